@@ -1,0 +1,92 @@
+"""The `assay` command.
+
+Each command is a module with `configure(parser)` and `run(args)`, which calls the library and returns
+the exit code. Only the module of the command that was asked for is imported.
+"""
+
+import argparse
+import gc
+import os
+import sys
+
+from assay_core import __version__
+
+_COMMANDS = {
+    "run": "check traces against a suite and a policy",
+    "ci": "as `run`, and write the JUnit, SARIF, JSON and agent reports",
+    "init": "write a policy, a suite, a sample trace and a CI workflow",
+    "doctor": "find what is wrong with a set-up, and repair what is mechanical",
+    "validate": "check a suite and a policy without running them",
+    "explain": "show a policy's verdict on every step of a trace",
+    "coverage": "show which tools and rules the traces exercised",
+    "mutate": "find misbehaviour that the gate would not notice",
+    "gate": "decide from an agent report alone",
+    "convert": "turn a saved run or a Stryker report into another report",
+    "merge": "join the reports of a run's shards",
+    "trace": "convert traces to Assay's own JSONL",
+    "evidence": "verify or lint an evidence bundle",
+    "schema": "print the JSON Schema of suites or policies, for editors",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="assay",
+        description="A pull-request gate for LLM agents.",
+        epilog="exit codes: 0 passed, 1 the gate failed, 2 the input is wrong, 3 could not measure",
+    )
+    parser.add_argument("--version", action="version", version=f"assay {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS:
+        command = commands.add_parser(
+            name, help=_COMMANDS[name], description=_COMMANDS[name], allow_abbrev=False
+        )
+        if argv[:1] == [name]:
+            module = __import__(f"assay.cli.{name}", fromlist=["run"])
+            module.configure(command)
+            command.set_defaults(handler=module.run)
+    try:
+        args = parser.parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return _handle(args)
+
+
+def _handle(args: argparse.Namespace) -> int:
+    from assay_core.api import AssayError
+
+    try:
+        return int(args.handler(args))
+    except AssayError as error:
+        from assay_reporters.terminal import print_findings
+
+        print_findings(error.findings)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 3
+    except Exception:
+        import traceback
+
+        # Python's own exit code for an exception is 1, which would read as "the gate failed".
+        traceback.print_exc()
+        print("error[E_INTERNAL]: Assay itself failed; please report it with the input", file=sys.stderr)
+        return 3
+
+
+def script() -> None:
+    """The entry point of the process."""
+    # A run makes millions of short-lived objects and almost no cycles, so collecting often is wasted work.
+    gc.set_threshold(1_000_000, 50, 100)
+    code = main()
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            code = code or 3
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""The machinery of a run: pairing, judging, statuses, baselines and events."""

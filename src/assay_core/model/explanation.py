@@ -1,0 +1,138 @@
+"""A policy's verdict on each step of an episode. All text in it is masked."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NoReturn
+
+from attrs import define, frozen
+
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+
+Verdict = Literal["allowed", "warning", "unmeasured", "blocked"]
+
+
+@define(weakref_slot=False)
+class RuleEvaluation:
+    """One rule at one step. Steps at which a rule says the same share one of these.
+
+    `location` is the rule's line, `cause` the earlier step behind a failure, and `at_end` marks a
+    failure that showed only when the episode ended.
+    """
+
+    rule_id: str
+    rule_type: str
+    verdict: Verdict
+    explanation: str
+    context: Mapping[str, Any] | None
+    location: Location | None
+    cause: int | None = None
+    at_end: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "allowed"
+
+    def to_dict(self) -> dict[str, Any]:
+        entry: dict[str, Any] = {
+            "rule_id": self.rule_id,
+            "rule_type": self.rule_type,
+            "passed": self.verdict == "allowed",
+            "explanation": self.explanation,
+        }
+        if self.context is not None:
+            entry["context"] = self.context
+        if self.verdict != "allowed":
+            entry["verdict"] = self.verdict
+            if self.location is not None:
+                entry["policy_location"] = str(self.location)
+            if self.cause is not None:
+                entry["caused_by"] = self.cause
+        return entry
+
+
+@define(weakref_slot=False)
+class Step:
+    """One call with every rule evaluated on it. `counts` is upstream's `state_snapshot`."""
+
+    index: int
+    tool: str
+    args: Any
+    result: Any
+    is_error: bool | None
+    group: int | None
+    verdict: Verdict
+    rules: Sequence[RuleEvaluation]
+    counts: Mapping[str, str]
+    location: Location | None
+
+
+@frozen(kw_only=True)
+class EpisodeExplanation:
+    """An episode, step by step. `at_end` holds the failures that showed only when it ended."""
+
+    id: str
+    policy_name: str
+    policy_version: str
+    prompt: str | None
+    response: str | None
+    location: Location | None
+    steps: Sequence[Step]
+    at_end: Sequence[RuleEvaluation]
+    findings: Sequence[Finding]
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Upstream's explain JSON. Equal rule entries are one shared dict: copy one before changing it."""
+        entries: dict[int, dict[str, Any]] = {}
+        blocking: dict[str, None] = {}
+        steps, blocked = [], []
+        for step in self.steps:
+            rules = [entries.get(id(r)) or entries.setdefault(id(r), r.to_dict()) for r in step.rules]
+            entry: dict[str, Any] = {"index": step.index, "tool": step.tool}
+            if step.args is not None:
+                entry["args"] = step.args
+            entry["verdict"], entry["rules_evaluated"] = step.verdict, rules
+            entry["state_snapshot"] = step.counts
+            if step.verdict != "allowed" and step.location is not None:
+                entry["trace_location"] = str(step.location)
+            if step.verdict == "blocked":
+                blocked.append(step.index)
+                blocking[next(r.rule_id for r in step.rules if r.verdict == "blocked")] = None
+            steps.append(entry)
+        blocking.update(dict.fromkeys(r.rule_id for r in self.at_end if r.verdict == "blocked"))
+        return {
+            "policy_name": self.policy_name,
+            "policy_version": self.policy_version,
+            "episode_id": self.id,
+            "passed": self.passed,
+            "total_steps": len(steps),
+            "allowed_steps": sum(step.verdict in ("allowed", "warning") for step in self.steps),
+            "blocked_steps": len(blocked),
+            **({"first_block_index": blocked[0]} if blocked else {}),
+            "steps": steps,
+            "blocking_rules": list(blocking),
+        }
+
+
+@frozen
+class Explanation:
+    """What `explain` returns. `notices` are remarks about the policy or the traces as a whole."""
+
+    episodes: Sequence[EpisodeExplanation]
+    notices: Sequence[Finding] = ()
+
+    @property
+    def exit_code(self) -> int:
+        """1 when anything is violated, else 3 when anything could not be measured, else 0."""
+        kinds = {finding.kind for episode in self.episodes for finding in episode.findings}
+        return 1 if "violation" in kinds else 3 if "unverified" in kinds else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an Explanation has no truth value: use `.passed`")

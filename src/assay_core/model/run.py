@@ -1,0 +1,249 @@
+"""A run: what it sets out to do, the result of each test, and the verdict."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from math import comb, sqrt
+from typing import Any, Literal, NamedTuple, NoReturn, get_args
+
+from attrs import field, frozen
+
+from assay_core import __version__
+from assay_core.model.codes import CODES
+from assay_core.model.errors import GateFailed
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+
+Status = Literal["pass", "fail", "warn", "error", "flaky", "unstable", "skipped", "allowed_on_error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+SOFT_STATUSES = ("warn", "flaky", "unstable")
+
+
+class Input(NamedTuple):
+    """A file that a run reads. `digest` is the first 16 hex digits of its SHA-256; a stream has none."""
+
+    path: str
+    role: Literal["suite", "policy", "trace", "baseline", "referenced"]
+    digest: str | None = None
+
+
+@frozen(kw_only=True)
+class Plan:
+    """What a run is about to do.
+
+    `tests` and `rules` are the ids to be checked. `only_*` and `shard` say how the run was narrowed.
+    `command` repeats it without those filters, and is empty when an input is not a file.
+    """
+
+    suite: str = "assay"
+    inputs: tuple[Input, ...] = ()
+    tests: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    only_tests: tuple[str, ...] = ()
+    only_episodes: tuple[str, ...] = ()
+    only_tags: tuple[str, ...] = ()
+    shard: tuple[int, int] | None = None
+    strict: bool = False
+    live: bool = False
+    command: tuple[str, ...] = ()
+    version: str = __version__
+
+    def rerun(self, finding: Finding, *, exact: bool = False) -> str | None:
+        """A shell command that checks the finding's test again; with `exact`, on its episode alone."""
+        if not self.command:
+            return None
+        words = list(self.command)
+        episode = finding.episode if (exact or finding.test is None) and not self.live else None
+        for flag, value in ("--test", finding.test), ("--episode", episode):
+            if value is not None:
+                words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+        return shlex.join(words)
+
+
+@frozen(kw_only=True)
+class Result:
+    """The outcome of one test, or of one episode that no test covers.
+
+    `scores` holds each check's mean over the trials and `score` the lowest of them; `unexercised` names
+    the checks that had nothing to read. `duration` is in seconds. `position` is set for an episode's
+    result: its number among all episodes read.
+    """
+
+    id: str
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    score: float | None = None
+    duration: float = field(default=0.0, eq=False)
+    trials_passed: int = 0
+    trials_run: int = 0
+    attempts: int = 1
+    scores: Mapping[str, float] = field(factory=dict, hash=False)
+    unexercised: tuple[str, ...] = ()
+    location: Location | None = None
+    prompt: str | None = None
+    tags: tuple[str, ...] = ()
+    fingerprint: str | None = None
+    skip_reason: str | None = None
+    position: int | None = None
+
+    @property
+    def message(self) -> str:
+        """One line that says why the result has its status."""
+        shown = [f for f in self.findings if f.severity == "error"] or [
+            f for f in self.findings if f.kind != "notice"
+        ]
+        if not shown:
+            return self.skip_reason or "ok"
+        return shown[0].message + (f" (and {len(shown) - 1} more)" if len(shown) > 1 else "")
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.trials_passed / self.trials_run if self.trials_run else None
+
+    @property
+    def pass_interval(self) -> tuple[float, float] | None:
+        """The 95% Wilson interval of the pass rate."""
+        if (rate := self.pass_rate) is None:
+            return None
+        n, z = self.trials_run, 1.959963984540054
+        middle, half = rate + z * z / (2 * n), z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
+        return max(0.0, (middle - half) / (1 + z * z / n)), min(1.0, (middle + half) / (1 + z * z / n))
+
+    def pass_at(self, k: int) -> float:
+        """pass@k: the chance that at least one of k trials passes."""
+        return 1 - self._all_among(self.trials_run - self.trials_passed, k)
+
+    def pass_all(self, k: int) -> float:
+        """pass^k: the chance that all of k trials pass."""
+        return self._all_among(self.trials_passed, k)
+
+    def _all_among(self, count: int, k: int) -> float:
+        if not 1 <= k <= self.trials_run:
+            raise ValueError(f"k must be from 1 to the number of trials, {self.trials_run}")
+        return comb(count, k) / comb(self.trials_run, k)
+
+
+@frozen(kw_only=True)
+class Summary:
+    """The figures of a run. `counts` has every status."""
+
+    counts: Mapping[str, int] = field(factory=lambda: count_statuses(()), hash=False)
+    episodes: int = 0
+    calls: int = 0
+    unexercised_rules: tuple[str, ...] = ()
+    cache_hits: int = 0
+    cache_misses: int = 0
+    duration: float = field(default=0.0, eq=False)
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        lookups = self.cache_hits + self.cache_misses
+        return self.cache_hits / lookups if lookups else None
+
+    def __str__(self) -> str:
+        n = self.counts
+        text = f"{n['pass']} passed, {n['fail']} failed, " + ", ".join(
+            f"{n[status]} {status}" for status in ("skipped", "flaky", "unstable", "warn", "error")
+        )
+        return text + (f", {n['allowed_on_error']} allowed on error" if n["allowed_on_error"] else "")
+
+
+def count_statuses(results: Iterable[Result]) -> dict[str, int]:
+    counts = Counter([result.status for result in results])
+    return {status: counts[status] for status in STATUSES}
+
+
+@frozen(kw_only=True)
+class Run:
+    """Everything that a run found. `diagnostics` are the findings that belong to no result."""
+
+    plan: Plan
+    results: tuple[Result, ...] = ()
+    diagnostics: tuple[Finding, ...] = ()
+    summary: Summary = field(factory=Summary)
+    finished: bool = True
+    findings: tuple[Finding, ...] = field(init=False, eq=False, repr=False)
+    exit_code: int = field(init=False, eq=False)
+    reason: Finding | None = field(init=False, eq=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        exit_code, reason = self._verdict()
+        findings = (*self.diagnostics, *[f for result in self.results for f in result.findings])
+        for name, value in ("findings", findings), ("exit_code", exit_code), ("reason", reason):
+            object.__setattr__(self, name, value)
+
+    def _verdict(self) -> tuple[int, Finding | None]:
+        """The exit code and the first finding that calls for it."""
+        first: dict[int, Finding | None] = {}
+        for finding in self.diagnostics:
+            if finding.severity == "error":
+                first.setdefault(CODES[finding.code].exit_code or 3, finding)
+        for result in self.results:
+            for finding in result.findings:
+                if finding.kind in ("failure", "violation"):
+                    first.setdefault(1, finding)
+                elif finding.kind == "unverified" and CODES[finding.code].exit_code == 2:
+                    first.setdefault(2, finding)
+                elif finding.kind == "unverified" and result.status == "error":
+                    first.setdefault(3, finding)
+        for result in self.results:
+            if result.status == "error":
+                first.setdefault(3, None)
+            elif result.status == "fail" or (self.plan.strict and result.status in SOFT_STATUSES):
+                first.setdefault(1, next((f for f in result.findings if f.kind != "notice"), None))
+        # A shard may be empty; `merge` makes sure that the whole is not.
+        if not self.finished or not (self.results or first or self.plan.shard):
+            first.setdefault(3, None)
+        return next(((code, first[code]) for code in (2, 3, 1) if code in first), (0, None))
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def reason_code(self) -> str:
+        """Why the run did not pass, as one code; empty when it did."""
+        if self.exit_code == 0:
+            return ""
+        if self.reason is None:
+            return "E_TEST_FAILED" if self.exit_code == 1 else "E_INTERRUPTED"
+        if self.exit_code != 1 or self.reason.code == "E_JUDGE_UNCERTAIN":
+            return self.reason.code
+        return "E_TEST_FAILED" if self.reason.kind == "failure" else "E_POLICY_VIOLATION"
+
+    def raise_for_failures(self) -> None:
+        """Raise `GateFailed`, an `AssertionError`, unless the run passed."""
+        if not self.passed:
+            shown = [f for f in self.findings if f.kind != "notice"]
+            lines = [f"{f.test or f.episode or 'run'}: {f}" for f in shown[:20]]
+            more = [f"and {len(shown) - 20} more"] if len(shown) > 20 else []
+            raise GateFailed("\n".join([f"exit {self.exit_code}: {self.summary}", *lines, *more]))
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """One flat row per result, for `pandas.DataFrame` or `polars.DataFrame`."""
+        return [
+            {
+                "suite": self.plan.suite,
+                "id": result.id,
+                "status": result.status,
+                "score": float("nan") if result.score is None else result.score,
+                "duration": result.duration,
+                "trials_passed": result.trials_passed,
+                "trials_run": result.trials_run,
+                "findings": len(result.findings),
+                "codes": ",".join(dict.fromkeys(f.code for f in result.findings)),
+                "message": result.message,
+                "location": str(result.location or ""),
+            }
+            for result in self.results
+        ]
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Run has no truth value: use `run.passed` or `run.raise_for_failures()`")
+
+    def __repr__(self) -> str:
+        return f"<Run {self.plan.suite!r} exit {self.exit_code}: {self.summary}>"

@@ -1,0 +1,1 @@
+"""Each parsing library, wrapped once with its limits."""

@@ -1,0 +1,1 @@
+"""Tool-call policies: the loader, the rules and the monitor that steps them."""

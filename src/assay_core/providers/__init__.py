@@ -1,0 +1,1 @@
+"""Live targets, judges and embedders. A replay imports none of them."""

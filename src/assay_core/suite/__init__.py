@@ -1,0 +1,1 @@
+"""From `eval.yaml` to a `Suite`."""

@@ -1,0 +1,97 @@
+"""Reading the fields of a trace record, shared by every format."""
+
+from typing import Any, TypeVar
+
+from assay_core.model.episode import ToolCall
+from assay_core.model.location import Location
+from assay_core.parsing.json import JsonError, as_text, parse_json
+
+T = TypeVar("T")
+
+_KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
+NAME_KEYS = ("tool", "tool_name", "name")
+ARGS_KEYS = ("args", "params", "arguments", "parameters", "input")
+
+
+def optional(record: dict[str, Any], key: str, kind: type[T]) -> T | None:
+    """The field, which must be of this type unless it is null or absent."""
+    value = record.get(key)
+    if value is None or type(value) is kind:
+        return value
+    raise TypeError(f"`{key}` must be {_KINDS[kind]}, not {as_text(value)[:12]}")
+
+
+def required(record: dict[str, Any], key: str, kind: type[T]) -> T:
+    if (value := optional(record, key, kind)) is None:
+        raise KeyError(key)
+    return value
+
+
+def identifier(record: dict[str, Any], *keys: str) -> str | None:
+    """The first of these fields that is there, as text."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return as_text(value)
+    return None
+
+
+def set_args(call: ToolCall, args: Any) -> ToolCall:
+    """Give the call its arguments. Text is parsed as JSON; if it does not parse it is kept, flagged."""
+    if isinstance(args, str):
+        try:
+            call.args = parse_json(args)
+        except JsonError:
+            call.args, call.raw_args = None, args
+    else:
+        call.args = args
+    return call
+
+
+def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
+    """Calls in any of upstream's spellings, in the order of their `index` if they all have one."""
+    calls = []
+    for item, entry in enumerate(entries):
+        # Most entries hold a name and arguments and nothing else, which leaves nothing to look for.
+        if type(entry) is dict and len(entry) == 2:
+            tool, args = entry.get("tool") or entry.get("tool_name"), entry.get("args")
+            if type(tool) is str and type(args) is dict:
+                calls.append(ToolCall(tool, args, None, None, None, None, place, item))
+                continue
+        calls.append(plain_call(entry, place, item))
+    if entries and all(type(entry) is dict and type(entry.get("index")) is int for entry in entries):
+        calls.sort(key=lambda call: entries[call.item or 0]["index"])
+    return calls
+
+
+def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall:
+    """One call: a bare name, or an object. An object without arguments is a call that took none."""
+    if isinstance(entry, str) and entry:
+        return ToolCall(entry, place=place, item=item)
+    which = "the call" if item is None else f"call {item}"
+    if not isinstance(entry, dict):
+        raise TypeError(f"{which} must be an object or a tool's name")
+    named = entry["function"] if isinstance(entry.get("function"), dict) else entry
+    tool = next((named[key] for key in NAME_KEYS if named.get(key) is not None), None)
+    if not isinstance(tool, str) or not tool:
+        raise ValueError(f"{which} has no tool name: give it `tool`, `tool_name` or `name`")
+    error, result = entry.get("error"), entry.get("result")
+    call = ToolCall(
+        tool,
+        result=error if result is None and not isinstance(error, bool) else result,
+        is_error=True if error else optional(entry, "is_error", bool),
+        id=identifier(entry, "id"),
+        group=optional(entry, "group", int),
+        place=place,
+        item=item,
+        raw_args=optional(entry, "raw_args", str),
+    )
+    key = next((key for key in ARGS_KEYS if key in named), None)
+    if key is None:
+        # Arguments under a name that is not known here must not read as "no arguments".
+        hidden = any(isinstance(v, dict) for k, v in named.items() if k not in ("result", "meta", "error"))
+        call.args = None if hidden or call.raw_args is not None else {}
+        return call
+    if entry.get("free_text") is True:
+        call.args = named[key]
+        return call
+    return set_args(call, named[key])

@@ -1,0 +1,1 @@
+"""The agent JSONL report: its writer, `gate` and `convert`."""
