@@ -1,0 +1,115 @@
+"""What answers a test's prompt in a live run: a model, a command or a Python function."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import content_key
+from assay_core.parsing.json import dumps
+from assay_core.providers.chat import ask
+from assay_core.providers.extras import setup_error
+from assay_core.providers.process import run_process
+from assay_core.providers.sdk import VENDORS, Connection
+
+
+def model_target(model: str, *, base_url: str | None, timeout: float) -> Callable[..., Episode]:
+    """A target for `openai:NAME` or `anthropic:NAME`. Any context goes ahead of the prompt."""
+    vendor, _, name = model.partition(":")
+    if vendor not in VENDORS or not name.strip():
+        raise setup_error(
+            f"`{model}` is not a model that Assay can call",
+            "write `openai:NAME` or `anthropic:NAME`, or pass `--trace-file` or `--target`",
+        )
+    connection = Connection(vendor, name, base_url=base_url, timeout=timeout)
+
+    def target(prompt: str, *, context: Sequence[str] = (), test_id: str = "") -> Episode:
+        documents = [f"<context>\n{text}\n</context>" for text in context]
+        episode = ask(connection, "\n\n".join([*documents, prompt]))
+        episode.id, episode.prompt = test_id, prompt
+        return episode
+
+    return target
+
+
+def command_target(command: str | Sequence[str], *, timeout: float) -> Callable[..., bytes]:
+    """A target that runs a program without a shell: one JSON object in, its standard output back."""
+    words = _words(command)
+    program = shutil.which(words[0])
+    if program is None:
+        raise setup_error(
+            f"the target command `{words[0]}` does not exist or cannot be executed",
+            "give a program on PATH or a path to one; no shell runs, so set variables before you start Assay",
+        )
+
+    def target(prompt: str, *, context: Sequence[str] = (), test_id: str = "") -> bytes:
+        request = dumps({"id": test_id, "prompt": prompt, "context": list(context)}) + "\n"
+        output = run_process([program, *words[1:]], request.encode(), timeout)
+        if not output.strip():
+            fix = "make it print its answer or its trace to standard output"
+            raise Unmeasured("the target command printed nothing", code="E_TARGET_FAILED", fix=fix)
+        return output
+
+    return target
+
+
+def _words(command: str | Sequence[str]) -> list[str]:
+    if isinstance(command, str):
+        try:
+            # On Windows a backslash separates folders and escapes nothing.
+            command = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        except ValueError as error:
+            message = f"the target command cannot be split into words: {str(error).lower()}"
+            raise setup_error(message, "close every quote in the command") from error
+    if not command:
+        raise setup_error("the target command is empty", "give the program to run and its arguments")
+    return list(command)
+
+
+def import_target(reference: str) -> Callable[..., Any]:
+    """The callable that `module:function` or `path/to/file.py:function` names."""
+    source, _, attribute = reference.rpartition(":")
+    if not source or not attribute:
+        fix = "write `module:function` or `path/to/file.py:function`"
+        raise setup_error(f"the target `{reference}` does not name a function", fix)
+    _make_importable(os.getcwd())
+    try:
+        module = _import_file(Path(source).resolve()) if source.endswith(".py") else import_module(source)
+    # A script that calls `sys.exit(0)` as it loads would otherwise end the run as a pass.
+    except (Exception, SystemExit) as error:
+        raise setup_error(
+            f"the target `{source}` cannot be imported: {type(error).__name__}: {error}",
+            "check the name, and that it imports from this folder in Assay's environment",
+        ) from error
+    found: object = module
+    for name in attribute.split("."):
+        found = getattr(found, name, None)
+    if not callable(found):
+        fix = "name a function that takes the prompt and returns the answer or the trace"
+        raise setup_error(f"the target `{source}` has no function `{attribute}`", fix)
+    return found
+
+
+def _make_importable(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+
+
+def _import_file(path: Path) -> ModuleType:
+    # Under its own stem, a file such as `json.py` would replace the module of that name.
+    spec = spec_from_file_location(f"assay_target_{content_key(str(path))}", path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{path} is not a Python file")
+    _make_importable(str(path.parent))
+    # Dataclasses and pickle look a class's module up by name.
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
