@@ -1,0 +1,82 @@
+"""Reading saved reports as JSON, checking their shape, and writing lines back."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from assay_core.api import AssayError, Location, parse_json
+
+Line = dict[str, Any]
+StrPath = str | os.PathLike[str]
+
+_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", int: "an integer", bool: "true or false"}
+
+
+class Malformed(ValueError):
+    """A value in a report has the wrong shape. The reader adds the place."""
+
+
+def invalid(message: str, place: Location, fix: str | None = None) -> AssayError:
+    return AssayError.of("E_REPORT_INVALID", message, place, fix=fix)
+
+
+def read_bytes(path: StrPath, fix: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise invalid(f"cannot read {os.fspath(path)}: {reason}", Location(os.fspath(path)), fix) from None
+
+
+def parse(data: bytes, file: str, first_line: int = 1, fix: str | None = None) -> Any:
+    try:
+        return parse_json(data)
+    except ValueError as error:
+        place = Location(file, first_line + getattr(error, "line", 1) - 1, getattr(error, "column", None))
+        raise invalid(f"the report is not valid JSON: {error}", place, fix) from None
+
+
+def required(record: Any, name: str, kind: type) -> Any:
+    if (value := optional(record, name, kind)) is None:
+        raise Malformed(f"`{name}` is missing")
+    return value
+
+
+def optional(record: Any, name: str, kind: type) -> Any:
+    """The field if it has exactly this type, or None if it is absent or null."""
+    if not isinstance(record, dict):
+        raise Malformed(f"expected an object with `{name}`")
+    value = record.get(name)
+    if value is not None and type(value) is not kind:
+        raise Malformed(f"`{name}` must be {_TYPE_NAMES[kind]}")
+    return value
+
+
+def known(**fields: Any) -> Line:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def encode(lines: Iterable[object], *, for_log: bool = False) -> Iterator[bytes]:
+    """Compact JSON lines. `for_log` spells the same values so that no CI runner finds a command in them."""
+    for line in lines:
+        try:
+            data = orjson.dumps(line)
+        except orjson.JSONEncodeError:
+            data = _encode_unusual(line)
+        if for_log and b"##" in data:
+            for marker in b"[", b"vso[", b"teamcity[":
+                data = data.replace(b"##" + marker, b"#\\u0023" + marker)
+        yield data + b"\n"
+
+
+def _encode_unusual(line: object) -> bytes:
+    """For what orjson reads but will not write: integers past 64 bits, and deep nesting."""
+    try:
+        return json.dumps(line, separators=(",", ":")).encode()
+    except RecursionError:
+        raise AssayError.of("E_REPORT_INVALID", "a line of the report is nested too deeply") from None

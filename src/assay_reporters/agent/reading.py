@@ -1,0 +1,165 @@
+"""An agent report, Assay's or Stryker's, read and checked as far as the gate relies on it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from assay_core.api import AssayError, Location
+from assay_reporters.agent.jsonl import (
+    Line,
+    Malformed,
+    StrPath,
+    invalid,
+    optional,
+    parse,
+    read_bytes,
+    required,
+)
+
+_STRYKER_KINDS = ("survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid")
+_ASSAY_KINDS = ("failure", "violation", "warning", "flaky", *_STRYKER_KINDS)
+_COUNTS = (
+    "exitCode",
+    "total",
+    "survived",
+    "noCoverage",
+    "unverified",
+    "pending",
+    "compileError",
+    "runtimeError",
+)
+_FIX = "write an agent report with `assay ci`, `assay mutate` or `assay convert`, and pass its path"
+
+
+class Unfinished(Exception):
+    """The report's run did not reach its end."""
+
+
+@frozen
+class Report:
+    """A finished report. `items` leaves out notices, tests without kills, and unfamiliar kinds."""
+
+    name: str
+    run: Line
+    scopes: list[Line]
+    items: list[Line]
+    summary: Line
+
+    @property
+    def from_stryker(self) -> bool:
+        return bool(self.run["schemaVersion"] == "3")
+
+    @property
+    def of_mutants(self) -> bool:
+        return self.from_stryker or self.run["mode"] == "mutation"
+
+    @property
+    def description(self) -> str:
+        return "a Stryker report" if self.from_stryker else f"an Assay {self.run['mode']} report"
+
+    def listed(self, field: str) -> set[str]:
+        """Everything that the scope lines list under this name."""
+        return {value for scope in self.scopes for value in scope.get(field) or ()}
+
+
+def was_started(path: StrPath) -> bool:
+    """Whether the report exists, or the partial file that its run appends to."""
+    return os.path.exists(path) or os.path.exists(os.path.splitext(path)[0] + ".partial.jsonl")
+
+
+def read_report(path: StrPath) -> Report:
+    """Raises `Unfinished` for a report that stops early, and `AssayError` for anything but a report."""
+    name = Path(path).as_posix()
+    if was_started(path) and not os.path.exists(path):
+        raise Unfinished(f"{name} was never written, only its partial file")
+    rows = read_bytes(path, _FIX).split(b"\n")
+    lines: list[Line] = []
+    kinds: tuple[str, ...] = ()
+    for number, row in enumerate(rows, 1):
+        if not row.strip():
+            continue
+        try:
+            line = parse(row, name, number, _FIX)
+        except AssayError:
+            if lines and number == len(rows) and lines[-1]["kind"] != "summary":
+                raise Unfinished(f"{name} ends in the middle of a line") from None
+            raise
+        try:
+            if lines:
+                _check(line, kinds)
+            else:
+                kinds = _check_run(line)
+        except Malformed as error:
+            raise invalid(f"not an agent report: {error}", Location(name, number), _FIX) from None
+        lines.append(line)
+    if not lines:
+        raise Unfinished(f"{name} is empty")
+    if lines[-1]["kind"] != "summary" or sum(line["kind"] == "summary" for line in lines) > 1:
+        raise Unfinished(f"{name} does not end with its one `summary` line")
+    scopes = [line for line in lines if line["kind"] == "scope"]
+    return Report(name, lines[0], scopes, [line for line in lines if line["kind"] in kinds], lines[-1])
+
+
+def _check_run(line: Any) -> tuple[str, ...]:
+    """The kinds of item that a report with this first line holds."""
+    if optional(line, "kind", str) != "run":
+        raise Malformed('the first line must have `"kind": "run"`')
+    version = required(line, "schemaVersion", str)
+    if version == "3":
+        return _STRYKER_KINDS
+    if version != "assay/1":
+        raise Malformed(f'its `schemaVersion` is "{version}", and this Assay reads "assay/1" and "3"')
+    if required(line, "mode", str) not in ("run", "mutation"):
+        raise Malformed("`mode` must be `run` or `mutation`")
+    for name, kind in ("strict", bool), ("live", bool), ("filter", dict), ("shard", str), ("suite", str):
+        optional(line, name, kind)
+    return _ASSAY_KINDS
+
+
+def _check(line: Any, kinds: tuple[str, ...]) -> None:
+    kind = required(line, "kind", str)
+    if kind == "run":
+        raise Malformed("a second `run` line begins here, and reports cannot be joined end to end")
+    if kind == "scope":
+        _check_path(required(line, "file", str))
+        optional(line, "sourceHash", str)
+        for name in "keys", "pending", "tests", "rules", "episodes":
+            if not all(isinstance(value, str) for value in optional(line, name, list) or ()):
+                raise Malformed(f"`{name}` must be a list of strings")
+    elif kind == "summary":
+        for name in _COUNTS:
+            optional(line, name, int)
+    elif kind in kinds:
+        _check_item(line)
+
+
+def _check_item(item: Line) -> None:
+    required(item, "key", str)
+    _check_path(optional(item, "file", str) or "")
+    for name in "test", "rule", "episode":
+        optional(item, name, str)
+    location = optional(item, "location", dict) or {}
+    for end in "start", "end":
+        optional(optional(location, end, dict) or {}, "line", int)
+    for span in optional(item, "restsOn", list) or ():
+        _check_path(required(span, "file", str))
+        optional(span, "startLine", int)
+        optional(span, "endLine", int)
+
+
+def _check_path(file: str) -> None:
+    if "\0" in file:
+        raise Malformed("`file` is not a path")
+
+
+def line_span(item: Line) -> tuple[int | None, int | None]:
+    """The first and last line of an item's `location`."""
+    location = item.get("location") or {}
+    return (location.get("start") or {}).get("line"), (location.get("end") or {}).get("line")
+
+
+def on_disk(file: str) -> str:
+    """The path to open for a report's `file`, which has backslashes if Stryker ran on Windows."""
+    return file.replace("\\", "/") if "\\" in file and not os.path.lexists(file) else file
