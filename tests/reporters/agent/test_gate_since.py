@@ -8,6 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import assay
 
@@ -264,3 +266,14 @@ def test_the_number_of_git_processes_does_not_grow_with_the_files(write, monkeyp
     )
     assert [item["key"] for item in assay.gate(save(files, items), since="main").failing] == files[1::2]
     assert len(started) <= 6
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from([*LINES.splitlines(), "c: 2", "- x"]), min_size=2, max_size=8))
+def test_a_dropped_span_is_word_for_word_in_the_merge_base(write, lines):
+    write("t.yaml", "".join(f"{line}\n" for line in lines))
+    spans = {str(n): {"file": "t.yaml", "startLine": n, "endLine": n + 1} for n in range(1, len(lines))}
+    items = [{"kind": "failure", "key": key, "restsOn": [span]} for key, span in spans.items()]
+    kept = {item["key"] for item in assay.gate(save(["t.yaml"], items), since="main").failing}
+    unseen = {key for key in spans if "\n".join(lines[int(key) - 1 : int(key) + 1]) not in LINES}
+    assert unseen <= kept
