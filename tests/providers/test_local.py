@@ -32,7 +32,7 @@ def similarity(embedder, one, other):
 
 
 def test_scores_are_those_that_sentence_transformers_publishes(embedder):
-    # From the quickstart of sentence-transformers, for all-MiniLM-L6-v2.
+    # What sentence-transformers prints for these sentences with all-MiniLM-L6-v2.
     weather = "The weather is lovely today."
     assert similarity(embedder, weather, "It's so sunny outside!") == pytest.approx(0.6660, abs=1e-3)
     assert similarity(embedder, weather, "He drove to the stadium.") == pytest.approx(0.1046, abs=1e-3)

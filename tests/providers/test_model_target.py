@@ -34,8 +34,8 @@ def test_context_reaches_the_model_but_not_the_episodes_prompt(target, server):
     assert server.requests[0].user == "<context>\none\n</context>\n\nWhy?"
 
 
-def test_calls_of_one_reply_are_parallel(target, server):
-    server.replies = [Answer(calls=(("find", {"q": 1}), ("pay", {})))]
+def test_calls_of_one_reply_are_parallel_and_its_text_is_no_final_answer(target, server):
+    server.replies = [Answer("Let me look.", calls=(("find", {"q": 1}), ("pay", {})))]
     episode = target("hi")
     assert episode.response is None
     assert list(episode.calls) == [

@@ -40,6 +40,9 @@ def ask(
         _require_whole(connection, episode, reason)
     except (LookupError, TypeError, AttributeError) as error:
         raise connection.malformed() from error
+    # What a model says ahead of a call is not its final answer.
+    if episode.calls:
+        episode.response = None
     return episode
 
 
