@@ -1,0 +1,1 @@
+"""Verifying and linting the evidence bundles that upstream Assay writes."""
