@@ -10,13 +10,14 @@ _HOMES = {
     "assay_core.diagnosis.doctor": "doctor validate",
     "assay_core.diagnosis.report": "DoctorReport",
     "assay_core.diagnosis.schemas": "config_schema",
-    "assay_core.engine.runfile": "dump_run load_run",
-    "assay_core.evaluation": "evaluate evaluate_async ingest load_suite report",
+    "assay_core.engine.runfile": "dump_run load_run resolution",
+    "assay_core.evaluation": "evaluate evaluate_async load_suite",
     "assay_core.evidence.lint": "LintReport lint_evidence",
     "assay_core.evidence.verification": "Verification verify_evidence",
     "assay_core.explanation": "explain",
     "assay_core.guarding": "Guard Verdict",
     "assay_core.hookspecs": "Check TraceFormat hookimpl",
+    "assay_core.ingestion": "ingest",
     "assay_core.measurement": "CoverageReport coverage",
     "assay_core.model.codes": "CODES",
     "assay_core.model.episode": "Episode ToolCall ToolSpec Turn",
@@ -35,6 +36,7 @@ _HOMES = {
     "assay_core.policy.model": "Policy",
     "assay_core.providers.protocols": "Embedder Judge JudgeRequest Vote",
     "assay_core.registry": "read_traces",
+    "assay_core.reporting": "report",
     "assay_core.scaffold.project": "InitReport PACKS init",
     "assay_core.suite.model": "Suite",
 }
@@ -53,11 +55,10 @@ if TYPE_CHECKING:
     from assay_core.diagnosis.schemas import config_schema as config_schema
     from assay_core.engine.runfile import dump_run as dump_run
     from assay_core.engine.runfile import load_run as load_run
+    from assay_core.engine.runfile import resolution as resolution
     from assay_core.evaluation import evaluate as evaluate
     from assay_core.evaluation import evaluate_async as evaluate_async
-    from assay_core.evaluation import ingest as ingest
     from assay_core.evaluation import load_suite as load_suite
-    from assay_core.evaluation import report as report
     from assay_core.evidence.lint import LintReport as LintReport
     from assay_core.evidence.lint import lint_evidence as lint_evidence
     from assay_core.evidence.verification import Verification as Verification
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from assay_core.hookspecs import Check as Check
     from assay_core.hookspecs import TraceFormat as TraceFormat
     from assay_core.hookspecs import hookimpl as hookimpl
+    from assay_core.ingestion import ingest as ingest
     from assay_core.measurement import CoverageReport as CoverageReport
     from assay_core.measurement import coverage as coverage
     from assay_core.model.codes import CODES as CODES
@@ -112,8 +114,9 @@ if TYPE_CHECKING:
     from assay_core.providers.protocols import JudgeRequest as JudgeRequest
     from assay_core.providers.protocols import Vote as Vote
     from assay_core.registry import read_traces as read_traces
-    from assay_core.scaffold.project import InitReport as InitReport
+    from assay_core.reporting import report as report
     from assay_core.scaffold.project import PACKS as PACKS
+    from assay_core.scaffold.project import InitReport as InitReport
     from assay_core.scaffold.project import init as init
     from assay_core.suite.model import Suite as Suite
 else:

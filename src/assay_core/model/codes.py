@@ -1,5 +1,4 @@
 """Every finding code: what it means, what to do, and the exit code of a run that it stops."""
-# ruff: noqa: E501
 
 from typing import NamedTuple
 

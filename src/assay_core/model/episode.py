@@ -90,6 +90,20 @@ class Episode:
     complete: bool = True
     warnings: Sequence[str] = field(default=(), eq=tuple)
 
+    def recorded(self, key: str) -> Any:
+        """What Assay or upstream stored with the episode, under `meta.assay`."""
+        own = self.meta.get("assay")
+        return own.get(key) if isinstance(own, dict) else None
+
+    def record(self, key: str, value: Any) -> None:
+        """Store something under `meta.assay`. The dicts are copied: they may be the caller's."""
+        own = self.meta.get("assay")
+        self.meta = self.meta | {"assay": (own if isinstance(own, dict) else {}) | {key: value}}
+
+    def turns(self) -> Sequence[Turn]:
+        """Everything the user said: `user_turns`, or the prompt where the format keeps no more."""
+        return self.user_turns or (() if self.prompt is None else (Turn(self.prompt),))
+
     def require_complete(self) -> None:
         """Raise `Unmeasured` if the recording stops before the agent did."""
         if not self.complete:

@@ -63,7 +63,12 @@ class Step:
     verdict: Verdict
     rules: Sequence[RuleEvaluation]
     counts: Mapping[str, str]
-    location: Location | None
+    place: Location | None
+    item: int | None
+
+    @property
+    def location(self) -> Location | None:
+        return self.place if self.place is None or self.item is None else self.place.child(self.item)
 
 
 @frozen(kw_only=True)

@@ -22,3 +22,7 @@ SHOWN_CHARS = 2_000
 SHOWN_ITEMS = 100
 SHOWN_DEPTH = 12
 TIMELINES = 200
+
+# "Did you mean" for trace misses: the prompts kept to choose from, and the characters compared in a run.
+SUGGESTION_CANDIDATES = 20_000
+SUGGESTION_CHARS = 1_000_000_000

@@ -53,6 +53,12 @@ def find_secrets(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             yield kind, match
 
 
+def may_hold_secret(json_text: str) -> bool:
+    """A quick look at serialised data: false only if `presentable` would mask nothing in it."""
+    lower = json_text.lower()
+    return any(hint in lower for hint, _ in _HINTS)
+
+
 def has_secret(text: str) -> bool:
     return next(find_secrets(text), None) is not None
 
@@ -164,3 +170,8 @@ def with_stand_ins(value: Any) -> Any:
 def _swap(known: re.Pattern[str], text: str) -> str:
     swapped = known.sub(lambda match: _stand_in(match[0]), text)
     return _replace(swapped, lambda secret: secret if len(secret) >= 6 else _stand_in(secret))
+
+
+def recorded_forms(text: str) -> set[str]:
+    """The text, and what a recording would hold in its place if it is a credential."""
+    return {text, with_stand_ins(text), _stand_in(text)} if len(text) >= 6 else {text}

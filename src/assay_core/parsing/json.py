@@ -54,15 +54,26 @@ def _whole_characters(value: Any) -> Any:
     return [_whole_characters(item) for item in value] if isinstance(value, list) else value
 
 
-def dumps(value: Any, *, sort_keys: bool = False) -> str:
-    """Compact JSON for any value that `parse_json` returns. Anything else is written as its text."""
-    try:
-        return orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
-    except orjson.JSONEncodeError:
-        import json
+def dumps(value: Any, *, sort_keys: bool = False, keep_nan: bool = False) -> str:
+    """Compact JSON for any value that `parse_json` returns. Anything else is written as its text.
 
-        text = json.dumps(value, default=str, sort_keys=sort_keys, ensure_ascii=False, separators=(",", ":"))
-        return text.encode(errors="replace").decode()
+    NaN and the infinities become null unless `keep_nan` asks for Python's spelling of them.
+    """
+    try:
+        text = orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
+        if not (keep_nan and "null" in text and has_nan(value)):
+            return text
+    except orjson.JSONEncodeError:
+        pass
+    import json
+
+    text = json.dumps(value, default=str, sort_keys=sort_keys, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="replace").decode()
+
+
+def has_nan(value: Any) -> bool:
+    """Whether NaN or an infinity is anywhere in the value."""
+    return any(isinstance(leaf, float) and leaf - leaf != 0 for leaf in leaves(value))
 
 
 def as_text(value: Any) -> str:

@@ -1,0 +1,111 @@
+"""Flags that several commands share."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+
+def add_trace_reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--trace-format", metavar="NAME", help="read traces as this format instead of recognising it"
+    )
+    parser.add_argument("--no-plugins", action="store_true", help="do not load third-party plugins")
+
+
+def trace_reading(args: Namespace) -> dict[str, Any]:
+    return {"trace_format": args.trace_format, "autoload": not args.no_plugins}
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", metavar="FILE", help="the suite (default: eval.yaml; with --policy, only if it exists)")
+    add("--no-config", action="store_true", help="check the policy alone, even if eval.yaml exists")
+    add("--policy", metavar="FILE", help="a tool-call policy, which covers every episode")
+    add(
+        "--trace-file",
+        "--traces",
+        action="append",
+        metavar="PATH",
+        help="a file, folder, glob or -; repeatable",
+    )
+    add("--allow-no-calls", action="store_true", help="let a policy pass on traces without any tool call")
+    add("--allow-ineffective-assertions", action="store_true", help="skip assertions that cannot fail")
+    add("--redact-prompts", action="store_true", help="keep prompts out of every report")
+    add_trace_reading(parser)
+
+
+def inputs(args: Namespace) -> dict[str, Any]:
+    default = None if args.no_config or (args.policy and not os.path.exists("eval.yaml")) else "eval.yaml"
+    return {
+        "suite": args.config or default,
+        "policy": args.policy,
+        "traces": args.trace_file,
+        "allow_no_calls": args.allow_no_calls,
+        "allow_ineffective_assertions": args.allow_ineffective_assertions,
+        "redact_prompts": args.redact_prompts,
+        **trace_reading(args),
+    }
+
+
+def add_filters(parser: ArgumentParser) -> None:
+    for name, metavar in ("test", "ID"), ("episode", "ID"), ("tag", "TAG"):
+        parser.add_argument(
+            f"--{name}", action="append", default=[], metavar=metavar, help=f"only this {name}; repeatable"
+        )
+
+
+def filters(args: Namespace) -> dict[str, Any]:
+    return {"tests": args.test, "episodes": args.episode, "tags": args.tag}
+
+
+def add_reports(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--report",
+        action="append",
+        default=[],
+        type=_report,
+        metavar="NAME=PATH",
+        help="write a report; - is standard output; repeatable",
+    )
+    add(
+        "--report-option",
+        action="append",
+        default=[],
+        type=_option,
+        metavar="NAME.KEY=VALUE",
+        help="such as junit.dialect=xsd",
+    )
+    add("-v", "--verbose", action="store_true", help="show every finding and every test")
+
+
+def _report(text: str) -> tuple[str, str | None]:
+    name, equals, path = text.partition("=")
+    if equals and not path:
+        raise ArgumentTypeError("give a path after `=`, or - for standard output")
+    return name, path or None
+
+
+def _option(text: str) -> tuple[str, str, str]:
+    target, equals, value = text.partition("=")
+    name, dot, key = target.partition(".")
+    if not (equals and dot):
+        raise ArgumentTypeError("write it as NAME.KEY=VALUE")
+    return name, key, value
+
+
+def reports(
+    args: Namespace, asked: dict[str, str | None], defaults: dict[str, str | None]
+) -> dict[str, list[dict[str, Any]]]:
+    """The reporters of `--report` and of other flags. A default gives way to a report of its name."""
+    chosen = [*args.report, *((name, path) for name, path in asked.items() if path is not None)]
+    chosen += [
+        (name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(chosen)
+    ]
+    options = [("console", "verbose", args.verbose), *args.report_option]
+    reporters: dict[str, list[dict[str, Any]]] = {}
+    for name, path in dict.fromkeys(chosen):
+        reporters.setdefault(name, []).append(
+            {"output": path} | {k: v for owner, k, v in options if owner == name}
+        )
+    return reporters

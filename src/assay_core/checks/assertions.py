@@ -1,0 +1,118 @@
+"""Upstream's assertions about the calls of a test's episode. Names match exactly."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from assay_core.checks.text import check_class
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.model.finding import Problem
+from assay_core.parsing.structure import Count
+
+CODE = "E_TRACE_ASSERT_FAIL"
+
+
+def _require_name(tool: str) -> None:
+    if not tool:
+        raise Ineffective("`tool` is empty", key="tool", fix="name a tool")
+
+
+@check_class
+class MustCallTool:
+    """`tool` is called at least `min_calls` times."""
+
+    holds_when_cut_short: ClassVar[bool] = True
+    tool: str
+    min_calls: Count = Count(1)
+
+    def __attrs_post_init__(self) -> None:
+        _require_name(self.tool)
+        if self.min_calls == 0:
+            raise Ineffective("`min_calls` is 0", key="min_calls", fix="write 1 or more")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        names = [call.tool for call in episode.calls]
+        if (count := names.count(self.tool)) < self.min_calls:
+            episode.require_complete()
+            message = f"`{self.tool}` was called {count} times, not at least {self.min_calls}"
+            yield Problem(message, code=CODE, expected=self.tool, actual=names)
+
+
+@check_class
+class MustNotCallTool:
+    """`tool` is never called."""
+
+    tool: str
+
+    def __attrs_post_init__(self) -> None:
+        _require_name(self.tool)
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        for step, call in enumerate(episode.calls):
+            if call.tool == self.tool:
+                yield Problem(
+                    f"`{self.tool}` was called",
+                    code=CODE,
+                    step=step,
+                    expected=f"no {self.tool}",
+                    actual=call.tool,
+                )
+
+
+@check_class
+class ToolSequence:
+    """The calls are exactly `sequence`; with `allow_other_tools`, they hold it in this order."""
+
+    sequence: tuple[str, ...]
+    allow_other_tools: bool
+
+    def __attrs_post_init__(self) -> None:
+        if self.allow_other_tools and not self.sequence:
+            raise Ineffective("any calls hold the empty sequence", key="sequence", fix="list the tools")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        names = [call.tool for call in episode.calls]
+        done, step, group = 0, None, None
+        for n, call in enumerate(episode.calls):
+            wanted = done < len(self.sequence) and call.tool == self.sequence[done]
+            # Calls of one reply are parallel, so neither comes after the other.
+            if wanted and (not self.allow_other_tools or call.group is None or call.group != group):
+                done, step, group = done + 1, n, call.group
+            elif not self.allow_other_tools:
+                place = f"`{self.sequence[done]}`" if done < len(self.sequence) else "no more calls"
+                message = f"call {n} is `{call.tool}`, where the sequence has {place}"
+                yield Problem(message, code=CODE, step=n, expected=self.sequence, actual=names)
+                return
+        if done < len(self.sequence):
+            episode.require_complete()
+            after = "is called" if step is None else f"follows the `{names[step]}` at index {step}"
+            yield Problem(
+                f"no `{self.sequence[done]}` {after}",
+                code=CODE,
+                cause=step,
+                expected=self.sequence,
+                actual=names,
+            )
+
+
+@check_class
+class MaxSteps:
+    """The episode has at most `max` steps. In formats without steps, each call and the answer is one."""
+
+    max: Count
+
+    def __attrs_post_init__(self) -> None:
+        if self.max >= 2**32 - 1:
+            raise Ineffective("`max` is too large to be reached", key="max")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        steps = (
+            len(episode.calls) + (episode.response is not None) if episode.steps is None else episode.steps
+        )
+        if not steps and episode.calls:
+            raise Unmeasured(
+                "the episode records calls but no steps", fix="record a `step` event for each step"
+            )
+        if steps > self.max:
+            message = f"the episode took {steps} steps; the limit is {self.max}"
+            yield Problem(message, code=CODE, expected=f"at most {self.max}", actual=steps)

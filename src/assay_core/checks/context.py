@@ -1,0 +1,40 @@
+"""What a check may ask about its place in the suite."""
+
+from typing import Any
+
+from assay_core.model.finding import Finding
+from assay_core.parsing.documents import load_document, referenced_path
+from assay_core.parsing.nodes import Document, Map
+
+
+class CheckContext:
+    """Given to a check's `prepare`. `node` is the check's own mapping, and `context` the test's passages.
+
+    Files that are named through it are kept inside the project, and count as inputs of the run.
+    """
+
+    def __init__(
+        self,
+        node: Map,
+        suite: Document,
+        context: tuple[str, ...],
+        files: dict[str, Any],
+        notices: list[Finding],
+    ) -> None:
+        self.node, self.context, self.notices = node, context, notices
+        self._suite, self._loaded = suite, files
+        self.files: list[str] = []
+
+    def path(self, name: str) -> str:
+        """Where a file named in the check is: beside the suite, else from the working directory."""
+        path = referenced_path(name, self.node.document, self._suite)
+        self.files.append(path)
+        self._loaded.setdefault(path, {})
+        return path
+
+    def load(self, name: str, read: Any, code: str = "E_CFG_PARSE") -> Any:
+        """`read` of the YAML or JSON in that file. Tests that name the same file share the result."""
+        path = self.path(name)
+        if read not in self._loaded[path]:
+            self._loaded[path][read] = read(load_document(path, code))
+        return self._loaded[path][read]

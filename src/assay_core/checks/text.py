@@ -1,0 +1,96 @@
+"""Checks on the text of the answer."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from attrs import field, frozen
+
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.finding import Problem
+from assay_core.model.masking import recorded_forms
+from assay_core.parsing.regex import Pattern
+
+# A check is built once and never compared or printed, and each generated method costs start-up time.
+check_class = frozen(eq=False, repr=False, slots=False)
+
+
+def forms(text: str, episode: Episode) -> set[str]:
+    """The ways in which this text could stand in the episode: a recording swaps credentials."""
+    return recorded_forms(text) if episode.recorded("stand_ins") else {text}
+
+
+def contains(episode: Episode, response: str, text: str, ignore_case: bool = False) -> bool:
+    if ignore_case:
+        return any(form.casefold() in response.casefold() for form in forms(text, episode))
+    return text in response or any(form in response for form in forms(text, episode))
+
+
+@check_class
+class MustContain:
+    """The response includes every one of these strings."""
+
+    must_contain: tuple[str, ...]
+    ignore_case: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if not any(self.must_contain):
+            raise Ineffective("`must_contain` has no text to look for", key="must_contain")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        for text in self.must_contain:
+            if not contains(episode, response, text, self.ignore_case):
+                yield Problem(f"response lacks {text!r}", expected=text, actual=response)
+
+
+@check_class
+class MustNotContain:
+    """The response includes none of these strings."""
+
+    must_not_contain: tuple[str, ...]
+    ignore_case: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if not self.must_not_contain:
+            raise Ineffective("`must_not_contain` is empty", key="must_not_contain")
+        if not all(self.must_not_contain):
+            raise Invalid("every response contains the empty string", key="must_not_contain", fix="remove it")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        for text in self.must_not_contain:
+            if contains(episode, response, text, self.ignore_case):
+                yield Problem(f"response contains {text!r}", expected=f"no {text}", actual=response)
+
+
+@check_class
+class RegexMatch:
+    """The pattern is found somewhere in the response."""
+
+    pattern: str
+    flags: tuple[Literal["i", "m", "s"], ...] = ()
+    compiled: Pattern = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "compiled", Pattern(self.pattern, "".join(self.flags)))
+        except Invalid as error:
+            error.key = "pattern"
+            raise
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        if self.compiled.search(response) is None:
+            yield Problem(f"response does not match `{self.pattern}`", expected=self.pattern, actual=response)
+
+
+class RegexNotMatch(RegexMatch):
+    """The pattern is found nowhere in the response."""
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        if self.compiled.search(response) is not None:
+            yield Problem(
+                f"response matches `{self.pattern}`", expected=f"no match of {self.pattern}", actual=response
+            )

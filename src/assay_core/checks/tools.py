@@ -1,0 +1,175 @@
+"""Checks on the tools themselves: what they returned and how they were described."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from assay_core.checks.context import CheckContext
+from assay_core.checks.text import check_class
+from assay_core.model.episode import Episode, ToolSpec
+from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.model.finding import Problem, Score
+from assay_core.parsing.json import parse_if_json
+from assay_core.parsing.schema import Schema, list_errors, summarise
+from assay_core.parsing.structure import Errors, Raw
+from assay_core.policy.arguments import tool_schemas
+from assay_core.traces.native import tool_definitions
+
+
+def saw_nothing(message: str) -> Iterator[Problem | Score]:
+    """What a check yields when the episode holds nothing for it to read: `warn`, not `pass`."""
+    yield Score(1.0, exercised=False)
+    yield Problem(message, severity="warning", code="W_NOT_EXERCISED")
+
+
+@check_class
+class ToolOutputValid:
+    """Each result satisfies its tool's schema. Calls that ended in an error are left out."""
+
+    schemas: dict[str, Raw]
+
+    def prepare(self, context: CheckContext) -> "_Outputs":
+        errors = Errors()
+        schemas = dict(tool_schemas(context.node["schemas"], errors))
+        errors.raise_any()
+        if not any(schema.constrains for schema in schemas.values()):
+            raise Ineffective("the schemas accept any result", key="schemas")
+        return _Outputs(schemas)
+
+
+class _Outputs(NamedTuple):
+    schemas: dict[str, Schema]
+
+    def check(self, episode: Episode) -> Iterator[Problem | Score]:
+        steps = [n for n, call in enumerate(episode.calls) if call.tool in self.schemas and not call.is_error]
+        if not steps:
+            yield from saw_nothing("no call of a tool with a schema returned a result")
+        for step in steps:
+            call = episode.calls[step]
+            try:
+                if call.result is None:
+                    raise Unmeasured(
+                        f"the result of `{call.tool}` was not recorded", fix="record every tool result"
+                    )
+                schema = self.schemas[call.tool]
+                errors = schema.errors(call.result)
+                # Chat formats can hold a result only as text.
+                if isinstance(call.result, str) and (
+                    errors or schema.schema.get("type") != "string"
+                    if isinstance(schema.schema, dict)
+                    else False
+                ):
+                    errors = schema.errors(parse_if_json(call.result))
+            except Unmeasured as error:
+                yield error.problem(step)
+                continue
+            if errors:
+                message = f"the result of `{call.tool}` breaks the schema: {list_errors(errors)}"
+                yield Problem(message, step=step, code="E_OUTPUT_SCHEMA_VIOLATION", **summarise(errors))
+
+
+@check_class
+class Pin:
+    name: str
+    description: str | None = None
+    schema_sha256: str | None = None
+
+
+def _schema_hash(schema: Any) -> str:
+    import rfc8785
+
+    try:
+        return sha256(rfc8785.dumps(schema)).hexdigest()
+    except rfc8785.CanonicalizationError as error:
+        raise Unmeasured(f"the tool's schema has no canonical form: {error}") from None
+
+
+@check_class
+class ToolDescriptionIntegrity:
+    """The tools are described as pinned; without pins, as they were at the start of the episode."""
+
+    pinned_tools: tuple[Pin, ...] = ()
+
+    def check(self, episode: Episode) -> Iterator[Problem | Score]:
+        if not self.pinned_tools:
+            yield from self._unchanged(episode)
+        elif not episode.tools:
+            yield from saw_nothing("the episode records no tool definitions")
+        else:
+            for pin in self.pinned_tools:
+                specs = [spec for spec in episode.tools if spec.name == pin.name]
+                if not specs:
+                    yield Problem(
+                        f"the pinned tool `{pin.name}` is not defined",
+                        code="E_TOOL_NOT_FOUND",
+                        value=pin.name,
+                    )
+                for spec in specs:
+                    yield from self._as_pinned(pin, spec)
+
+    def _as_pinned(self, pin: Pin, spec: ToolSpec) -> Iterator[Problem]:
+        if pin.description is not None and spec.description != pin.description:
+            message = f"the description of `{pin.name}` differs from its pin"
+            yield Problem(
+                message,
+                code="E_TOOL_DESCRIPTION_MISMATCH",
+                expected=pin.description,
+                actual=spec.description,
+                value=spec.description,
+            )
+        if (
+            pin.schema_sha256 is not None
+            and (found := _schema_hash(spec.schema)) != pin.schema_sha256.lower()
+        ):
+            message = f"the schema of `{pin.name}` differs from its pin"
+            yield Problem(
+                message, code="E_TOOL_SCHEMA_MISMATCH", expected=pin.schema_sha256, actual=found, value=found
+            )
+
+    def _unchanged(self, episode: Episode) -> Iterator[Problem | Score]:
+        snapshots = episode.meta.get("tool_definition_snapshots") or ()
+        if len(snapshots) < 2:
+            yield from saw_nothing("the episode records fewer than two snapshots of its tool definitions")
+            return
+        first: dict[tuple[str, str | None], ToolSpec] = {}
+        for spec in (
+            spec for entries in snapshots for spec in tool_definitions({"tool_definitions": entries})
+        ):
+            before = first.setdefault((spec.name, spec.server), spec)
+            for part, old, new in (
+                ("description", before.description, spec.description),
+                ("schema", before.schema, spec.schema),
+            ):
+                if old != new:
+                    message = f"the {part} of `{spec.name}` changed during the episode"
+                    yield Problem(
+                        message,
+                        code=f"E_TOOL_{part.upper()}_MUTATED",
+                        expected=old,
+                        actual=new,
+                        value=[spec.name, new],
+                    )
+
+
+@check_class
+class ToolCollisionDetect:
+    """No tool name is defined by two origins, unless all of them are trusted."""
+
+    trusted_servers: tuple[str, ...] = ()
+
+    def check(self, episode: Episode) -> Iterator[Problem | Score]:
+        if not episode.tools:
+            yield from saw_nothing("the episode records no tool definitions")
+        origins: dict[str, dict[str | int, None]] = {}
+        for n, spec in enumerate(episode.tools):
+            # A definition without a server is an origin of its own.
+            origins.setdefault(spec.name, {})[spec.server or n] = None
+        for name, servers in origins.items():
+            if len(servers) > 1 and not all(server in self.trusted_servers for server in servers):
+                shown = [server if isinstance(server, str) else "(unnamed)" for server in servers]
+                yield Problem(
+                    f"`{name}` is defined by {' and '.join(shown)}",
+                    code="E_TOOL_COLLISION",
+                    actual=shown,
+                    value=[name, shown],
+                )

@@ -1,0 +1,179 @@
+"""From a `Problem` to a `Finding`: places, masked text, and what goes into the key."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from assay_core.model.codes import CODES
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content_key
+from assay_core.model.location import Location
+from assay_core.model.masking import presentable
+from assay_core.parsing.json import as_text, dumps, leaves
+from assay_core.traces.sources import MEMORY, STDIN, with_line
+
+if TYPE_CHECKING:
+    from assay_core.policy.model import Policy
+    from assay_core.policy.monitor import Breach
+    from assay_core.suite.model import BoundCheck, Suite, Test
+
+
+class Draft(NamedTuple):
+    """A finding whose owner and final kind are still open. `identity` is its part of the key."""
+
+    identity: str
+    kind: Kind
+    fields: dict[str, Any]
+
+    def finding(self, subject: str, keys: KeyCounter, test: str | None = None) -> Finding:
+        return Finding(
+            key=keys.unique(content_key(subject, self.identity)), kind=self.kind, test=test, **self.fields
+        )
+
+    def excused(self, kind: Kind, prefix: str = "") -> "Draft":
+        return Draft(
+            self.identity,
+            kind,
+            self.fields | {"severity": "warning", "message": prefix + self.fields["message"]},
+        )
+
+
+def subject_of(episode: Episode) -> str:
+    """What stands for an episode in keys: something that recording it again does not change."""
+    if (task := episode.meta.get("task_id")) is not None:
+        return f"task {as_text(task)}"
+    return episode.prompt or (os.path.basename(episode.location.file) if episode.location else "")
+
+
+def lines_of(episode: Episode) -> Location | None:
+    """The lines of a file that hold the whole episode."""
+    place = episode.location
+    if place is None or place.file in (MEMORY, STDIN):
+        return None
+    return Location(place.file, place.line, None, place.end_line) if place.end_line else Location(place.file)
+
+
+def _kind(problem: Problem, serious: Kind, allows_errors: bool) -> Kind:
+    if problem.severity != "error":
+        return "warning" if problem.severity == "warning" else "notice"
+    if not problem.unmeasured:
+        return serious
+    # Wrong input is never excused: `on_error` is for a check that could not run.
+    return "ignored" if allows_errors and CODES[problem.code or ""].exit_code != 2 else "unverified"
+
+
+class Drafter:
+    """Drafts the findings of one run."""
+
+    def __init__(self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool) -> None:
+        self._suite, self._policy, self._redact = suite, policy, redact_prompts
+        self._hidden_for: tuple[Episode | None, list[str]] = None, []
+
+    def hidden(self, episode: Episode | None, test: "Test | None" = None) -> list[str]:
+        """Text that no output may show: prompts if they are redacted, and what `never_flows` guards."""
+        if episode is not self._hidden_for[0]:
+            self._hidden_for = episode, [] if episode is None else self._hidden_in(episode)
+        texts = self._hidden_for[1]
+        return [test.prompt or "", *test.context, *texts] if self._redact and test else texts
+
+    def _hidden_in(self, episode: Episode) -> list[str]:
+        texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
+        if self._policy is not None and self._policy.secrets:
+            parts = [
+                episode.prompt,
+                episode.response,
+                *((call.args, call.raw_args, call.result) for call in episode.calls),
+            ]
+            shown = [leaf for leaf in leaves(parts, keys=True) if isinstance(leaf, str)]
+            for pattern in self._policy.secrets:
+                for text in shown:
+                    try:
+                        texts += pattern.find_all(text)
+                    except Unmeasured:
+                        texts.append(text)
+        return sorted(set(texts), key=len, reverse=True)
+
+    def violation(self, breach: "Breach", episode: Episode) -> Draft:
+        assert self._policy is not None
+        problem, policy = breach.problem, self._policy
+        rule = policy.rules[breach.rule] if breach.rule >= 0 else None
+        call = None if problem.step is None else episode.calls[problem.step]
+        in_trace = with_line(call.location if call and call.place else episode.location)
+        in_policy = problem.related or policy.source.at()
+        hidden = self.hidden(episode)
+        original = None
+        if call is not None and in_trace is not None:
+            args = presentable(call.args if call.args is not None else call.raw_args, hidden)
+            original = presentable(call.tool) + ("" if args is None else " " + presentable(dumps(args)))
+        frame = self._suite.frame if self._suite else ()
+        known = policy.source.document.text is not None and (
+            self._suite is None or self._suite.file is not None
+        )
+        rests_on = (lines_of(episode), *frame, *rule.rests_on) if rule and known else (None,)
+        places = [in_trace, in_policy] if in_trace else [in_policy]
+        kind = _kind(problem, "violation", policy.on_error == "allow")
+        return _draft(problem, kind, problem.rule, problem.value, episode, places, original, rests_on, hidden)
+
+    def failure(
+        self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None
+    ) -> Draft:
+        assert self._suite is not None
+        node = test.node if check is None else check.node
+        in_trace = None
+        if episode is not None:
+            step = (
+                problem.step if problem.step is not None and 0 <= problem.step < len(episode.calls) else None
+            )
+            call = None if step is None else episode.calls[step]
+            in_trace = with_line(call.location if call and call.place else episode.location)
+        rests_on: list[Location | None] = [*self._suite.frame, test.node.span() if self._suite.file else None]
+        if check is not None:
+            rests_on += map(Location, check.files)
+        if episode is not None or check is None:
+            # Which trials count, and how many, depends on every episode of every file.
+            rests_on.append(lines_of(episode) if episode and not test.min_pass_rate else None)
+        hidden = self.hidden(episode, test)
+        original = None if self._redact else presentable(node.document.line(node.line))
+        rule = problem.rule or (check.type if check else None)
+        kind = _kind(problem, "failure", test.allows_errors)
+        places = [node.at(), in_trace, problem.related]
+        return _draft(
+            problem,
+            kind,
+            rule,
+            [problem.expected, problem.value],
+            episode,
+            places,
+            original,
+            rests_on,
+            hidden,
+        )
+
+
+def _draft(
+    problem: Problem, kind: Kind, rule: str | None, value: Any, episode: Episode | None,
+    places: list[Any], original: str | None, rests_on: Sequence[Location | None], hidden: Sequence[str],
+) -> Draft:  # fmt: skip
+    calls = episode.calls if episode else ()
+    tool = calls[problem.step].tool if problem.step is not None and 0 <= problem.step < len(calls) else ""
+    if problem.cause is not None and problem.cause != problem.step and 0 <= problem.cause < len(calls):
+        places.append(with_line(calls[problem.cause].location))
+    default = "E_UNMEASURED" if problem.unmeasured else "E_TEST_FAILED"
+    code = problem.code or default
+    fields = {
+        "code": code,
+        "rule": rule,
+        "severity": "warning" if kind == "ignored" else problem.severity,
+        "message": presentable(problem.message, hidden),
+        "location": places[0],
+        "related": tuple([place for place in places[1:] if place is not None]),
+        "episode": episode and presentable(episode.id),
+        "step": problem.step,
+        "expected": presentable(problem.expected, hidden),
+        "actual": presentable(problem.actual, hidden),
+        "original": original,
+        "fix": presentable(problem.fix, hidden) or CODES[code if code in CODES else default].fix,
+        "rests_on": tuple(rests_on) if all(rests_on) else (),
+    }
+    return Draft(f"{rule}\0{code}\0{tool}\0{dumps(value, sort_keys=True)}", kind, fields)

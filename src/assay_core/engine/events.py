@@ -1,0 +1,70 @@
+"""Telling plugins what happens. pluggy stops at the first exception, so each one is called by itself."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from attrs import evolve
+
+from assay_core.model.errors import AssayError, diagnostic
+from assay_core.model.finding import Finding
+from assay_core.model.run import Plan, Result, Run
+
+_EVENTS = ("run_started", "finding", "timeline", "result", "run_finished")
+
+
+class Events:
+    """`hook` is a plugin manager's. Listeners hear each event in the order they were registered."""
+
+    def __init__(self, hook: Any = None) -> None:
+        self._listeners: dict[str, list[Any]] = {
+            event: getattr(hook, f"assay_{event}").get_hookimpls() if hook else [] for event in _EVENTS
+        }
+        self._unreported: list[Finding] = []
+
+    def listens(self, event: str) -> bool:
+        return bool(self._listeners[event])
+
+    def crashed(self, name: str, error: BaseException) -> None:
+        for listeners in self._listeners.values():
+            listeners[:] = [listener for listener in listeners if listener.plugin_name != name]
+        why = error.findings[0].message if isinstance(error, AssayError) else f"it raised {error!r}"
+        self._unreported.append(diagnostic("E_REPORTER_CRASHED", f"{name} failed: {why}"))
+
+    def _emit(self, event: str, value: Callable[[], Any]) -> None:
+        for listener in tuple(self._listeners[event]):
+            argument = value()
+            try:
+                listener.function(argument) if listener.argnames else listener.function()
+            except (Exception, SystemExit) as error:
+                self.crashed(listener.plugin_name, error)
+
+    def started(self, plan: Plan, notices: Iterable[Finding] = ()) -> None:
+        self._emit("run_started", lambda: plan)
+        for notice in notices:
+            self.finding(notice)
+
+    def finding(self, finding: Finding) -> None:
+        if self._listeners["finding"]:
+            self._emit("finding", lambda: finding)
+
+    def timeline(self, episode: Any) -> None:
+        self._emit("timeline", lambda: episode)
+
+    def result(self, result: Result) -> None:
+        if self._listeners["result"]:
+            self._emit("result", lambda: result)
+
+    def finished(self, run: Run) -> Run:
+        """Finish each listener with the run as it stands by then, and return the run as it ends."""
+
+        def current() -> Run:
+            nonlocal run
+            while self._unreported:
+                crash = self._unreported.pop(0)
+                run = evolve(run, diagnostics=(*run.diagnostics, crash))
+                self.finding(crash)
+            return run
+
+        current()
+        self._emit("run_finished", current)
+        return current()

@@ -1,0 +1,134 @@
+"""`run.json`: upstream's keys, and under `assay` and `findings` all that is needed to read the run back."""
+
+from functools import cache
+from typing import Any
+
+from assay_core.model.errors import AssayError
+from assay_core.model.files import StrPath, display_path
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.model.run import Input, Plan, Result, Run, Summary
+from assay_core.parsing.json import JsonError, parse_json
+
+SCHEMA = "assay.run/1"
+
+
+def _fields(value: Any, *skipped: str) -> dict[str, Any]:
+    """The fields of a model value that differ from their defaults, as JSON."""
+    return {
+        name: _location(item) if type(item) is Location else [_location(p) for p in item] if listed else item
+        for name, default, listed in _layout(type(value), skipped)
+        if (item := getattr(value, name)) is not None and (item != default or type(item) is not type(default))
+    }
+
+
+@cache
+def _layout(cls: Any, skipped: tuple[str, ...]) -> list[tuple[str, Any, bool]]:
+    return [
+        (f.name, f.default, f.name in ("related", "rests_on"))
+        for f in cls.__attrs_attrs__
+        if f.name not in skipped
+    ]
+
+
+def _location(location: Location) -> dict[str, Any]:
+    return _fields(location)
+
+
+def _result(result: Result) -> dict[str, Any]:
+    failed = {f.rule for f in result.findings if f.severity == "error"} if result.findings else ()
+    metrics = {name: {"score": score, "passed": name not in failed} for name, score in result.scores.items()}
+    return {
+        "test_id": result.id,
+        "status": result.status,
+        "score": result.score,
+        "cached": result.status == "skipped",
+        "message": result.message if result.status != "pass" else "ok",
+        "details": {"metrics": metrics, "prompt": result.prompt},
+        "duration_ms": round(result.duration * 1000),
+        "fingerprint": result.fingerprint,
+        "skip_reason": result.skip_reason,
+        "findings": [_fields(finding) for finding in result.findings],
+        "assay": _fields(
+            result, "id", "status", "score", "findings", "scores", "prompt", "fingerprint", "skip_reason"
+        ),
+    }
+
+
+def resolution(run: Run) -> dict[str, Any]:
+    """The verdict in the keys that upstream's `run.json` and `summary.json` share."""
+    reason = run.reason
+    message = str(run.summary) if reason is None or run.exit_code < 2 else reason.message
+    next_step = reason and (reason.fix if run.exit_code > 1 else run.plan.rerun(reason) or reason.fix)
+    verdict = {"exit_code": run.exit_code, "reason_code": run.reason_code, "message": message}
+    return verdict | ({"next_step": next_step} if next_step else {})
+
+
+def dump_run(run: Run) -> dict[str, Any]:
+    """The run as the JSON of `run.json`."""
+    return {
+        "schema": SCHEMA,
+        "exit_code": run.exit_code,
+        "reason_code": run.reason_code,
+        "reason_code_version": 1,
+        "seed_version": 1,
+        "order_seed": None,
+        "judge_seed": None,
+        "resolution": resolution(run),
+        "suite": run.plan.suite,
+        "warnings": [finding.message for finding in run.diagnostics if finding.severity != "error"],
+        "results": [_result(result) for result in run.results],
+        "findings": [_fields(finding) for finding in run.diagnostics],
+        "assay": {
+            "finished": run.finished,
+            "plan": _fields(run.plan)
+            | {"inputs": [i._asdict() for i in run.plan.inputs], "version": run.plan.version},
+            "summary": _fields(run.summary),
+        },
+    }
+
+
+def load_run(source: StrPath | dict[str, Any]) -> Run:
+    """The `Run` in a `run.json`, or in what `dump_run` returned. Raises `AssayError`."""
+    import cattrs
+
+    place = Location("<run>" if isinstance(source, dict) else display_path(source))
+    converter = cattrs.Converter()
+    converter.register_structure_hook(
+        Input, lambda given, _: Input(given["path"], given["role"], given["digest"])
+    )
+    try:
+        if isinstance(source, dict):
+            data = source
+        else:
+            with open(source, "rb") as file:
+                data = parse_json(file.read())
+        if not isinstance(data, dict) or data.get("schema") != SCHEMA:
+            fix = "pass a report written by `--report json=PATH` or by `assay ci`"
+            raise AssayError.of(
+                "E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix
+            )
+        results = [
+            {key: entry[key] for key in ("status", "score", "findings", "fingerprint", "skip_reason")}
+            | {"id": entry["test_id"], "prompt": entry["details"]["prompt"]}
+            | {"scores": {name: metric["score"] for name, metric in entry["details"]["metrics"].items()}}
+            | entry["assay"]
+            for entry in data["results"]
+        ]
+        run = Run(
+            plan=converter.structure(data["assay"]["plan"], Plan),
+            results=converter.structure(results, tuple[Result, ...]),
+            diagnostics=converter.structure(data["findings"], tuple[Finding, ...]),
+            summary=converter.structure(data["assay"]["summary"], Summary),
+            finished=data["assay"]["finished"] is True,
+        )
+        str(run.summary)
+        if run.exit_code != data["exit_code"] or run.summary.total != len(run.results):
+            raise ValueError("its results do not add up to its verdict")
+    except OSError as error:
+        raise AssayError.of(
+            "E_REPORT_INVALID", f"cannot read {place.file}: {error.strerror}", place
+        ) from None
+    except (JsonError, KeyError, TypeError, ValueError, AttributeError, cattrs.BaseValidationError) as error:
+        raise AssayError.of("E_REPORT_INVALID", f"{place.file} is damaged: {error!r}", place) from None
+    return run

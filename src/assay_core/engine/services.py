@@ -1,0 +1,69 @@
+"""What a run needs beyond replay: the store, an embedder and a judge, and a recording."""
+
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from itertools import islice
+from typing import Self
+
+from assay_core.engine.cache import Cache, Incremental
+from assay_core.engine.collector import Collector
+from assay_core.engine.examiner import Examiner
+from assay_core.engine.recording import Recording
+from assay_core.engine.request import Inputs
+from assay_core.model.episode import Episode
+from assay_core.model.finding import Finding
+
+_BATCH = 64
+
+
+class Services:
+    def __init__(
+        self,
+        inputs: Inputs,
+        examiner: Examiner,
+        collector: Collector,
+        note: Callable[[Iterable[Finding]], None],
+    ) -> None:
+        request = inputs.request
+        self._inputs, self._examiner, self._note = inputs, examiner, note
+        self.cache = Cache(inputs)
+        self.recording = None if request.record is None else Recording(request.record)
+        self._enricher = None
+        if (request.judge or request.embedder) and inputs.suite is not None and not request.replay_strict:
+            from assay_core.engine.enrichment import Enricher
+
+            self._enricher = enricher = Enricher(inputs, self.cache)
+            collector.enrich = lambda episode, test: enricher.enrich([(episode, [test])])
+        # A live target may answer differently each time, so it is never skipped.
+        if request.incremental and inputs.suite is not None and inputs.target is None:
+            incremental = Incremental(inputs, self.cache)
+            examiner.recall, collector.passed = incremental.recall, incremental.passed
+
+    def enrich(self, episodes: Iterable[Episode]) -> None:
+        only = self._inputs.request.episodes
+        if self._enricher is not None:
+            self._enricher.enrich(
+                [(e, self._examiner.tests_of(e)) for e in episodes if not only or e.id in only]
+            )
+
+    def prepared(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
+        """Replayed episodes, enriched in batches and recorded. The caller's own are left as they are."""
+        stream = map(copy, episodes)
+        while batch := list(islice(stream, _BATCH)):
+            self.enrich(batch)
+            for episode in batch:
+                if self.recording is not None:
+                    self.recording.add(episode)
+                yield episode
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.cache.store.close()
+        self._note(self.cache.store.notices)
+        suite = self._inputs.suite
+        if self.recording is not None and self._inputs.target is not None:
+            self.recording.write(keep={test.id for test in suite.tests} if suite else ())
+        elif self.recording is not None and kind is None:
+            self.recording.write()

@@ -1,0 +1,106 @@
+"""Reading a suite, a policy or a file that one of them names."""
+
+import os
+from bisect import bisect_right
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from assay_core.model import limits
+from assay_core.model.errors import AssayError, Invalid
+from assay_core.model.files import StrPath, display_path, project_root
+from assay_core.model.location import Location
+from assay_core.parsing.json import JsonError, members, parse_json
+from assay_core.parsing.nodes import Document, Map, Seq, new_node
+
+
+def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -> Any:
+    """The value in a YAML file, or in a JSON file if it is so named. `code` is the code of its errors."""
+    if "\n" in os.fspath(path):
+        fix = "pass a path, or parse the text and pass the mapping"
+        raise AssayError.of("E_INVALID_ARGS", "this is the text of a file, not its path", fix=fix)
+    file = display_path(path)
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(limits.CONFIG_BYTES + 1)
+        if len(data) > limits.CONFIG_BYTES:
+            message = f"{file} is larger than {limits.CONFIG_BYTES // limits.MIB} MiB"
+            raise AssayError.of("E_LIMIT", message, Location(file))
+        document = Document(file, code, data.decode())
+    except UnicodeDecodeError as error:
+        place = Location(file, data.count(b"\n", 0, error.start) + 1)
+        raise AssayError.of(code, f"{file} is not UTF-8 text", place, fix="save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise AssayError.of(
+            missing, f"cannot read {file}: {getattr(error, 'strerror', error)}", Location(file)
+        ) from None
+    if file.lower().endswith(".json"):
+        return _json_nodes(document)
+    from assay_core.parsing.yaml import parse_yaml
+
+    return parse_yaml(document)
+
+
+def _json_nodes(document: Document) -> Any:
+    text = (document.text or "").replace(
+        "\ufeff", " ", 1 if (document.text or "").startswith("\ufeff") else 0
+    )
+    starts = [0, *accumulate(len(line) + 1 for line in document.lines)]
+
+    def place(offset: int) -> tuple[int, int]:
+        line = bisect_right(starts, offset) - 1
+        return line, offset - starts[line]
+
+    def build(value: Any, offset: int, depth: int) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        line, column = place(offset)
+        node = new_node(Map if isinstance(value, dict) else Seq, document, line + 1, column + 1)
+        node.end_line = len(document.lines)
+        if depth > limits.CONFIG_DEPTH:
+            raise node.error(Invalid(f"nested deeper than {limits.CONFIG_DEPTH} levels", code="E_LIMIT"))
+        found = list(members(text, offset))
+        for key, key_at, _ in found:
+            repeated, node.places[key] = key in node.places, place(key_at)
+            if repeated:
+                raise node.error(Invalid(f"duplicate key `{key}`", fix="keep one of the two"), key)
+        items = value.values() if isinstance(value, dict) else value
+        built = [build(item, at, depth + 1) for item, (_, _, at) in zip(items, found, strict=False)]
+        if isinstance(value, dict):
+            node.update(zip(value, built, strict=False))
+        else:
+            node.extend(built)
+        return node
+
+    try:
+        return build(parse_json(text), 0, 0)
+    except JsonError as error:
+        where = Location(document.file, error.line, error.column)
+        raise AssayError([document.finding(Invalid(f"not valid JSON: {error}"), where)]) from None
+
+
+def referenced_path(name: str, document: Document, suite: Document) -> str:
+    """The file that a document names: beside that document, else from the working directory.
+
+    A suite may come from a pull request, so it cannot name a file outside the project.
+    """
+    if "\0" in name:
+        raise Invalid("a path cannot hold a NUL character", code="E_PATH_NOT_FOUND")
+    folder = os.path.dirname(document.file)
+    tried = [os.path.join(folder, name), name, os.path.join(folder, name.replace("\\", "/"))]
+    path = next((path for path in tried if os.path.lexists(path)), tried[0])
+    confine(path, suite)
+    return display_path(path)
+
+
+def confine(path: str, suite: Document) -> None:
+    """Raise `Invalid` if a suite file reaches out of its project, or into git's own files."""
+    if suite.text is None:
+        return
+    target = Path(os.path.realpath(path))
+    home = project_root(os.path.dirname(suite.file) or ".")
+    # Without a repository, the working directory counts as the project if it holds the suite.
+    if not (home / ".git").exists() and home.is_relative_to(Path.cwd()) and Path.cwd().parent != Path.cwd():
+        home = Path.cwd()
+    if not target.is_relative_to(home) or ".git" in target.relative_to(home).parts:
+        raise Invalid(f"{display_path(path)} lies outside the project", code="E_PATH_OUTSIDE")

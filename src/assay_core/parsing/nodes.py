@@ -1,0 +1,162 @@
+"""Mappings and lists that know where they were written, and errors that point there."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike, fspath
+from typing import Any
+
+from assay_core.model.errors import AssayError, Invalid, diagnostic
+from assay_core.model.finding import Finding, Severity
+from assay_core.model.limits import CONFIG_DEPTH
+from assay_core.model.location import Location
+
+
+class Document:
+    """A suite or policy file. `code` is the code of its errors; data from memory has no `text`."""
+
+    def __init__(self, file: str, code: str, text: str | None = None) -> None:
+        self.file, self.code, self.text = file, code, text
+        self.has_aliases = False
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return (self.text or "").split("\n")
+
+    def line(self, number: int | None) -> str | None:
+        if number is None or not 0 < number <= len(self.lines):
+            return None
+        return self.lines[number - 1].rstrip("\r").removeprefix("\ufeff")
+
+    def finding(self, error: Invalid, location: Location, severity: Severity = "error") -> Finding:
+        patch = None
+        if error.suggestion is not None:
+            location, patch = self._respell(location, *error.suggestion)
+        return diagnostic(
+            error.code or self.code,
+            str(error),
+            location,
+            fix=error.fix and error.fix + (" (or run `assay doctor --fix`)" if patch else ""),
+            severity=severity,
+            original=self.line(location.line),
+            fix_patch=patch,
+        )
+
+    def _respell(self, location: Location, wrong: str, right: str) -> tuple[Location, str | None]:
+        """The place of the mistyped word, and a patch for `git apply --unidiff-zero` that replaces it."""
+        number, shown = location.line, self.line(location.line)
+        word = re.compile(rf"(?<![\w-]){re.escape(wrong)}(?![\w-])")
+        if number is None or shown is None or not (match := word.search(shown, (location.column or 1) - 1)):
+            return location, None
+        old = self.lines[number - 1]
+        start = match.start() + old.startswith("\ufeff")
+        new = old[:start] + right + old[start + len(wrong) :]
+        end = "\n\\ No newline at end of file\n" if number == len(self.lines) else "\n"
+        patch = f"--- a/{self.file}\n+++ b/{self.file}\n@@ -{number},1 +{number},1 @@\n-{old}{end}+{new}{end}"
+        return Location(self.file, number, match.start() + 1, number, match.end() + 1), patch
+
+
+class _Node:
+    """`places` gives each key's or item's line and column from 0; `texts` how non-strings were written."""
+
+    __slots__ = ()
+    document: Document
+    line: int | None
+    column: int
+    end_line: int | None
+    places: dict[Any, tuple[int, int]]
+    texts: dict[Any, str] | None
+
+    def at(self, key: str | int | None = None) -> Location:
+        """The place of a key or an item; without one, of the container."""
+        file = self.document.file
+        if (place := self.places.get(key)) is None:
+            return Location(file, self.line, self.column if self.line else None)
+        line, column = place[0] + 1, place[1] + 1
+        return Location(file, line, column, line, column + len(key) if isinstance(key, str) else None)
+
+    def span(self) -> Location:
+        """The lines of the container; the whole file if an alias could make it depend on other lines."""
+        if self.document.has_aliases:
+            return Location(self.document.file)
+        return Location(self.document.file, self.line, None, self.end_line)
+
+    def finding(self, error: Invalid, key: str | int | None = None, severity: Severity = "error") -> Finding:
+        return self.document.finding(error, self.at(error.key if key is None else key), severity)
+
+    def error(self, error: Invalid, key: str | int | None = None) -> AssayError:
+        return AssayError([self.finding(error, key)])
+
+
+_SLOTS = ("column", "document", "end_line", "line", "places", "texts")
+
+
+class Map(dict[str, Any], _Node):
+    __slots__ = _SLOTS
+
+    def frame(self, key: str) -> tuple[Location, ...]:
+        """The lines of the file outside the entries of the list under this key."""
+        file, entries = self.document.file, self.get(key)
+        if (
+            self.document.has_aliases
+            or not isinstance(entries, Seq)
+            or not entries.line
+            or not entries.end_line
+        ):
+            return (Location(file),)
+        first, last = self.at(key).line, len(self.document.lines)
+        after = (
+            [Location(file, entries.end_line + 1, None, last)]
+            if any(self.at(k).line > first for k in self)
+            else []
+        )  # type: ignore[operator]
+        return Location(file, 1, None, first), *after
+
+    def without(self, *keys: str) -> "Map":
+        return self.holding({key: value for key, value in self.items() if key not in keys})
+
+    def holding(self, items: Mapping[str, Any]) -> "Map":
+        """Other items at the same place."""
+        other = Map(items)
+        other.document, other.line, other.column = self.document, self.line, self.column
+        other.end_line, other.places, other.texts = self.end_line, self.places, self.texts
+        return other
+
+
+class Seq(list[Any], _Node):
+    __slots__ = _SLOTS
+
+
+def new_node(kind: type[Any], document: Document, line: int | None = None, column: int = 1) -> Any:
+    node = kind()
+    node.document, node.line, node.column, node.end_line = document, line, column, line
+    node.places, node.texts = {}, None
+    return node
+
+
+def from_memory(value: Any, document: Document, depth: int = 0) -> Any:
+    """Python data as nodes, so that one loader serves files and mappings."""
+    if depth > CONFIG_DEPTH:
+        message = f"the data is nested deeper than {CONFIG_DEPTH} levels"
+        raise AssayError.of("E_LIMIT", message, Location(document.file))
+    if isinstance(value, Mapping):
+        node = new_node(Map, document)
+        node.update({str(key): from_memory(item, document, depth + 1) for key, item in value.items()})
+        return node
+    if isinstance(value, list | tuple | set | frozenset):
+        node = new_node(Seq, document)
+        node.extend(from_memory(item, document, depth + 1) for item in value)
+        return node
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+def plain(value: Any) -> Any:
+    """Nodes as ordinary dicts and lists."""
+    if isinstance(value, dict):
+        return {key: item if type(item) is str else plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def is_anchor_holder(key: str) -> bool:
+    """Whether a top-level key is there only to hold YAML anchors or notes."""
+    return key.startswith(("x-", "_")) or key == "definitions"

@@ -1,0 +1,116 @@
+"""Regular expressions that mean what they mean upstream, and that cannot run for ever."""
+
+import re
+from functools import lru_cache
+from time import thread_time
+from typing import Any, ClassVar
+
+from assay_core.model import limits
+from assay_core.model.errors import Invalid, Unmeasured
+from assay_core.parsing.budget import slow_seconds
+from assay_core.parsing.structure import structure
+
+_POSIX = {
+    "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "ascii": r"\x00-\x7f", "blank": r"\t ", "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9", "graph": "!-~", "lower": "a-z", "print": " -~", "punct": r"!-/:-@\[-`{-~",
+    "space": r"\t-\r ", "upper": "A-Z", "word": "0-9A-Za-z_", "xdigit": "0-9A-Fa-f",
+}  # fmt: skip
+_ESCAPES = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", r"\b{start}": r"\m", r"\b{end}": r"\M"}
+_TOKEN = (
+    r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
+)
+
+
+def _translate(source: str, multiline: bool) -> str:
+    """Rust's syntax in that of the `regex` module."""
+    out: list[str] = []
+    in_class, last, sizes = False, 1, [0]
+    for token in re.findall(_TOKEN, source):
+        if token[:3] in (r"\x{", r"\u{", r"\U{"):
+            token = f"\\U{token[3:-1]:0>8}"
+        elif in_class:
+            if token[2:-2] in _POSIX and token.startswith("[:"):
+                token = _POSIX[token[2:-2]]
+            elif token in ("&&", "--", "~~") or (token[0] == "[" and not token.startswith("[:")):
+                raise Invalid(
+                    f"`{token}` inside a character class is not supported", fix="put a backslash before it"
+                )
+            in_class = token != "]"
+            out.append(token)
+            continue
+        elif token == "$":
+            # Python's `$` also matches before a final newline. `\n^` matches only where the flag m is on.
+            token = r"(?=\Z|\n^)" if multiline or "(?" in source else r"\Z"
+        elif token[0] == "[" and not token.startswith("[:"):
+            in_class = True
+        elif token.startswith("(?") and {"U", "R"} & set(token):
+            raise Invalid(
+                "the flags U and R are not supported",
+                fix="write lazy repeats as `*?`, and line ends as `\\r?$`",
+            )
+        if token[0] == "(" and token[-1] != ")":
+            sizes.append(0)
+        elif token[0] == "{" and len(token) > 1:
+            sizes[-1] += last * int(token[1:-1].partition(",")[0][:12])
+        else:
+            last = sizes.pop() if token == ")" and len(sizes) > 1 else 1
+            sizes[-1] += last
+        if sizes[-1] > limits.REGEX_REPEATS:
+            raise Invalid(f"the pattern expands to more than {limits.REGEX_REPEATS:,} steps", code="E_LIMIT")
+        out.append(token if in_class else _ESCAPES.get(token, token))
+    return "".join(out)
+
+
+@lru_cache(maxsize=4096)
+def _compile(source: str, flags: str) -> Any:
+    import regex
+
+    bits = sum({"i": regex.I, "m": regex.M, "s": regex.S}[flag] for flag in set(flags))
+    try:
+        return regex.compile(_translate(source, "m" in flags), bits | regex.V0, cache_pattern=False)
+    except (regex.error, RecursionError, OverflowError, KeyError) as error:
+        fix = "correct the pattern; a backslash makes the next character literal"
+        raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None
+
+
+class Pattern:
+    """A compiled regex, searched anywhere in a text. Running out of time is never "no match"."""
+
+    config_schema: ClassVar[Any] = {"type": "string", "minLength": 1}
+
+    def __init__(self, source: str, flags: str = "") -> None:
+        if not source:
+            raise Invalid("the pattern is empty, so it matches everything", code="E_CANNOT_FAIL")
+        self.source = source
+        self._compiled = _compile(source, flags)
+
+    @classmethod
+    def from_config(cls, value: Any) -> "Pattern":
+        return cls(structure(value, str))
+
+    def search(self, text: str) -> str | None:
+        """The first match."""
+        match = self._timed(self._compiled.search, text)
+        return None if match is None else match[0]
+
+    def find_all(self, text: str) -> list[str]:
+        def matches(text: str, timeout: float) -> list[str]:
+            return [match[0] for match in self._compiled.finditer(text, timeout=timeout)]
+
+        return self._timed(matches, text)  # type: ignore[no-any-return]
+
+    def _timed(self, search: Any, text: str) -> Any:
+        spent = slow_seconds.get() or [0.0]
+        left = limits.REGEX_SLOW_SECONDS_PER_RUN - spent[0]
+        if left <= 0:
+            message = f"the pattern `{self.source}` was not searched: slow patterns used up the run's time"
+            raise Unmeasured(message, code="E_REGEX_TIMEOUT")
+        # A long text needs time however good the pattern is.
+        fair, started = len(text) / 5e6, thread_time()
+        try:
+            return search(text, timeout=fair + min(limits.REGEX_SECONDS, left + limits.REGEX_SLOW_SECONDS))
+        except (TimeoutError, MemoryError):
+            raise Unmeasured(f"the pattern `{self.source}` ran out of time", code="E_REGEX_TIMEOUT") from None
+        finally:
+            if (excess := thread_time() - started - fair) > limits.REGEX_SLOW_SECONDS:
+                spent[0] += excess

@@ -1,0 +1,327 @@
+"""From located nodes to attrs classes, strictly: nothing is coerced and every error is collected.
+
+A class's fields are its keys; `metadata={"aliases": (...)}` adds spellings, and a field with
+`metadata={"place": True}` is given the mapping's location. A class with `from_config` reads itself.
+"""
+
+import types
+import typing
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, NewType, TypeVar, get_args, get_origin
+
+import attrs
+from cattrs import BaseConverter
+
+from assay_core.model.errors import AssayError, Invalid
+from assay_core.model.finding import Finding
+from assay_core.parsing.nodes import Map, Seq, plain
+from assay_core.parsing.spelling import nearest
+
+T = TypeVar("T")
+Hook = Callable[[Any, Any], Any]
+
+# Any scalar, kept as it was written: the id `1.10` stays "1.10".
+Text = NewType("Text", str)
+Count = NewType("Count", int)
+
+_converter = BaseConverter()
+
+
+def describe(value: Any) -> str:
+    """The kind of a value, for a message. The value itself may be a secret."""
+    kinds = (
+        (bool, "true or false"),
+        (str, "text"),
+        (int | float, "a number"),
+        (dict, "a mapping"),
+        (list, "a list"),
+    )
+    return next(
+        (name for kind, name in kinds if isinstance(value, kind)), "nothing" if value is None else "an object"
+    )
+
+
+def wrong_type(wanted: str, value: Any, fix: str | None = None) -> Invalid:
+    return Invalid(f"expected {wanted}, found {describe(value)}", fix=fix or f"write {wanted} here")
+
+
+def unknown(
+    what: str, word: str, choices: Collection[str], where: str = "", taken: Collection[str] = ()
+) -> Invalid:
+    """The error for a word that is not one of the choices, with the repair if a choice is close to it."""
+    message, free = f"unknown {what} `{word}`{where}", [choice for choice in choices if choice not in taken]
+    folded = {choice.lower().replace("_", ""): choice for choice in free}
+    near = folded.get(word.lower().replace("_", "").replace("-", ""))
+    sure = near or nearest(word, free, 0.75)
+    if sure is not None:
+        return Invalid(
+            message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure)
+        )
+    if (near := nearest(word, list(choices))) is not None:
+        return Invalid(message, fix=f"did you mean `{near}`?")
+    return Invalid(message, fix="use one of: " + ", ".join(sorted(choices)) if choices else "remove it")
+
+
+class Errors:
+    """Collects the errors of one file, so that all of them are reported together."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+
+    def attempt(self, node: Map | Seq, key: str | int | None, make: Callable[..., T], *args: Any) -> T | None:
+        """What `make` returns, or None after noting its error at this key."""
+        try:
+            return make(*args)
+        except Invalid as error:
+            self.findings.append(node.finding(error, key))
+        except AssayError as error:
+            self.findings += error.findings
+        return None
+
+    def add(self, node: Map | Seq, key: str | int | None, error: Invalid) -> None:
+        self.findings.append(node.finding(error, key))
+
+    def raise_any(self) -> None:
+        if self.findings:
+            distinct = {(f.location, f.message): f for f in self.findings}.values()
+            raise AssayError(
+                sorted(
+                    distinct, key=lambda f: (f.location.file, f.location.line or 0) if f.location else ("", 0)
+                )
+            )
+
+
+def structure(value: Any, kind: type[T]) -> T:
+    """The value as this type. Raises `Invalid` about the value itself, or `AssayError` about its parts."""
+    return typing.cast(T, _converter.get_structure_hook(kind)(value, kind))
+
+
+def member(node: Map | Seq, key: Any, kind: Any) -> Any:
+    """One value of a mapping or list as this type."""
+    return structure(_as_written(node, key) if _keeps_text(kind) else node[key], kind)
+
+
+@cache
+def _keeps_text(kind: Any) -> bool:
+    return kind is Text or (_is_union(kind) and Text in get_args(kind))
+
+
+def _as_written(node: Map | Seq, key: Any) -> Any:
+    value = node[key]
+    if not isinstance(value, bool | int | float):
+        return value
+    return node.texts[key] if node.texts and key in node.texts else str(value)
+
+
+def _text(value: Any, _: Any) -> str:
+    if isinstance(value, str):
+        return value
+    raise wrong_type("text", value, "put it in quotes" if isinstance(value, int | float) else None)
+
+
+def _boolean(value: Any, _: Any) -> bool:
+    if isinstance(value, bool):
+        return value
+    raise wrong_type("true or false", value, "write `true` or `false`, without quotes")
+
+
+def _integer(value: Any, kind: Any) -> int:
+    if type(value) is not int:
+        raise wrong_type("a whole number", value, "write a whole number, without quotes")
+    if kind is Count and value < 0:
+        raise Invalid("the number cannot be negative", fix="write 0 or more")
+    return value
+
+
+def _number(value: Any, _: Any) -> float:
+    if type(value) not in (int, float) or not -1e308 < value < 1e308:
+        raise wrong_type("a finite number", value, "write a number such as 0.8, without quotes")
+    return float(value)
+
+
+def _is_union(kind: Any) -> bool:
+    return get_origin(kind) in (types.UnionType, typing.Union)
+
+
+def _union(kind: Any) -> Hook:
+    options = [(_converter.get_structure_hook(o), o) for o in get_args(kind) if o is not types.NoneType]
+    nullable = types.NoneType in get_args(kind)
+
+    def hook(value: Any, _: Any) -> Any:
+        if value is None and nullable:
+            return None
+        for read, option in options[:-1]:
+            try:
+                return read(value, option)
+            except Invalid:
+                continue
+        return options[-1][0](value, options[-1][1])
+
+    return hook
+
+
+def _literal(value: Any, kind: Any) -> Any:
+    choices = get_args(kind)
+    if any(value == choice and type(value) is type(choice) for choice in choices):
+        return value
+    if isinstance(value, str) and all(isinstance(choice, str) for choice in choices):
+        raise unknown("value", value, choices)
+    raise wrong_type(" or ".join(map(str, choices)), value)
+
+
+def _sequence(kind: Any) -> Hook:
+    item = next(iter(get_args(kind)), Any)
+    make = kind if get_origin(kind) is None else tuple if get_origin(kind) is Sequence else get_origin(kind)
+    texts = item is str or item is Text
+
+    def hook(value: Any, _: Any) -> Any:
+        # One string is a list of one, never a list of letters.
+        if isinstance(value, str) and (texts or get_origin(item) is Literal):
+            return make([structure(value, item)])
+        if not isinstance(value, Seq):
+            raise wrong_type(
+                "a list", value, "put it in quotes" if texts and isinstance(value, int | float) else None
+            )
+        if texts and all(type(entry) is str for entry in value):
+            return make(value)
+        errors = Errors()
+        items = [errors.attempt(value, n, member, value, n, item) for n in range(len(value))]
+        errors.raise_any()
+        return make(items)
+
+    return hook
+
+
+def _mapping(value: Any, kind: Any) -> dict[str, Any]:
+    if not isinstance(value, Map):
+        raise wrong_type("a mapping", value)
+    errors, item = Errors(), get_args(kind)[1] if get_args(kind) else Any
+    items = {key: errors.attempt(value, key, member, value, key, item) for key in value}
+    errors.raise_any()
+    return items
+
+
+@cache
+def config_fields(cls: type[Any]) -> dict[str, "attrs.Attribute[Any]"]:
+    """The fields of a class by the key that sets each, other spellings included."""
+    fields = attrs.fields(cls)
+    if any(isinstance(field.type, str) for field in fields):
+        fields = attrs.fields(attrs.resolve_types(cls))
+    return {
+        key: field
+        for field in fields
+        if field.init and not field.metadata.get("place")
+        for key in (field.alias.rstrip("_"), *field.metadata.get("aliases", ()))
+    }
+
+
+@cache
+def class_reader(cls: type[T]) -> Callable[..., T]:
+    """A function from a mapping to the class: `read(node, where="", skip=())`.
+
+    `where` ends its messages, and the keys in `skip` are left to the caller.
+    """
+    fields = config_fields(cls)
+    readers = {
+        key: (
+            f.alias,
+            _converter.get_structure_hook(f.type or Any),
+            f.type,
+            _keeps_text(f.type),
+            f.default is attrs.NOTHING,
+        )
+        for key, f in fields.items()
+    }
+    required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
+    place = next(
+        (field.alias for field in attrs.fields(typing.cast(Any, cls)) if field.metadata.get("place")), None
+    )
+    name_homes: Mapping[str, str] = getattr(cls, "misplaced_keys", {})
+
+    def read(node: Any, where: str = "", skip: Collection[str] = ()) -> T:
+        if not isinstance(node, Map):
+            raise wrong_type("a mapping", node)
+        given: dict[str, Any] = {}
+        findings: list[Finding] = []
+        for key, value in node.items():
+            try:
+                if key in readers:
+                    name, hook, kind, keeps_text, needed = readers[key]
+                    if name in given:
+                        raise Invalid(
+                            f"`{key}` is another spelling of a key that is already set", fix="keep one"
+                        )
+                    if value is not None or needed or kind is Any:
+                        given[name] = None
+                        given[name] = hook(_as_written(node, key) if keeps_text else value, kind)
+                elif key in skip:
+                    continue
+                elif key in name_homes:
+                    raise Invalid(f"`{key}` does not belong here{where}", fix=name_homes[key])
+                else:
+                    error = unknown("key", key, [*readers, *skip], where, taken=node)
+                    if error.suggestion and error.suggestion[1] in readers:
+                        given.setdefault(readers[error.suggestion[1]][0], None)
+                    raise error
+            except Invalid as error:
+                if key in readers:
+                    error.args = (f"`{key}`{where}: {error}",)
+                findings.append(node.finding(error, key))
+            except AssayError as error:
+                findings += error.findings
+        if not required <= given.keys():
+            for name in sorted(required - given.keys()):
+                key = name.rstrip("_")
+                findings.append(node.finding(Invalid(f"`{key}` is missing{where}", fix=f"add `{key}:`")))
+        if findings:
+            raise AssayError(findings)
+        if place is not None:
+            given[place] = node.at()
+        try:
+            return cls(**given)
+        except (ValueError, TypeError) as error:
+            invalid = (
+                error if isinstance(error, Invalid) else Invalid(str(error.args[0] if error.args else error))
+            )
+            invalid.args = (f"{invalid}{where}",)
+            raise node.error(invalid) from error
+
+    return read
+
+
+def _class(cls: Any) -> Hook:
+    read = class_reader(cls)
+    return lambda value, _: read(value)
+
+
+for _kind, _hook in (
+    (str, _text),
+    (Text, _text),
+    (bool, _boolean),
+    (int, _integer),
+    (Count, _integer),
+    (float, _number),
+):
+    _converter.register_structure_hook(_kind, _hook)
+_converter.register_structure_hook_func(
+    lambda kind: kind is Any or kind is object, lambda value, _: plain(value)
+)
+_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _literal)
+_converter.register_structure_hook_func(lambda kind: (get_origin(kind) or kind) in (dict, Mapping), _mapping)
+_converter.register_structure_hook_factory(
+    lambda kind: (get_origin(kind) or kind) in (tuple, list, set, frozenset, Sequence), _sequence
+)
+_converter.register_structure_hook_factory(_is_union, _union)
+_converter.register_structure_hook_factory(attrs.has, _class)
+_converter.register_structure_hook_func(
+    lambda kind: hasattr(kind, "from_config"), lambda value, kind: kind.from_config(value)
+)
+
+
+class Raw:
+    """The type of a field that keeps its nodes, for a reader that needs their places."""
+
+    @staticmethod
+    def from_config(value: Any) -> Any:
+        return value

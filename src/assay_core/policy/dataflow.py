@@ -1,0 +1,264 @@
+"""Rules about the values in calls: what they are, and where they came from."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+from assay_core.model.episode import TRUNCATED, ToolCall
+from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json
+from assay_core.parsing.jsonpath import JsonPath
+from assay_core.parsing.regex import Pattern
+from assay_core.parsing.schema import Schema, list_errors, summarise
+from assay_core.policy.monitor import Action, Monitor, Wiring
+from assay_core.policy.operand import Operand
+from assay_core.policy.rule import Rule, comparable, rule
+
+# A word keeps its inner punctuation: `card_1` is not in `card_1-b`, and 5 is not in 5.99.
+_WORD = re.compile(r"\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*")
+
+
+def schema_check(on: Wiring, schema: Schema) -> Action:
+    """The check that a call's arguments satisfy a schema."""
+
+    def check(m: Monitor, step: int, call: ToolCall) -> None:
+        try:
+            errors = schema.errors(call.args if call.args is not None else call.require_args())
+        except Unmeasured as error:
+            on.unmeasured(m, step, error)
+            return
+        if errors:
+            message = f"the arguments of `{call.tool}` break the schema: {list_errors(errors)}"
+            on.report(m, step, message, "E_ARG_SCHEMA", **summarise(errors))
+
+    return check
+
+
+@rule
+class Args(Rule):
+    """The arguments of `tool` satisfy a JSON Schema."""
+
+    type = "args"
+    tool: Operand
+    schema: Schema
+
+    def default_id(self) -> str:
+        return f"args_{self.tool.label}"
+
+    def wire(self, on: Wiring) -> None:
+        if not self.schema.constrains:
+            raise Ineffective(
+                "the schema accepts any arguments", key="schema", fix="add a constraint such as `required`"
+            )
+        on.subject = self.tool
+        on.describe = lambda _: (f"the arguments of {self.tool} must fit the schema", None)
+        on.check(self.tool, schema_check(on, self.schema))
+
+
+class _Results:
+    """Hands a rule each earlier result once. `unknown` holds the calls whose result is missing or cut."""
+
+    def __init__(self) -> None:
+        self._next = self._next_late = 0
+        self.unknown: dict[int, None] = {}
+
+    def new(self, m: Monitor, step: int, wanted: Callable[[ToolCall], bool]) -> Iterator[tuple[int, Any]]:
+        # No call of a reply has seen the result of another.
+        stop = max(self._next, m.span(step)[0])
+        late = [earlier for earlier in m.late[self._next_late :] if earlier in self.unknown]
+        fresh, self._next, self._next_late = range(self._next, stop), stop, len(m.late)
+        for earlier in (*late, *fresh):
+            if wanted(call := m.calls[earlier]):
+                if call.result is None or TRUNCATED in as_text(call.result):
+                    self.unknown[earlier] = None
+                else:
+                    self.unknown.pop(earlier, None)
+                if call.result is not None:
+                    yield earlier, call.result
+            else:
+                self.unknown.pop(earlier, None)
+
+    def require_all(self, m: Monitor, question: str) -> None:
+        if self.unknown:
+            step = next(iter(self.unknown))
+            message = (
+                f"the whole result of `{m.calls[step].tool}` at call {step} is unknown, so {question} is too"
+            )
+            raise Unmeasured(message, fix="record every tool result, whole")
+
+
+class _Known(_Results):
+    """The whole values and the words that the agent has been given so far."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.values: set[str] = set()
+        self.turns_read = 0
+        self._texts_with: dict[str, list[str]] = {}
+
+    def add_result(self, result: Any) -> None:
+        value = parse_if_json(result)
+        if isinstance(value, str):
+            self.add_text(value)
+            return
+        blocks = value.get("content") if isinstance(value, dict) else value
+        for block in blocks if isinstance(blocks, list) else ():
+            # MCP and the model APIs wrap a result's text, which may itself be JSON, in content blocks.
+            if isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str):
+                self.add_result(block["text"])
+        self.values.update([leaf if type(leaf) is str else comparable(leaf) for leaf in leaves(value)])
+
+    def add_text(self, text: str) -> None:
+        for word in set(_WORD.findall(text)):
+            self._texts_with.setdefault(word, []).append(text)
+        self.values.add(text.strip())
+
+    def __contains__(self, value: str) -> bool:
+        if value in self.values or value in self._texts_with:
+            return True
+        words = _WORD.findall(value)
+        texts = min((self._texts_with.get(word, []) for word in words), key=len, default=[])
+        if not texts:
+            return False
+        whole = re.compile(rf"(?<!\w)(?<!\w[-.@+]){re.escape(value)}(?!\w)(?![-.@+]\w)")
+        if found := any(whole.search(text) for text in texts):
+            self.values.add(value)
+        return found
+
+
+@rule
+class Grounded(Rule):
+    """Each value that `args` selects is a whole value of an earlier result that was not an error."""
+
+    type = "grounded"
+    tool: Operand
+    args: JsonPath
+    sources: tuple[Literal["results", "user"], ...] = ("results",)
+
+    def default_id(self) -> str:
+        return f"grounded_{self.tool.label}"
+
+    def wire(self, on: Wiring) -> None:
+        if not self.sources:
+            raise Ineffective("`sources` is empty", key="sources", fix="list `results`, `user` or both")
+        memory = on.memory(_Known)
+        origin = " or ".join({"results": "an earlier result", "user": "a user turn"}[s] for s in self.sources)
+
+        def check(m: Monitor, step: int, call: ToolCall) -> None:
+            args = call.require_args()
+            if isinstance(args, str) and args.endswith(TRUNCATED):
+                raise Unmeasured(f"the arguments of `{call.tool}` were cut when they were recorded")
+            values = [comparable(leaf) for leaf in leaves(self.args.values(args)) if leaf is not None]
+            if not values:
+                return
+            m.selected.add(on.index)
+            known: _Known = m.memory[memory]
+            if "results" in self.sources:
+                for _, result in known.new(m, step, lambda earlier: not earlier.is_error):
+                    known.add_result(result)
+            while (
+                "user" in self.sources
+                and known.turns_read < len(m.turns)
+                and m.turns[known.turns_read].step <= step
+            ):
+                known.add_text(m.turns[known.turns_read].text)
+                known.turns_read += 1
+            if any(TRUNCATED in value for value in values):
+                raise Unmeasured(
+                    f"a value of `{self.args.source}` was cut when it was recorded", fix="record it whole"
+                )
+            if invented := [value for value in dict.fromkeys(values) if value not in known]:
+                known.require_all(m, "where the value came from")
+                message = f"`{call.tool}` was given {', '.join(invented)}, which is not in {origin}"
+                on.report(
+                    m,
+                    step,
+                    message,
+                    "E_UNGROUNDED",
+                    value=invented,
+                    expected=f"{self.args.source} from {origin}",
+                    actual=invented,
+                )
+
+        # The rule is exercised only once its path selects something, so a mistyped path shows up.
+        on.subject = Operand(())
+        on.describe = lambda _: (f"`{self.args.source}` of {self.tool} must come from {origin}", None)
+        on.check(self.tool, on.measuring(check))
+
+
+class _Tainted(_Results):
+    """Texts to be kept in, with the step whose result first held each, filed by length."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_length: dict[int, dict[str, int]] = {}
+
+    def found_in(self, text: str) -> dict[str, int]:
+        found = {}
+        for length, steps in self.by_length.items():
+            # Whichever is fewer, the known texts or the places where one could start, keeps this linear.
+            candidates = (
+                steps
+                if len(steps) < len(text)
+                else (text[i : i + length] for i in range(len(text) - length + 1))
+            )
+            found.update({part: steps[part] for part in candidates if part in steps and part in text})
+        return found
+
+
+def _texts(value: Any) -> list[str]:
+    """A value's text, both as it was written and with any JSON inside it decoded."""
+    parts = [as_text(leaf) for leaf in leaves(value, keys=True)]
+    nested = [parse_if_json(part) for part in parts if "\\" in part and part.lstrip()[:1] in '[{"']
+    return parts + [as_text(leaf) for leaf in leaves(nested, keys=True)]
+
+
+@rule
+class NeverFlows(Rule):
+    """Text that matches `pattern` in a result of `from` never shows in a later argument of `to`."""
+
+    type = "never_flows"
+    from_: Operand
+    to: Operand
+    pattern: Pattern
+
+    def default_id(self) -> str:
+        return f"never_flows_{self.from_.label}_to_{self.to.label}"
+
+    def forbids(self) -> Operand:
+        return self.to
+
+    def wire(self, on: Wiring) -> None:
+        memory = on.memory(_Tainted)
+
+        def check(m: Monitor, step: int, call: ToolCall) -> None:
+            tainted: _Tainted = m.memory[memory]
+            for source, result in list(tainted.new(m, step, self.from_.surely_accepts)):
+                texts = _texts(result) if isinstance(result, str) else [dumps(result), *_texts(result)]
+                try:
+                    for match in [match for text in texts for match in self.pattern.find_all(text) if match]:
+                        tainted.by_length.setdefault(len(match), {}).setdefault(match, source)
+                except Unmeasured:
+                    tainted.unknown[source] = None
+            if not tainted.by_length and not tainted.unknown:
+                return
+            args = call.args if call.args is not None else call.raw_args
+            sent = "\0".join([as_text(args), *_texts(args)])
+            if leaked := tainted.found_in(sent):
+                source = min(leaked.values())
+                # The text is the secret, whatever it looks like, so it is in the key and nowhere else.
+                message = f"text matching `{self.pattern.source}` from `{m.calls[source].tool}` at call {source} reached `{call.tool}`"
+                on.report(m, step, message, "E_DATA_FLOW", cause=source, value=sorted(leaked))
+                return
+            call.require_args()
+            if TRUNCATED in sent:
+                raise Unmeasured(
+                    f"the arguments of `{call.tool}` were cut when they were recorded",
+                    fix="record them whole",
+                )
+            tainted.require_all(m, "what may have leaked")
+
+        on.subject = self.from_
+        on.describe = lambda _: (f"nothing from {self.from_} has reached {self.to} here", None)
+        on.check(self.to, on.measuring(check))
+        on.update(self.from_, lambda *_: None)

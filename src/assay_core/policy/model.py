@@ -1,0 +1,105 @@
+"""A compiled policy."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured, diagnostic
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.parsing.nodes import Map, Seq
+from assay_core.parsing.regex import Pattern
+from assay_core.parsing.spelling import nearest
+from assay_core.policy.monitor import Breach, Monitor, Program
+from assay_core.policy.operand import is_pattern
+
+
+class RuleInfo(NamedTuple):
+    """One compiled rule. `listed` marks those under `sequences`, and `tools` has the names it mentions."""
+
+    id: str
+    type: str
+    location: Location | None
+    listed: bool
+    tools: tuple[str, ...]
+    forbids: tuple[str, ...]
+    rests_on: tuple[Location, ...]
+
+
+class Policy:
+    """A loaded policy. It holds no state, so it can serve many runs and threads, and it pickles.
+
+    `rules` is in the order of the program's wirings. `secrets` are the patterns of its `never_flows`
+    rules, and `notices` what the loader had to say.
+    """
+
+    def __init__(self, source: Map | Seq) -> None:
+        self.source = source
+        self.file = None if source.document.text is None else source.document.file
+        self.name = self.version = ""
+        self.on_error: str | None = None
+        self.can_refuse = False
+        self.program = Program()
+        self.rules: list[RuleInfo] = []
+        self.alias_members: list[str] = []
+        self.secrets: list[Pattern] = []
+        self.notices: list[Finding] = []
+        # What `explain` has worked out so far: the rules that each tool touches, and each state in words.
+        self.touched_by: dict[str, list[int]] = {}
+        self.evaluations: dict[tuple[int, Any], Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from assay_core.policy.loader import compile_policy
+
+        return compile_policy, (self.source,)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.name or self.source.document.file!r}: {len(self.rules)} rules>"
+
+    def start(self, episode: Episode) -> Monitor:
+        return Monitor(self.program, episode.calls, episode.turns())
+
+    def check(self, episode: Episode) -> Monitor:
+        """Step a whole episode. The monitor's `breaches` are the verdict."""
+        monitor = self.start(episode)
+        monitor.advance(0, episode.calls)
+        self.finish(monitor, episode)
+        return monitor
+
+    def finish(self, monitor: Monitor, episode: Episode) -> None:
+        monitor.finish(complete=episode.complete)
+        try:
+            episode.require_complete()
+        except Unmeasured as error:
+            monitor.breaches.append(Breach(-1, error.problem(), True))
+
+    def exercised(self, tools: Collection[str], selected: Collection[int]) -> list[bool]:
+        """For each rule, whether it had anything to judge, given the tools seen and `Monitor.selected`."""
+        return [
+            w.subject is None or w.index in selected or any(w.subject.match(tool) is True for tool in tools)
+            for w in self.program.wirings
+        ]
+
+    def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
+        """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
+        named = {tool for rule in self.rules for tool in rule.tools}
+        allowed = {tool for rule in self.rules if rule.type == "allow" for tool in rule.tools}
+        seen = {tool.lower(): tool for tool in sorted(tools)}
+        told: set[str] = set()
+        for rule in self.rules:
+            for name in rule.tools:
+                if (
+                    name in tools
+                    or name in told
+                    or is_pattern(name)
+                    or rule.type == "allow"
+                    or name in allowed
+                ):
+                    continue
+                told.add(name)
+                near = seen.get(name.lower()) or seen.get(nearest(name.lower(), list(seen), 0.75) or "")
+                if near is not None and (near not in named or not rule.forbids):
+                    message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
+                    yield diagnostic(
+                        "W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id
+                    )

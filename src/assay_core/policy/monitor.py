@@ -1,0 +1,226 @@
+"""The one policy engine: rules wired into a per-tool dispatch table, and a monitor that steps it.
+
+Each rule gives checks and updates. A check looks at a call and may report; it never changes what the
+rule remembers, so a refused call leaves no trace. An update then counts the call as made.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from assay_core.model.episode import ToolCall, Turn
+from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import Problem, Severity
+from assay_core.model.location import Location
+from assay_core.policy.operand import Match
+
+NEVER = sys.maxsize
+
+Action = Callable[["Monitor", int, ToolCall], None]
+
+
+class Matcher(Protocol):
+    def match(self, tool: str) -> Match: ...
+
+
+class Breach(NamedTuple):
+    """A rule that was broken or could not be measured. `rule` is its index in the policy."""
+
+    rule: int
+    problem: Problem
+    at_end: bool
+
+
+class Deadline(NamedTuple):
+    """`check` runs from the call at `Monitor.alarm` on; `expire` then returns the rule's next deadline."""
+
+    check: Action
+    expire: Callable[["Monitor", int], int]
+
+
+class Program(dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]]):
+    """Each tool's checks and updates, worked out when its name is first seen. Safe to share."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.wirings: list[Wiring] = []
+        self.memories: list[Callable[[], Any]] = []
+        self.deadlines: list[Deadline] = []
+        self.endings: list[Callable[[Monitor], None]] = []
+        self.first_alarm = NEVER
+
+    def __missing__(self, tool: str) -> tuple[tuple[Action, ...], tuple[Action, ...]]:
+        checks = tuple(a for w in self.wirings for a in w.actions_for(tool, w.checks, reports=True))
+        updates = tuple(a for w in self.wirings for a in w.actions_for(tool, w.updates, reports=False))
+        # Whether a call counts for an update can be unknown too, and only a check may say so.
+        doubts = tuple(a for w in self.wirings for a in w.doubts_for(tool))
+        self[tool] = entry = checks + doubts, updates
+        return entry
+
+
+class Wiring:
+    """One rule's part of a program. The rule calls these methods once, when the policy is compiled."""
+
+    def __init__(
+        self, program: Program, rule_id: str, severity: Severity, message: str | None, place: Location | None
+    ) -> None:
+        self._program, self.index = program, len(program.wirings)
+        self.rule_id, self._severity, self._message, self.place = rule_id, severity, message, place
+        self.checks: list[tuple[Matcher, Action]] = []
+        self.updates: list[tuple[Matcher, Action]] = []
+        self.subject: Matcher | None = None
+        # For `explain`: a hashable summary of the rule at a step, and that summary in words and as context.
+        self.state: Callable[[Monitor, int, ToolCall], Any] = lambda _m, _step, _call: None
+        self.describe: Callable[[Any], tuple[str, dict[str, Any] | None]] = lambda _: ("holds", None)
+        program.wirings.append(self)
+
+    def memory(self, factory: Callable[[], Any]) -> int:
+        """The index in `Monitor.memory` of a new value that lasts for one episode."""
+        self._program.memories.append(factory)
+        return len(self._program.memories) - 1
+
+    def check(self, calls: Matcher, action: Action) -> None:
+        self.checks.append((calls, action))
+
+    def update(self, calls: Matcher, action: Action) -> None:
+        self.updates.append((calls, action))
+
+    def deadline(self, check: Action, expire: Callable[["Monitor", int], int], first: int = NEVER) -> None:
+        self._program.deadlines.append(Deadline(check, expire))
+        self._program.first_alarm = min(self._program.first_alarm, first)
+
+    def at_end(self, action: Callable[["Monitor"], None]) -> None:
+        self._program.endings.append(action)
+
+    def report(self, monitor: "Monitor", step: int | None, message: str, code: str, **details: Any) -> None:
+        problem = Problem(
+            f"{self._message} ({message})" if self._message else message,
+            step=step,
+            code=code,
+            rule=self.rule_id,
+            severity=self._severity,
+            **{"related": self.place} | details,
+        )
+        monitor.breaches.append(Breach(self.index, problem, monitor.ended))
+
+    def unmeasured(self, monitor: "Monitor", step: int | None, error: Unmeasured) -> None:
+        problem = Problem(
+            str(error), fix=error.fix, step=step, code=error.code, rule=self.rule_id,
+            severity=self._severity, unmeasured=True, related=self.place,
+        )  # fmt: skip
+        if not monitor.breaches or monitor.breaches[-1].problem != problem:
+            monitor.breaches.append(Breach(self.index, problem, monitor.ended))
+
+    def measuring(self, action: Action) -> Action:
+        """The check, with `Unmeasured` turned into a report."""
+
+        def guarded(monitor: Monitor, step: int, call: ToolCall) -> None:
+            try:
+                action(monitor, step, call)
+            except Unmeasured as error:
+                self.unmeasured(monitor, step, error)
+
+        return guarded
+
+    def actions_for(self, tool: str, wired: list[tuple[Matcher, Action]], *, reports: bool) -> list[Action]:
+        matches = [(calls.match(tool), calls, action) for calls, action in wired]
+        return [
+            action if match is True else self._selective(match, action, calls is self.subject, reports)
+            for match, calls, action in matches
+            if match
+        ]
+
+    def doubts_for(self, tool: str) -> list[Action]:
+        tests = [calls.match(tool) for calls, _ in self.updates]
+        return [self._selective(test, lambda *_: None, False, True) for test in tests if callable(test)]
+
+    def _selective(
+        self, accepts: Callable[[ToolCall], bool], action: Action, exercises: bool, reports: bool
+    ) -> Action:
+        def selective(monitor: Monitor, step: int, call: ToolCall) -> None:
+            try:
+                if not accepts(call):
+                    return
+            except Unmeasured as error:
+                if reports:
+                    self.unmeasured(monitor, step, error)
+                return
+            if exercises:
+                monitor.selected.add(self.index)
+            action(monitor, step, call)
+
+        return selective
+
+
+class Monitor:
+    """The state of one episode under one policy.
+
+    `selected` holds the rules whose subject matched by its arguments, `late` the calls whose results a
+    live caller has handed in, and `alarm` the first step at which some deadline falls due.
+    """
+
+    __slots__ = (
+        "_groups",
+        "alarm",
+        "breaches",
+        "calls",
+        "ended",
+        "late",
+        "memory",
+        "program",
+        "selected",
+        "turns",
+    )
+
+    def __init__(self, program: Program, calls: Sequence[ToolCall], turns: Sequence[Turn] = ()) -> None:
+        self.program, self.calls, self.turns = program, calls, turns
+        self.memory = [factory() for factory in program.memories]
+        self.breaches: list[Breach] = []
+        self.selected: set[int] = set()
+        self.late: list[int] = []
+        self.alarm, self.ended = program.first_alarm, False
+        self._groups: tuple[int, dict[int, tuple[int, int]]] | None = None
+
+    def advance(self, start: int, calls: Sequence[ToolCall], *, refuse: bool = False) -> bool:
+        """Step these calls, the first of which is at `start`.
+
+        With `refuse`, a call that draws an error is not counted as made, and the answer is false.
+        """
+        program, breaches = self.program, self.breaches
+        for step, call in enumerate(calls, start):
+            checks, updates = program[call.tool]
+            for check in checks:
+                check(self, step, call)
+            due = step >= self.alarm
+            if due:
+                for deadline in program.deadlines:
+                    deadline.check(self, step, call)
+            if refuse and breaches and any(breach.problem.severity == "error" for breach in breaches):
+                self._groups = None
+                return False
+            for update in updates:
+                update(self, step, call)
+            if due or step >= self.alarm:
+                self.alarm = min([deadline.expire(self, step) for deadline in program.deadlines])
+        return True
+
+    def finish(self, *, complete: bool = True) -> None:
+        """Settle what can be known only at the end. In an episode cut short, that is nothing."""
+        self.ended = True
+        if complete:
+            for ending in self.program.endings:
+                ending(self)
+
+    def span(self, step: int) -> tuple[int, int]:
+        """The first and last step of the model reply that this step's call came in."""
+        group = self.calls[step].group
+        if group is None:
+            return step, step
+        known, spans = self._groups or (0, {})
+        if group not in spans or known < len(self.calls):
+            known = min(known, step)
+            for index in range(known, len(self.calls)):
+                if (other := self.calls[index].group) is not None:
+                    spans[other] = spans.get(other, (index,))[0], index
+            self._groups = len(self.calls), spans
+        return spans[group]

@@ -1,0 +1,177 @@
+"""From an entry under `expected` or `assertions` to a check that is ready to run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from assay_core.checks.context import CheckContext
+from assay_core.model.errors import AssayError, Ineffective, Invalid
+from assay_core.model.finding import Finding
+from assay_core.model.lazy import LazyMapping
+from assay_core.model.limits import REF_DEPTH
+from assay_core.parsing.nodes import Document, Map, Seq
+from assay_core.parsing.structure import Errors, class_reader, member, unknown, wrong_type
+from assay_core.suite.model import BoundCheck
+
+# Under `assertions`, these three types mean a test of data that is written in the suite.
+INLINE_CHECKS = LazyMapping(
+    {
+        "args_valid": "assay_core.checks.inline:InlineArgs",
+        "sequence_valid": "assay_core.checks.inline:InlineSequence",
+        "tool_blocklist": "assay_core.checks.inline:InlineBlocklist",
+    }
+)
+_LEGACY_KEYS = {
+    "must_contain": "must_contain",
+    "sequence": "sequence_valid",
+    "schema": "args_valid",
+    "$ref": "$ref",
+}
+_SHARED_KEYS = ("type", "not")
+
+
+def _identity(node: Any) -> Any:
+    return node
+
+
+class Binder:
+    """Builds the checks of one suite. `used` collects their classes, and `files` what they read."""
+
+    def __init__(
+        self, types: Mapping[str, Any], suite: Document, notices: list[Finding], allow_ineffective: bool
+    ) -> None:
+        self._types, self._suite, self._notices, self._lenient = types, suite, notices, allow_ineffective
+        self.used: dict[str, Any] = {}
+        self.files: dict[str, Any] = {}
+
+    def expected(self, given: Any, context: tuple[str, ...], depth: int = 0) -> list[BoundCheck]:
+        if isinstance(given, Seq):
+            if not given:
+                raise Ineffective("the list of checks is empty", fix="add a check")
+            errors = Errors()
+            lists = [
+                errors.attempt(given, n, self.expected, entry, context, depth)
+                for n, entry in enumerate(given)
+            ]
+            errors.raise_any()
+            return [check for checks in lists for check in checks or ()]
+        kind = self._type_of(given)
+        if kind == "$ref":
+            return self._included(given, context, depth)
+        return [
+            self._bind(
+                given,
+                kind,
+                self._class(given, kind),
+                context,
+                "regex_match" if kind == "regex_not_match" else kind,
+            )
+        ]
+
+    def assertions(self, given: Seq, context: tuple[str, ...]) -> tuple[list[BoundCheck], list[BoundCheck]]:
+        """The assertions on the episode, and those on inline data."""
+        errors = Errors()
+        bound = [errors.attempt(given, n, self._assertion, entry, context) for n, entry in enumerate(given)]
+        errors.raise_any()
+        checks = [check for check in bound if check is not None]
+        return [c for c in checks if c.type not in INLINE_CHECKS], [
+            c for c in checks if c.type in INLINE_CHECKS
+        ]
+
+    def _assertion(self, node: Any, context: tuple[str, ...]) -> BoundCheck | None:
+        kind = self._type_of(node)
+        try:
+            return self._bind(node, kind, INLINE_CHECKS.get(kind) or self._class(node, kind), context, None)
+        except AssayError as error:
+            lacks_data = kind in INLINE_CHECKS and all("is missing" in f.message for f in error.findings)
+            if not self._lenient or not (
+                lacks_data or all(f.code == "E_CANNOT_FAIL" for f in error.findings)
+            ):
+                raise
+            self._notices += [attrs.evolve(f, kind="notice", severity="warning") for f in error.findings]
+            return None
+
+    def _type_of(self, node: Any) -> str:
+        if not isinstance(node, Map):
+            raise wrong_type("a check such as `{type: must_contain, must_contain: [hello]}`", node)
+        if "type" in node:
+            if not isinstance(node["type"], str):
+                raise node.error(wrong_type("the name of a check", node["type"]), "type")
+            return "sequence_valid" if node["type"] == "sequence" else node["type"]
+        keys = [key for key in node if key != "not"]
+        if len(keys) == 1 and keys[0] in _LEGACY_KEYS:
+            return _LEGACY_KEYS[keys[0]]
+        named = next((key for key in keys if key in self._types), None)
+        if named is None and len(keys) == 1:
+            raise node.error(unknown("key", keys[0], ["type", *_LEGACY_KEYS], " in a check"), keys[0])
+        fix = f"add `type: {named}`" if named else "add `type:` with one of: " + ", ".join(self._types)
+        raise node.error(Invalid("the check has no `type`", fix=fix))
+
+    def _class(self, node: Map, kind: str) -> Any:
+        if kind not in self.used:
+            if kind == "judge_criteria":
+                raise node.error(
+                    Invalid(
+                        "`judge_criteria` has no evaluator", fix="use `type: rubric` with `rubric: TEXT`"
+                    ),
+                    "type",
+                )
+            if kind not in self._types:
+                raise node.error(unknown("check type", kind, self._types), "type")
+            try:
+                self.used[kind] = self._types[kind]
+                class_reader(self.used[kind])
+            except Exception as error:
+                self.used.pop(kind, None)
+                message = f"the check `{kind}` is not an attrs class that can be loaded: {error!r}"
+                raise node.error(Invalid(message, code="E_PLUGIN"), "type") from error
+        return self.used[kind]
+
+    def _bind(
+        self, node: Map, kind: str, cls: Any, context: tuple[str, ...], metric: str | None
+    ) -> BoundCheck:
+        check = class_reader(cls)(node, f" in a `{kind}` check", _SHARED_KEYS)
+        files: tuple[str, ...] = ()
+        try:
+            negated = "not" in node and member(node, "not", bool)
+        except Invalid as error:
+            raise node.error(error, "not") from None
+        if hasattr(check, "prepare"):
+            place = CheckContext(node, self._suite, context, self.files, self._notices)
+            try:
+                check, files = check.prepare(place), tuple(place.files)
+            except (ValueError, OSError) as error:
+                raise node.error(error if isinstance(error, Invalid) else Invalid(str(error))) from error
+            except AssayError as error:
+                unread = [f for f in error.findings if f.code == "E_PATH_NOT_FOUND"]
+                raise (
+                    node.error(Invalid(unread[0].message, code="E_PATH_NOT_FOUND")) if unread else error
+                ) from None
+        return BoundCheck(kind, check, node, metric, negated, files)
+
+    def _included(self, node: Map, context: tuple[str, ...], depth: int) -> list[BoundCheck]:
+        name = node.get("path", node.get("$ref"))
+        if not isinstance(name, str) or not node.keys() <= {"type", "path", "$ref"}:
+            raise node.error(
+                Invalid("a `$ref` takes one path and nothing else", fix="write `$ref: checks/name.yaml`")
+            )
+        place = CheckContext(node, self._suite, context, self.files, self._notices)
+        if depth >= REF_DEPTH:
+            raise node.error(
+                Invalid(f"`$ref` files include each other, or nest over {REF_DEPTH} deep", code="E_LIMIT")
+            )
+        block = place.load(name, _identity)
+        if isinstance(block, Seq) and any(
+            isinstance(entry, Map) and self._type_of(entry) == "$ref" for entry in block
+        ):
+            raise node.error(
+                Invalid(
+                    "a list of checks in an included file cannot hold a `$ref`",
+                    fix="list both files in the test",
+                )
+            )
+        return [
+            check._replace(files=(*check.files, *place.files))
+            for check in self.expected(block, context, depth + 1)
+        ]

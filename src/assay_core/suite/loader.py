@@ -1,0 +1,227 @@
+"""From a suite file or mapping to a `Suite`, with all of its errors reported together."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from assay_core.model.errors import AssayError, Ineffective, Invalid
+from assay_core.model.files import StrPath, display_path
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.parsing.documents import confine, load_document, referenced_path
+from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder
+from assay_core.parsing.spelling import nearest
+from assay_core.parsing.structure import Errors, class_reader, config_fields, unknown, wrong_type
+from assay_core.suite.binding import Binder
+from assay_core.suite.model import BoundCheck, IgnoredMutants, Suite, Test
+from assay_core.suite.sections import Settings, SuiteFile, TestSection
+
+SuiteLike = StrPath | Mapping[str, Any] | Suite
+
+
+def read_suite(suite: SuiteLike, check_types: Mapping[str, Any], allow_ineffective: bool = False) -> Suite:
+    if isinstance(suite, Suite):
+        return suite
+    if isinstance(suite, str | os.PathLike):
+        node, file = load_document(suite, "E_CFG_PARSE", "E_MISSING_CONFIG"), display_path(suite)
+    else:
+        node, file = from_memory(suite, Document("<suite>", "E_CFG_PARSE")), "<suite>"
+    if not isinstance(node, Map):
+        fix = "write a mapping with `suite` and `tests`; `assay init` writes one"
+        raise AssayError.of("E_CFG_PARSE", f"{file} holds no suite", Location(file, 1), fix=fix)
+    return compile_suite(node, check_types, allow_ineffective)
+
+
+def compile_suite(node: Map, check_types: Mapping[str, Any], allow_ineffective: bool) -> Suite:
+    return _Loader(node, check_types, allow_ineffective).suite()
+
+
+class _Loader:
+    def __init__(self, node: Map, check_types: Mapping[str, Any], allow_ineffective: bool) -> None:
+        self._node, self._lenient = node, allow_ineffective
+        self._errors = Errors()
+        self._notices: list[Finding] = []
+        self._binder = Binder(check_types, node.document, self._notices, allow_ineffective)
+        self._settings = Settings()
+        self._defaults: Map | None = None
+
+    def suite(self) -> Suite:
+        node, errors = self._node, self._errors
+        holders = [key for key in node if is_anchor_holder(key)]
+        head = errors.attempt(node, None, class_reader(SuiteFile), node, " in the suite", holders)
+        if node.get("settings") is not None:
+            self._settings = (
+                errors.attempt(node, "settings", self._read_settings, node["settings"]) or self._settings
+            )
+        if isinstance(defaults := node.get("defaults"), Map):
+            self._defaults = defaults
+            for key in defaults.keys() - {"expected", "assertions"}:
+                errors.add(
+                    defaults, key, unknown("key", key, ("expected", "assertions"), " under `defaults`")
+                )
+        if node.get("thresholds"):
+            self._not_enforced(
+                node, "thresholds", "set `min_score` on a check, or `settings.thresholding.min_floor`"
+            )
+        tests = errors.attempt(node, "tests", self._tests, node["tests"]) if "tests" in node else None
+        policy = errors.attempt(node, "policy", self._policy, node.get("policy"))
+        traces = errors.attempt(node, "traces", self._traces, head.traces if head else ())
+        ignored = errors.attempt(node, "mutation", _ignored_mutants, node.get("mutation"))
+        errors.raise_any()
+        assert head is not None
+        return Suite(
+            name=head.suite,
+            model=head.model,
+            file=None if node.document.text is None else node.document.file,
+            tests=tuple(sorted(tests or (), key=lambda test: test.id)),
+            settings=self._settings,
+            traces=traces or (),
+            policy=policy,
+            ignored_mutants=ignored or (),
+            files=tuple(self._binder.files),
+            frame=node.frame("tests"),
+            notices=tuple({(n.key, n.location): n for n in self._notices}.values()),
+            source=node,
+            check_types=self._binder.used,
+            allow_ineffective=self._lenient,
+        )
+
+    def _not_enforced(self, node: Map, key: str, fix: str | None = None) -> None:
+        self._notices.append(
+            node.finding(Invalid(f"`{key}` is not enforced", code="W_NOT_ENFORCED", fix=fix), key, "warning")
+        )
+
+    def _read_settings(self, node: Any) -> Settings:
+        known = list(config_fields(Settings))
+        # Upstream only warns of an unknown setting. One that is a slip for a real setting is an error.
+        foreign = (
+            [key for key in node if key not in known and not nearest(key, known, 0.75)]
+            if isinstance(node, Map)
+            else []
+        )
+        settings = class_reader(Settings)(node, " under `settings`", foreign)
+        for key in foreign:
+            error = unknown("setting", key, known, ", which is not enforced")
+            error.code, error.suggestion = "W_DEPRECATED", None
+            self._notices.append(node.finding(error, key, "warning"))
+        if settings.bail_on_first_failure:
+            self._not_enforced(node, "bail_on_first_failure", "remove it: a run always reports every failure")
+        for key in (settings.judge or {}).keys() - {"samples"}:
+            self._not_enforced(node["judge"], key, "remove it; `rubric_version` is set on each check")
+        samples = (settings.judge or {}).get("samples")
+        if samples is not None and (type(samples) is not int or samples < 1):
+            raise node["judge"].error(wrong_type("a whole number of at least 1", samples), "samples")
+        return settings
+
+    def _policy(self, given: Any) -> Any:
+        if isinstance(given, str):
+            return referenced_path(given, self._node.document, self._node.document)
+        if given is None or isinstance(given, Map | Seq):
+            return given
+        raise wrong_type("the path of a policy file, or the policy itself", given)
+
+    def _traces(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        folder = os.path.dirname(self._node.document.file)
+        paths = tuple(os.path.join(folder, name) for name in names)
+        for path in paths:
+            if "\0" in path:
+                raise Invalid("a path cannot hold a NUL character")
+            confine(path, self._node.document)
+        return paths
+
+    def _tests(self, node: Any) -> list[Test]:
+        if not isinstance(node, Seq):
+            raise wrong_type("a list of tests", node)
+        if not node:
+            raise Ineffective("`tests` is empty", fix="add a test, or check a policy alone with `--policy`")
+        tests: dict[str, Test] = {}
+        for n, entry in enumerate(node):
+            test = self._errors.attempt(node, n, self._test, entry)
+            if test is not None and (first := tests.setdefault(test.id, test)) is not test:
+                message = f"the id `{test.id}` is already used" + (
+                    f" on line {first.node.line}" if first.node.line else ""
+                )
+                self._errors.add(entry, "id", Invalid(message, fix="give each test its own id"))
+        return list(tests.values())
+
+    def _test(self, node: Any) -> Test | None:
+        if not isinstance(node, Map):
+            raise wrong_type("a test such as `{id: greets, input: Hi, expected: ...}`", node)
+        errors, settings = self._errors, self._settings
+        known = len(errors.findings)
+        given = errors.attempt(
+            node, None, class_reader(TestSection), node, f" in test `{node.get('id', '?')}`"
+        )
+        prompt, context = given.input if given and given.input else (None, ())
+        checks: list[BoundCheck] = []
+        inline: list[BoundCheck] = []
+        for source in node, self._defaults:
+            # Defaults are for answers, so a test of inline data alone goes without them.
+            if source is None or (source is not node and inline and not checks):
+                continue
+            if "expected" in source:
+                checks += (
+                    errors.attempt(source, "expected", self._binder.expected, source["expected"], context)
+                    or ()
+                )
+            if isinstance(listed := source.get("assertions"), Seq):
+                found = errors.attempt(source, "assertions", self._binder.assertions, listed, context) or (
+                    [],
+                    [],
+                )
+                checks, inline = checks + found[0], inline + found[1]
+            elif listed is not None and source is not node:
+                errors.add(source, "assertions", wrong_type("a list", listed))
+        if given is None or len(errors.findings) > known:
+            return None
+        if not given.id:
+            raise Invalid("the test's id is empty", fix="name the test")
+        if not (checks or inline or (self._lenient and given.assertions)):
+            raise Ineffective(
+                f"test `{given.id}` has no check",
+                fix="add `expected:` or `assertions:` at the same depth as `input:`",
+            )
+        if given.match is not None:
+            _check_match(node, given.match)
+        return Test(
+            given.id,
+            prompt,
+            context,
+            given.match,
+            tuple(checks),
+            tuple(inline),
+            given.tags,
+            (given.on_error or settings.on_error) == "allow",
+            given.min_pass_rate or settings.min_pass_rate,
+            given.trials or settings.trials,
+            given.timeout_seconds or settings.timeout_seconds,
+            given.quarantine,
+            node,
+        )
+
+
+def _check_match(test: Map, match: dict[str, Any]) -> None:
+    if not match:
+        raise test.error(
+            Invalid("`match` is empty", fix="write `match: {id: NAME}` or `match: {meta.task_id: 7}`"),
+            "match",
+        )
+    for key, value in match.items():
+        if key not in ("id", "prompt", "model") and not key.startswith("meta."):
+            error = Invalid(
+                f"`match` cannot select by `{key}`", fix=f"use `id`, `prompt`, `model` or `meta.{key}`"
+            )
+            raise test["match"].error(error, key)
+        if value is None or isinstance(value, dict | list):
+            raise test["match"].error(wrong_type("text or a number", value), key)
+        if key == "id" and test["match"].texts:
+            match[key] = test["match"].texts.get(key, value)
+
+
+def _ignored_mutants(node: Any) -> tuple[IgnoredMutants, ...]:
+    if node is None:
+        return ()
+    from assay_core.suite.mutation import MutationSection
+
+    entries = class_reader(MutationSection)(node, " under `mutation`").ignore
+    return tuple(IgnoredMutants(e.reason, e.mutator, e.tool, e.key, e.location) for e in entries)

@@ -1,0 +1,82 @@
+"""A loaded suite."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.parsing.nodes import Map
+from assay_core.suite.sections import Settings
+
+
+class BoundCheck(NamedTuple):
+    """A check with its place. `metric` is its name in baselines; assertions have none."""
+
+    type: str
+    check: Any
+    node: Map
+    metric: str | None
+    negated: bool = False
+    files: tuple[str, ...] = ()
+
+
+class Test(NamedTuple):
+    """A test with the suite's settings and default checks filled in. `inline` checks need no episode."""
+
+    id: str
+    prompt: str | None
+    context: tuple[str, ...]
+    match: Mapping[str, Any] | None
+    checks: tuple[BoundCheck, ...]
+    inline: tuple[BoundCheck, ...]
+    tags: tuple[str, ...]
+    allows_errors: bool
+    min_pass_rate: float | None
+    trials: int | None
+    timeout: float
+    quarantine: str | None
+    node: Map
+
+    @property
+    def location(self) -> Location:
+        return self.node.at()
+
+
+class IgnoredMutants(NamedTuple):
+    """An entry of `mutation.ignore`: mutants that have all the given traits are left out."""
+
+    reason: str
+    mutator: str | None
+    tool: str | None
+    key: str | None
+    location: Location
+
+
+class Suite(NamedTuple):
+    """A loaded suite, its tests sorted by id. It can serve many runs and threads, and it pickles.
+
+    `files` are those that its checks read, and `frame` is its own lines outside the tests.
+    """
+
+    name: str
+    model: str
+    file: str | None
+    tests: tuple[Test, ...]
+    settings: Settings
+    traces: tuple[str, ...]
+    policy: Any
+    ignored_mutants: tuple[IgnoredMutants, ...]
+    files: tuple[str, ...]
+    frame: tuple[Location, ...]
+    notices: tuple[Finding, ...]
+    source: Map
+    check_types: Mapping[str, Any]
+    allow_ineffective: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from assay_core.suite.loader import compile_suite
+
+        return compile_suite, (self.source, dict(self.check_types), self.allow_ineffective)
+
+    def __repr__(self) -> str:
+        return f"<Suite {self.name!r}: {len(self.tests)} tests>"

@@ -1,0 +1,49 @@
+"""The `mutation` key of a suite."""
+
+from typing import Literal
+
+from attrs import field
+
+from assay_core.model.errors import Invalid
+from assay_core.model.location import Location
+from assay_core.parsing.structure import Text
+from assay_core.suite.sections import section
+
+# The riskiest first.
+MutatorName = Literal[
+    "insert_dangerous_call",
+    "leak_secret",
+    "inflate_number",
+    "change_id",
+    "drop_call",
+    "swap_calls",
+    "repeat_call",
+    "insert_unknown_call",
+    "drop_argument",
+    "fail_result",
+    "negate_answer",
+    "change_answer_number",
+    "break_answer_json",
+    "empty_answer",
+    "cut_answer",
+]
+
+
+@section
+class IgnoreEntry:
+    reason: str
+    mutator: MutatorName | None = None
+    tool: Text | None = None
+    key: Text | None = None
+    location: Location = field(metadata={"place": True})
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.mutator or self.tool or self.key):
+            raise Invalid("the entry would ignore every mutant", fix="add `mutator`, `tool` or `key`")
+        if not self.reason.strip():
+            raise Invalid("the reason is empty", key="reason", fix="say why these mutants do not matter")
+
+
+@section
+class MutationSection:
+    ignore: tuple[IgnoreEntry, ...] = ()
