@@ -30,7 +30,7 @@ _HOMES = {
     "assay_core.model.masking": "mask",
     "assay_core.model.run": "Input Plan Result Run Summary",
     "assay_core.mutation.report": "Mutant MutationPlan MutationReport",
-    "assay_core.mutation.running": "run_mutation",
+    "assay_core.mutation.running": "Mutation",
     "assay_core.parsing.json": "parse_json",
     "assay_core.policy.loader": "load_policy",
     "assay_core.policy.model": "Policy",
@@ -105,7 +105,7 @@ if TYPE_CHECKING:
     from assay_core.mutation.report import Mutant as Mutant
     from assay_core.mutation.report import MutationPlan as MutationPlan
     from assay_core.mutation.report import MutationReport as MutationReport
-    from assay_core.mutation.running import run_mutation as run_mutation
+    from assay_core.mutation.running import Mutation as Mutation
     from assay_core.parsing.json import parse_json as parse_json
     from assay_core.policy.loader import load_policy as load_policy
     from assay_core.policy.model import Policy as Policy

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 
 from attrs import evolve
 
-from assay_core.engine.request import Inputs, QuarantineMode, Request
+from assay_core.engine.inputs import Inputs
+from assay_core.engine.request import QuarantineMode, Request
 from assay_core.engine.runner import Runner
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.files import StrPath

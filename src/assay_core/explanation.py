@@ -180,7 +180,7 @@ def _mark(
         index = len(steps) - 1 if breach.at_end or problem.step is None else problem.step
         slot = standing.slot_of.get(breach.rule)
         rules = list(steps[index].rules) if steps else []
-        # Entries of the tool lists come first, as upstream has them, and shift the listed rules' slots.
+        # Entries of the tool lists come first, as upstream has them, and shift the other slots.
         first_listed = sum(r.rule_id not in standing.ids for r in rules if not r.at_end)
         context = rules[first_listed + slot].context if slot is not None and steps else None
         if breach.at_end and rule is not None and rule.type == "after" and context is not None:

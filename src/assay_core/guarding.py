@@ -28,7 +28,7 @@ class Verdict:
         return self.allowed
 
     def __repr__(self) -> str:
-        return f"<Verdict {'allowed' if self.allowed else 'refused'}{': ' + self.reason if self.findings else ''}>"
+        return f"<Verdict {'allowed' if self.allowed else 'refused'} {self.reason!r}>"
 
 
 class Guard:
@@ -50,7 +50,7 @@ class Guard:
         self._turns.append(Turn(text, len(self._calls)))
 
     def check(self, tool: str, args: Any = None, *, group: int | None = None) -> Verdict:
-        """Whether the call may be made. `args` is a mapping or JSON text; calls of one reply share a `group`."""
+        """Whether the call may be made. `args` may be JSON text; calls of one reply share a `group`."""
         monitor, step = self._monitor, len(self._calls)
         if monitor.ended:
             raise RuntimeError("this Guard has finished: make a new one for the next episode")

@@ -7,7 +7,8 @@ from attrs import evolve, frozen
 
 from assay_core.engine.baseline import read_baseline, write_baseline
 from assay_core.engine.events import Events
-from assay_core.engine.request import Inputs, Request, suite_traces
+from assay_core.engine.inputs import Inputs, suite_traces
+from assay_core.engine.request import Request
 from assay_core.engine.runner import Runner
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.files import StrPath, display_path, refuse_overwrite
@@ -150,7 +151,7 @@ def coverage(
         [export_baseline] if export_baseline else [],
         [given.path for given in plan.inputs] + ([baseline] if baseline else []),
     )
-    runner, offending = Runner(inputs, plan, registry.trace_formats, Events()), []
+    runner, offending = Runner(inputs, plan, registry.trace_formats, Events()), list[str | None]()
     runner.watch = lambda episode, outcome: offending.extend(
         None if (step := d.fields["step"]) is None else presentable(episode.calls[step].tool)
         for d in outcome.violations

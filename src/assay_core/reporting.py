@@ -37,7 +37,7 @@ def open_reporters(
     other_outputs: Sequence[StrPath] = (),
 ) -> tuple[Events, list[Finding]]:
     """The events of a run, and what is wrong with the reporters asked for. Old reports are removed."""
-    requested, errors = list(_requested(reporters)), []
+    requested, errors = list(_requested(reporters)), list[Finding]()
     outputs = [output for _, output, _ in requested if output is not None]
     try:
         refuse_overwrite([*outputs, *other_outputs], inputs)

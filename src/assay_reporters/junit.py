@@ -41,7 +41,7 @@ class JUnitReporter:
         }
         buffer = BytesIO()
         # Written case by case: a tree of 100,000 cases takes seven times the memory.
-        with etree.xmlfile(buffer, encoding="utf-8") as xml:  # type: ignore[attr-defined]
+        with etree.xmlfile(buffer, encoding="utf-8") as xml:
             xml.write_declaration()
             with (
                 xml.element("testsuites", totals),

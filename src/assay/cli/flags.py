@@ -4,6 +4,8 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
+import assay
+
 
 def add_trace_reading(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -109,3 +111,9 @@ def reports(
             {"output": path} | {k: v for owner, k, v in options if owner == name}
         )
     return reporters
+
+
+def write_json(path: str, value: Any) -> None:
+    import orjson
+
+    assay.write_output(path, orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))

@@ -244,5 +244,5 @@ class _Verdict(NamedTuple):
             how = f"scored {score:.2f}, below {bar}" if passed else f"failed it, with score {score:.2f}"
             yield Problem(f"the judge {how}{why}", expected=wanted.criteria, actual=wanted.response)
         if (version := verdict.get("rubric_version")) not in (None, wanted.rubric_version):
-            message = f"the verdict was recorded under rubric {version}, but the check asks for {wanted.rubric_version}"
+            message = f"the verdict is of rubric {version}, but the check asks for {wanted.rubric_version}"
             yield Problem(message, severity="warning", code="W_RECORDING_STALE")

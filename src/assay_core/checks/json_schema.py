@@ -40,6 +40,10 @@ class JsonSchema:
 class _Validates(NamedTuple):
     schema: Schema
 
+    @property
+    def looseness(self) -> str | None:
+        return None if self.schema.constrains else "the schema accepts any JSON"
+
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
         try:

@@ -79,14 +79,22 @@ class RegexMatch:
             error.key = "pattern"
             raise
 
+    @property
+    def looseness(self) -> str | None:
+        return f"`{self.pattern}` matches any response" if self.compiled.matches_everything() else None
+
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        if self.compiled.search(response) is None:
+        if self.looseness:
+            yield Problem(self.looseness, severity="warning", code="W_CFG_VACUOUS_EXPECTED")
+        elif self.compiled.search(response) is None:
             yield Problem(f"response does not match `{self.pattern}`", expected=self.pattern, actual=response)
 
 
 class RegexNotMatch(RegexMatch):
     """The pattern is found nowhere in the response."""
+
+    looseness = None
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()

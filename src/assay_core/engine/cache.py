@@ -9,15 +9,14 @@ from typing import Any
 
 from assay_core import __version__
 from assay_core.engine.examiner import Trial
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
+from assay_core.engine.request import DEFAULT_DB
 from assay_core.model.episode import Episode
 from assay_core.model.files import source_hash
 from assay_core.parsing.json import dumps
 from assay_core.providers.store import Store
 from assay_core.suite.model import Test
 from assay_core.traces.native import to_record
-
-DEFAULT_DB = ".assay/store.db"
 
 
 def cache_key(*parts: Any) -> str:

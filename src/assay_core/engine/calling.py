@@ -19,7 +19,7 @@ cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
 def in_background(function: Callable[[], T]) -> Future[T]:
-    """Run on a daemon thread. A pool's threads are joined at exit, so one hung call would hang the process."""
+    """Run on a daemon thread. A pool's threads are joined at exit, so a hung call would hang the process."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -46,7 +46,7 @@ def prepare_loop() -> None:
 
 
 def call_with_timeout(function: Callable[[], Any], seconds: float) -> Any:
-    """What the function returns, awaited if need be. Out of time, a coroutine is cancelled; a thread runs on."""
+    """The function's value, awaited if need be. Out of time, a coroutine is cancelled; a thread runs on."""
     deadline, future = monotonic() + seconds, in_background(function)
     if wait([future], seconds).done and inspect.isawaitable(value := future.result()):
         future = asyncio.run_coroutine_threadsafe(_awaited(value), _callers_loop.get() or _own_loop())

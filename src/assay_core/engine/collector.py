@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from assay_core.engine.drafts import Draft
 from assay_core.engine.events import Events
 from assay_core.engine.examiner import Examiner, Outcome, Seen, Trial
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
 from assay_core.engine.statuses import excuse, rate_is_met, status_of
 from assay_core.model import limits
 from assay_core.model.errors import AssayError, Unmeasured
@@ -38,7 +38,8 @@ class Collector:
         self._inputs, self._request, self._examiner, self._events = inputs, inputs.request, examiner, events
         self._open = {test.id: (test, _Gathered()) for test in inputs.selected}
         self._only = set(inputs.request.episodes)
-        self._keys, self._ids = KeyCounter(), KeyCounter()
+        self._keys = KeyCounter()
+        self._ids = {test.id: 1 for test in inputs.suite.tests} if inputs.suite and inputs.policy else {}
         self._owning: set[str] = set()
         self._by_prompt: dict[str | None, list[tuple[int, Outcome]]] = {}
         self._episode_ids: dict[str, None] = {}
@@ -125,13 +126,12 @@ class Collector:
         if self._inputs.policy is None or request.tests or request.tags:
             return
         result_id = outcome.id
-        while (copies := self._ids.get(result_id, 0)) or result_id in self._open:
-            self._ids[result_id] = copies + 1
-            result_id = f"{result_id}#{max(copies, 1) + 1}"
+        while result_id in self._ids:
+            self._ids[outcome.id] += 1
+            result_id = f"{outcome.id}#{self._ids[outcome.id]}"
         self._ids[result_id] = 1
-        if request.shard and position % request.shard[1] != request.shard[0] % request.shard[1]:
-            return
-        shown = self._shown(outcome)
+        index, count = request.shard or (1, 1)
+        shown = self._shown(outcome) and (position - index) % count == 0
         findings = (
             self._findings(outcome.violations, outcome.subject, None, shown) if outcome.violations else []
         )
@@ -161,7 +161,6 @@ class Collector:
     def close(self, test_id: str) -> None:
         """Make the result of a test whose episodes have all been added."""
         test, gathered = self._open.pop(test_id)
-        self._ids[test_id] = 1
         if test.checks and not test.match and test_id not in self._owning:
             gathered.trials = [
                 (o, o.trials.get(test_id) or self._late_trial(test, o))

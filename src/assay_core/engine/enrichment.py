@@ -9,7 +9,7 @@ from typing import Any
 from assay_core.checks.graded import WantedVectors, WantedVerdict, note_failure
 from assay_core.engine.cache import Cache, cache_key
 from assay_core.engine.calling import call_with_timeout
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.masking import mask
@@ -50,7 +50,7 @@ class Enricher:
             )
 
     def enrich(self, batch: Iterable[tuple[Episode, Sequence[Test]]]) -> None:
-        """Give each episode what its tests want. A failure is stored in its place, for the check to report."""
+        """Give each episode what its tests want. A failure is stored instead, for the check to report."""
         wanted: list[tuple[Episode, Any]] = []
         for episode, tests in batch:
             for check in (

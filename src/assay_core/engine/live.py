@@ -14,7 +14,7 @@ from typing import Any
 from assay_core.engine import calling
 from assay_core.engine.collector import Collector
 from assay_core.engine.examiner import Examiner, Outcome, Seen
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
 from assay_core.engine.services import Services
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, Invalid, Unmeasured
@@ -172,8 +172,9 @@ def run_live(
     def take(test_id: str) -> list[Attempt]:
         """The test's attempts in the order of its trials, whatever order they finished in."""
         attempts = [attempt for _, tried in sorted(finished.pop(test_id).items()) for attempt in tried]
-        for episode, _, _ in attempts if services.recording else ():
-            services.recording.add(episode, test_id)  # type: ignore[union-attr]
+        if services.recording is not None:
+            for episode, _, _ in attempts:
+                services.recording.add(episode, test_id)
         return attempts
 
     calling.prepare_loop()
@@ -200,25 +201,14 @@ def run_live(
         while not done.empty():
             if not isinstance(item := done.get(), BaseException):
                 finished[item[0].id][item[1]] = item[2]
-        for test_id in [test_id for test_id, trials in finished.items() if trials]:
-            if len(finished[test_id]) < wanted[test_id]:
-                finished[test_id][0] = [
-                    (_unfinished(next(iter(finished[test_id].values()))[0][0]), None, None)
-                ]  # type: ignore[list-item]
-            take(test_id)
+        for test in [test for test in tests if finished.get(test.id)]:
+            if len(finished[test.id]) < wanted[test.id] and services.recording is not None:
+                services.recording.add(_unfinished(test), test.id)
+            take(test.id)
 
 
-def _unfinished(sibling: Episode) -> Episode:
+def _unfinished(test: Test) -> Episode:
     """Stands for the trials that never ran, so that replaying the others is not taken for the whole test."""
-    episode = Episode(
-        f"{sibling.meta['test_id']}#rest",
-        sibling.prompt,
-        meta={"test_id": sibling.meta["test_id"]},
-        complete=False,
-    )
-    episode.record("live", True)
-    episode.record(
-        "error",
-        {"code": "E_INTERRUPTED", "message": "the recording stopped before all trials of this test had run"},
-    )
-    return episode
+    error = {"code": "E_INTERRUPTED", "message": "the recording stopped before all trials had run"}
+    meta = {"test_id": test.id, "assay": {"live": True, "error": error}}
+    return Episode(f"{test.id}#rest", test.prompt, meta=meta, complete=False)

@@ -17,7 +17,7 @@ def _fields(value: Any, *skipped: str) -> dict[str, Any]:
     """The fields of a model value that differ from their defaults, as JSON."""
     return {
         name: _location(item) if type(item) is Location else [_location(p) for p in item] if listed else item
-        for name, default, listed in _layout(type(value), skipped)
+        for name, default, listed in _layout(value.__class__, skipped)
         if (item := getattr(value, name)) is not None and (item != default or type(item) is not type(default))
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 from assay_core.engine.collector import Collector
 from assay_core.engine.events import Events
 from assay_core.engine.examiner import Examiner, Outcome
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.finding import Finding
@@ -120,7 +120,7 @@ class Runner:
         policy, seen, request = self._inputs.policy, self.collector.seen, self._inputs.request
         if policy is not None:
             # A live shard sees only its own tests' calls; `merge` judges the whole.
-            if not seen.calls and not request.allow_no_calls and not (self._plan.live and request.shard):
+            if not seen.calls and self._plan.needs_calls and not (self._plan.live and request.shard):
                 yield diagnostic(
                     "E_NO_CALLS", "the policy saw no tool call in any episode", policy.source.at()
                 )

@@ -8,8 +8,8 @@ from typing import Self
 from assay_core.engine.cache import Cache, Incremental
 from assay_core.engine.collector import Collector
 from assay_core.engine.examiner import Examiner
+from assay_core.engine.inputs import Inputs
 from assay_core.engine.recording import Recording
-from assay_core.engine.request import Inputs
 from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from assay_core.engine.examiner import Examiner, Outcome, Seen
-from assay_core.engine.request import Inputs
+from assay_core.engine.inputs import Inputs
 from assay_core.model.errors import AssayError
 from assay_core.model.finding import Finding
 from assay_core.model.limits import MIB

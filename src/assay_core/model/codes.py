@@ -1,5 +1,8 @@
 """Every finding code: what it means, what to do, and the exit code of a run that it stops."""
 
+# A table, one code a line.
+# ruff: noqa: E501
+
 from typing import NamedTuple
 
 

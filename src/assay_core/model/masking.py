@@ -66,7 +66,7 @@ def has_secret(text: str) -> bool:
 def _replace(text: str, substitute: Callable[[str], str]) -> str:
     if len(text) < 10:
         return text
-    parts, done = [], 0
+    parts, done = list[str](), 0
     # Where matches overlap the narrowest start wins, so that a prefix such as `sk-` stays visible.
     spans = {
         match.end(1): match.start(1) for _, match in sorted(find_secrets(text), key=lambda f: f[1].start(1))

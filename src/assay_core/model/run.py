@@ -45,6 +45,7 @@ class Plan:
     shard: tuple[int, int] | None = None
     strict: bool = False
     live: bool = False
+    needs_calls: bool = False
     command: tuple[str, ...] = ()
     version: str = __version__
 

@@ -10,6 +10,7 @@ from assay_core.model.errors import AssayError, Invalid, diagnostic
 from assay_core.model.finding import Finding, Severity
 from assay_core.model.limits import CONFIG_DEPTH
 from assay_core.model.location import Location
+from assay_core.parsing.patches import line_patch
 
 
 class Document:
@@ -51,8 +52,7 @@ class Document:
         old = self.lines[number - 1]
         start = match.start() + old.startswith("\ufeff")
         new = old[:start] + right + old[start + len(wrong) :]
-        end = "\n\\ No newline at end of file\n" if number == len(self.lines) else "\n"
-        patch = f"--- a/{self.file}\n+++ b/{self.file}\n@@ -{number},1 +{number},1 @@\n-{old}{end}+{new}{end}"
+        patch = line_patch(self.file, self.lines, number, [new])
         return Location(self.file, number, match.start() + 1, number, match.end() + 1), patch
 
 
@@ -104,13 +104,12 @@ class Map(dict[str, Any], _Node):
             or not entries.end_line
         ):
             return (Location(file),)
-        first, last = self.at(key).line, len(self.document.lines)
-        after = (
-            [Location(file, entries.end_line + 1, None, last)]
-            if any(self.at(k).line > first for k in self)
-            else []
-        )  # type: ignore[operator]
-        return Location(file, 1, None, first), *after
+        first, last = self.at(key).line or 1, len(self.document.lines)
+        head = Location(file, 1, None, first)
+        # Adding an entry at the end of the file changes nothing for the others.
+        if all(line < first for line, _ in self.places.values()):
+            return (head,)
+        return head, Location(file, min(entries.end_line + 1, last), None, last)
 
     def without(self, *keys: str) -> "Map":
         return self.holding({key: value for key, value in self.items() if key not in keys})

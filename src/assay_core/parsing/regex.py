@@ -93,6 +93,15 @@ class Pattern:
         match = self._timed(self._compiled.search, text)
         return None if match is None else match[0]
 
+    def matches_everything(self) -> bool:
+        """True if the pattern needs no character and looks at no position but the start."""
+        try:
+            if self._compiled.match("", timeout=limits.REGEX_SLOW_SECONDS) is None:
+                return False
+        except TimeoutError:
+            return False
+        return self.source in ("$", ".*$") or not re.search(r"\$|\\[bBzZ<>]|\(\?<?[=!]", self.source)
+
     def find_all(self, text: str) -> list[str]:
         def matches(text: str, timeout: float) -> list[str]:
             return [match[0] for match in self._compiled.finditer(text, timeout=timeout)]

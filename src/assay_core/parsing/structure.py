@@ -8,7 +8,7 @@ import types
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, NewType, TypeVar, get_args, get_origin
+from typing import Any, Literal, NewType, TypeVar, dataclass_transform, get_args, get_origin
 
 import attrs
 from cattrs import BaseConverter
@@ -26,6 +26,12 @@ Text = NewType("Text", str)
 Count = NewType("Count", int)
 
 _converter = BaseConverter()
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
+def config_class(cls: type[T]) -> type[T]:
+    """A frozen attrs class that is never compared or printed: each generated method costs start-up time."""
+    return attrs.frozen(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
 
 
 def describe(value: Any) -> str:
@@ -53,8 +59,9 @@ def unknown(
     message, free = f"unknown {what} `{word}`{where}", [choice for choice in choices if choice not in taken]
     folded = {choice.lower().replace("_", ""): choice for choice in free}
     near = folded.get(word.lower().replace("_", "").replace("-", ""))
-    sure = near or nearest(word, free, 0.75)
-    if sure is not None:
+    # One slip in a short word, or a fifth of a long one. A repair never ends in a value that lets more pass.
+    sure = near or nearest(word, free, 0.75 if len(word) <= 4 else 0.8)
+    if sure is not None and not (what == "value" and sure in ("allow", "warn", "warning", "ignore")):
         return Invalid(
             message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure)
         )
@@ -140,6 +147,10 @@ def _number(value: Any, _: Any) -> float:
     return float(value)
 
 
+def _origin(kind: Any) -> Any:
+    return get_origin(kind) or kind
+
+
 def _is_union(kind: Any) -> bool:
     return get_origin(kind) in (types.UnionType, typing.Union)
 
@@ -203,7 +214,7 @@ def _mapping(value: Any, kind: Any) -> dict[str, Any]:
 
 
 @cache
-def config_fields(cls: type[Any]) -> dict[str, "attrs.Attribute[Any]"]:
+def config_fields(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
     """The fields of a class by the key that sets each, other spellings included."""
     fields = attrs.fields(cls)
     if any(isinstance(field.type, str) for field in fields):
@@ -216,13 +227,17 @@ def config_fields(cls: type[Any]) -> dict[str, "attrs.Attribute[Any]"]:
     }
 
 
-@cache
 def class_reader(cls: type[T]) -> Callable[..., T]:
     """A function from a mapping to the class: `read(node, where="", skip=())`.
 
     `where` ends its messages, and the keys in `skip` are left to the caller.
     """
-    fields = config_fields(cls)
+    return _class_reader(typing.cast(Any, cls))
+
+
+@cache
+def _class_reader(cls: Any) -> Callable[..., Any]:
+    fields: dict[str, Any] = config_fields(cls)
     readers = {
         key: (
             f.alias,
@@ -234,12 +249,10 @@ def class_reader(cls: type[T]) -> Callable[..., T]:
         for key, f in fields.items()
     }
     required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
-    place = next(
-        (field.alias for field in attrs.fields(typing.cast(Any, cls)) if field.metadata.get("place")), None
-    )
+    place = next((field.alias for field in attrs.fields(cls) if field.metadata.get("place")), None)
     name_homes: Mapping[str, str] = getattr(cls, "misplaced_keys", {})
 
-    def read(node: Any, where: str = "", skip: Collection[str] = ()) -> T:
+    def read(node: Any, where: str = "", skip: Collection[str] = ()) -> Any:
         if not isinstance(node, Map):
             raise wrong_type("a mapping", node)
         given: dict[str, Any] = {}
@@ -307,10 +320,10 @@ for _kind, _hook in (
 _converter.register_structure_hook_func(
     lambda kind: kind is Any or kind is object, lambda value, _: plain(value)
 )
-_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _literal)
-_converter.register_structure_hook_func(lambda kind: (get_origin(kind) or kind) in (dict, Mapping), _mapping)
+_converter.register_structure_hook_func(lambda kind: _origin(kind) is Literal, _literal)
+_converter.register_structure_hook_func(lambda kind: _origin(kind) in (dict, Mapping), _mapping)
 _converter.register_structure_hook_factory(
-    lambda kind: (get_origin(kind) or kind) in (tuple, list, set, frozenset, Sequence), _sequence
+    lambda kind: _origin(kind) in (tuple, list, set, frozenset, Sequence), _sequence
 )
 _converter.register_structure_hook_factory(_is_union, _union)
 _converter.register_structure_hook_factory(attrs.has, _class)

@@ -51,7 +51,7 @@ def constraints(node: Any, errors: Errors) -> Iterator[tuple[str, Map | Seq, Any
     if not isinstance(node, Map | Seq):
         raise wrong_type("a list or a mapping", node)
     for key in node if isinstance(node, Map) else range(len(node)):
-        entry: Any = node[key]  # type: ignore[index,call-overload]
+        entry: Any = node[key]  # type: ignore[index]
         read = errors.attempt(node, key, _listed, entry) if isinstance(node, Seq) else (key, entry)
         if read and (schema := errors.attempt(node, key, _matching, read[1])):
             yield str(read[0]), node, key, schema

@@ -5,15 +5,15 @@ from typing import Any
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.parsing.json import dumps
-from assay_core.parsing.structure import Count, Text
+from assay_core.parsing.structure import Count, Text, config_class
 from assay_core.policy.monitor import NEVER, Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, Operand
-from assay_core.policy.rule import Rule, for_value, rule, same_value
+from assay_core.policy.rule import Rule, for_value, same_value
 
 CODE = "E_SEQUENCE_VIOLATION"
 
 
-@rule
+@config_class
 class Require(Rule):
     """`tool` is called at some point."""
 
@@ -43,7 +43,7 @@ class Require(Rule):
         on.at_end(at_end)
 
 
-@rule
+@config_class
 class Eventually(Rule):
     """`tool` is among the first `within` calls."""
 
@@ -104,7 +104,7 @@ class Eventually(Rule):
         on.at_end(at_end)
 
 
-@rule
+@config_class
 class MaxCalls(Rule):
     """`tool` is called at most `max` times."""
 
@@ -157,7 +157,7 @@ class MaxCalls(Rule):
         on.update(self.tool, count)
 
 
-@rule
+@config_class
 class MaxRepeats(Rule):
     """The same tool is not called with the same arguments more than `max` times running."""
 
@@ -222,7 +222,7 @@ class MaxRepeats(Rule):
         on.update(self.tool, note)
 
 
-@rule
+@config_class
 class Blocklist(Rule):
     """No tool's name contains `pattern`, a plain substring."""
 

@@ -10,9 +10,10 @@ from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors, summarise
+from assay_core.parsing.structure import config_class
 from assay_core.policy.monitor import Action, Monitor, Wiring
 from assay_core.policy.operand import Operand
-from assay_core.policy.rule import Rule, comparable, rule
+from assay_core.policy.rule import Rule, comparable
 
 # A word keeps its inner punctuation: `card_1` is not in `card_1-b`, and 5 is not in 5.99.
 _WORD = re.compile(r"\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*")
@@ -34,7 +35,7 @@ def schema_check(on: Wiring, schema: Schema) -> Action:
     return check
 
 
-@rule
+@config_class
 class Args(Rule):
     """The arguments of `tool` satisfy a JSON Schema."""
 
@@ -126,7 +127,7 @@ class _Known(_Results):
         return found
 
 
-@rule
+@config_class
 class Grounded(Rule):
     """Each value that `args` selects is a whole value of an earlier result that was not an error."""
 
@@ -213,7 +214,7 @@ def _texts(value: Any) -> list[str]:
     return parts + [as_text(leaf) for leaf in leaves(nested, keys=True)]
 
 
-@rule
+@config_class
 class NeverFlows(Rule):
     """Text that matches `pattern` in a result of `from` never shows in a later argument of `to`."""
 

@@ -56,7 +56,7 @@ def compile_policy(node: Map | Seq) -> Policy:
     compiler = _Compiler(node)
     if isinstance(node, Seq):
         compiler.bare_list(node)
-    elif _is_schema_map(node):
+    elif is_schema_map(node):
         compiler.schema_map(node)
     else:
         compiler.policy_file(node)
@@ -64,7 +64,7 @@ def compile_policy(node: Map | Seq) -> Policy:
     return compiler.policy
 
 
-def _is_schema_map(node: Map) -> bool:
+def is_schema_map(node: Map) -> bool:
     """Whether the root's keys are tools, each with its schema. A tool may be called `name` or `version`."""
     labels = ("name", "version", "description", "metadata")
     known = {*config_fields(PolicyFile), *UNENFORCED}
@@ -109,8 +109,10 @@ class _Compiler:
             return
         from assay_core.policy.ordering import ExactOrder
 
-        names = tuple(self.errors.attempt(node, n, member, node, n, Text) for n in range(len(node)))
-        self._add_rule(ExactOrder(names=names, location=node.at()))  # type: ignore[arg-type]
+        names = tuple(
+            self.errors.attempt(node, n, member, node, n, Text) or Text("") for n in range(len(node))
+        )
+        self._add_rule(ExactOrder(names=names, location=node.at()))
 
     def schema_map(self, node: Map) -> None:
         bare = [
@@ -238,7 +240,7 @@ class _Compiler:
                 access.wire_limit(self._wiring(name, "limit", node["limits"].at(name)), most)
 
     def _arguments(self, node: Map, file: PolicyFile, tools: ToolsSection) -> None:
-        constraints = []
+        constraints: list[tuple[str, Map | Seq, Any, Schema]] = []
         if file.constraints is not None:
             constraints = (
                 self.errors.attempt(

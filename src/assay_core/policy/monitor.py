@@ -93,13 +93,14 @@ class Wiring:
         self._program.endings.append(action)
 
     def report(self, monitor: "Monitor", step: int | None, message: str, code: str, **details: Any) -> None:
+        details.setdefault("related", self.place)
         problem = Problem(
             f"{self._message} ({message})" if self._message else message,
             step=step,
             code=code,
             rule=self.rule_id,
             severity=self._severity,
-            **{"related": self.place} | details,
+            **details,
         )
         monitor.breaches.append(Breach(self.index, problem, monitor.ended))
 

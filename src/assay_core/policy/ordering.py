@@ -9,10 +9,10 @@ from typing import Any
 
 from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
-from assay_core.parsing.structure import Count, Text
+from assay_core.parsing.structure import Count, Text, config_class
 from assay_core.policy.monitor import NEVER, Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, Operand
-from assay_core.policy.rule import Rule, for_value, rule, same_value
+from assay_core.policy.rule import Rule, for_value, same_value
 
 CODE = "E_SEQUENCE_VIOLATION"
 # Stands for the value of a call whose `same` argument is unknown.
@@ -31,7 +31,7 @@ def _require_value(on: Wiring, calls: Operand, same: str | None) -> None:
         on.check(calls, on.measuring(lambda _m, _step, call: same_value(call, same)))
 
 
-@rule
+@config_class
 class Before(Rule):
     """Each `then` call needs an earlier `first` call."""
 
@@ -99,7 +99,7 @@ class Before(Rule):
         on.update(first, note)
 
 
-@rule
+@config_class
 class After(Rule):
     """Each `trigger` call needs a `then` call within the next `within` calls."""
 
@@ -184,7 +184,7 @@ class After(Rule):
         on.at_end(at_end)
 
 
-@rule
+@config_class
 class NeverAfter(Rule):
     """No `forbidden` call comes after a `trigger` call, or in the same reply as one."""
 
@@ -257,7 +257,7 @@ class NeverAfter(Rule):
         on.update(self.trigger, note_trigger)
 
 
-@rule
+@config_class
 class InOrder(Rule):
     """Once begun, the `tools` are called in this order; if `strict`, with nothing in between."""
 
@@ -334,7 +334,7 @@ class InOrder(Rule):
         on.at_end(at_end)
 
 
-@rule
+@config_class
 class ExactOrder(Rule):
     """The calls are exactly these, in this order: upstream's bare list of names."""
 

@@ -1,23 +1,20 @@
 """What all rules share."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import attrs
-from attrs import field, frozen
+from attrs import field
 
 from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.model.location import Location
 from assay_core.parsing.json import dumps
-from assay_core.parsing.structure import Text
+from assay_core.parsing.structure import Text, config_class
 from assay_core.policy.monitor import Wiring
 from assay_core.policy.operand import Aliases, Operand, argument
 
-# Rules are compared by identity and never printed, and each generated method costs start-up time.
-rule = frozen(kw_only=True, eq=False, repr=False, slots=False)
 
-
-@rule
+@config_class
 class Rule:
     """A rule under `sequences`. Its fields are its YAML keys."""
 
@@ -35,7 +32,7 @@ class Rule:
         raise NotImplementedError
 
     def operands(self) -> list[Operand]:
-        values = [getattr(self, f.name) for f in attrs.fields(type(self))]
+        values = [getattr(self, f.name) for f in attrs.fields(cast(Any, type(self)))]
         return [
             v
             for value in values
@@ -54,7 +51,8 @@ class Rule:
             return value.expand(aliases) if isinstance(value, Operand) else value
 
         return attrs.evolve(
-            self, **{f.alias: expand(getattr(self, f.name)) for f in attrs.fields(type(self))}
+            cast(Any, self),
+            **{f.alias: expand(getattr(self, f.name)) for f in attrs.fields(cast(Any, type(self)))},
         )
 
 

@@ -2,10 +2,8 @@
 
 from typing import Any, Literal
 
-from attrs import frozen
-
 from assay_core.model.lazy import LazyMapping
-from assay_core.parsing.structure import Count, Raw, Text
+from assay_core.parsing.structure import Count, Raw, Text, config_class
 
 RULES = LazyMapping(
     {
@@ -35,10 +33,8 @@ UNENFORCED_UNDER_TOOLS = (
     *("redact_args", "redact_args_classes", "redact_args_contract"),
 )
 
-section = frozen(kw_only=True, eq=False, repr=False, slots=False)
 
-
-@section
+@config_class
 class ToolsSection:
     allow: tuple[Text, ...] | None = None
     deny: tuple[Text, ...] = ()
@@ -48,18 +44,18 @@ class ToolsSection:
     arg_constraints: dict[str, Raw] | None = None
 
 
-@section
+@config_class
 class Enforcement:
     unconstrained_tools: Literal["warn", "deny", "allow"] = "allow"
 
 
-@section
+@config_class
 class Limits:
     max_requests_total: Count | None = None
     max_tool_calls_total: Count | None = None
 
 
-@section
+@config_class
 class PolicyFile:
     version: Text | None = None
     name: Text | None = None

@@ -22,7 +22,7 @@ INLINE_CHECKS = LazyMapping(
         "tool_blocklist": "assay_core.checks.inline:InlineBlocklist",
     }
 )
-_LEGACY_KEYS = {
+LEGACY_KEYS = {
     "must_contain": "must_contain",
     "sequence": "sequence_valid",
     "schema": "args_valid",
@@ -100,11 +100,11 @@ class Binder:
                 raise node.error(wrong_type("the name of a check", node["type"]), "type")
             return "sequence_valid" if node["type"] == "sequence" else node["type"]
         keys = [key for key in node if key != "not"]
-        if len(keys) == 1 and keys[0] in _LEGACY_KEYS:
-            return _LEGACY_KEYS[keys[0]]
+        if len(keys) == 1 and keys[0] in LEGACY_KEYS:
+            return LEGACY_KEYS[keys[0]]
         named = next((key for key in keys if key in self._types), None)
         if named is None and len(keys) == 1:
-            raise node.error(unknown("key", keys[0], ["type", *_LEGACY_KEYS], " in a check"), keys[0])
+            raise node.error(unknown("key", keys[0], ["type", *LEGACY_KEYS], " in a check"), keys[0])
         fix = f"add `type: {named}`" if named else "add `type:` with one of: " + ", ".join(self._types)
         raise node.error(Invalid("the check has no `type`", fix=fix))
 

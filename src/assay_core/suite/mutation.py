@@ -6,8 +6,7 @@ from attrs import field
 
 from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
-from assay_core.parsing.structure import Text
-from assay_core.suite.sections import section
+from assay_core.parsing.structure import Text, config_class
 
 # The riskiest first.
 MutatorName = Literal[
@@ -29,7 +28,7 @@ MutatorName = Literal[
 ]
 
 
-@section
+@config_class
 class IgnoreEntry:
     reason: str
     mutator: MutatorName | None = None
@@ -44,6 +43,6 @@ class IgnoreEntry:
             raise Invalid("the reason is empty", key="reason", fix="say why these mutants do not matter")
 
 
-@section
+@config_class
 class MutationSection:
     ignore: tuple[IgnoreEntry, ...] = ()

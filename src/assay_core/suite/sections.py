@@ -2,15 +2,13 @@
 
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from attrs import field, frozen
+from attrs import field
 
 from assay_core.model.errors import Invalid
 from assay_core.parsing.nodes import Map
-from assay_core.parsing.structure import Count, Raw, Text, class_reader, wrong_type
+from assay_core.parsing.structure import Count, Raw, Text, class_reader, config_class, wrong_type
 
 OnError = Literal["block", "allow"]
-
-section = frozen(kw_only=True, eq=False, repr=False, slots=False)
 
 
 class Rate(float):
@@ -45,8 +43,8 @@ class Seconds(float):
         return float(value)
 
 
-@section
-class _InputMapping:
+@config_class
+class InputMapping:
     misplaced_keys: ClassVar[dict[str, str]] = {
         key: f"it belongs to the test: indent `{key}:` to the same depth as `input:`"
         for key in ("expected", "assertions", "tags", "match", "on_error", "metadata")
@@ -65,11 +63,11 @@ class TestInput(NamedTuple):
             return cls(value)
         if not isinstance(value, Map):
             raise wrong_type("the prompt, or a mapping with `prompt`", value, "put the prompt in quotes")
-        given = class_reader(_InputMapping)(value, " under `input`")
+        given = class_reader(InputMapping)(value, " under `input`")
         return cls(given.prompt, given.context)
 
 
-@section
+@config_class
 class TestSection:
     misplaced_keys: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("prompt", "context"), "indent it under `input:`"),
@@ -91,14 +89,14 @@ class TestSection:
     metadata: Any = None
 
 
-@section
+@config_class
 class Thresholding:
     mode: Literal["absolute", "relative"] = "absolute"
     max_drop: float | None = None
     min_floor: float | None = None
 
 
-@section
+@config_class
 class Settings:
     parallel: Positive = Positive(4)
     timeout_seconds: Seconds = Seconds(30)
@@ -112,7 +110,7 @@ class Settings:
     trials: Positive | None = None
 
 
-@section
+@config_class
 class SuiteFile:
     misplaced_keys: ClassVar[dict[str, str]] = {
         **dict.fromkeys(

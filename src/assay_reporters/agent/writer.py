@@ -1,47 +1,31 @@
 """The agent report of a run: one JSON line for each thing to act on, and `summary` last."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-import orjson
 
 from assay_core.api import Finding, Location, Plan, ReporterConfig, Run, hookimpl, refuse_overwrite
-
-Line = dict[str, Any]
+from assay_reporters.agent.jsonl import Line, encode, known
 
 SCHEMA_VERSION = "assay/1"
 _KINDS = ("failure", "violation", "unverified", "warning", "flaky", "ignored", "notice")
 
 
-def known(line: Line) -> Line:
-    """An unknown value is left out, not written as null."""
-    return {key: value for key, value in line.items() if value is not None}
-
-
-def encode(line: Line) -> bytes:
-    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
-
-
 def head_line(plan: Plan, mode: str = "run", **filters: Sequence[str]) -> Line:
-    import shlex
-
     filters = {"tests": plan.only_tests, "episodes": plan.only_episodes, "tags": plan.only_tags, **filters}
     return known(
-        {
-            "kind": "run",
-            "schemaVersion": SCHEMA_VERSION,
-            "tool": "assay",
-            "assayVersion": plan.version,
-            "mode": mode,
-            "suite": plan.suite,
-            "strict": plan.strict,
-            "live": plan.live,
-            "filter": {name: list(values) for name, values in filters.items() if values} or None,
-            "shard": plan.shard and f"{plan.shard[0]}/{plan.shard[1]}",
-            "rerun": shlex.join(plan.command) or None,
-        }
+        kind="run",
+        schemaVersion=SCHEMA_VERSION,
+        tool="assay",
+        assayVersion=plan.version,
+        mode=mode,
+        suite=plan.suite,
+        strict=plan.strict,
+        live=plan.live,
+        filter={name: list(values) for name, values in filters.items() if values} or None,
+        shard=plan.shard and f"{plan.shard[0]}/{plan.shard[1]}",
+        rerun=shlex.join(plan.command) or None,
     )
 
 
@@ -50,14 +34,12 @@ def scope_lines(plan: Plan) -> list[Line]:
     rules_on = "policy" if any(given.role == "policy" for given in plan.inputs) else "suite"
     return [
         known(
-            {
-                "kind": "scope",
-                "file": given.path,
-                "role": given.role,
-                "sourceHash": given.digest,
-                "tests": list(plan.tests) if given.role == "suite" else None,
-                "rules": list(plan.rules) if given.role == rules_on and plan.rules else None,
-            }
+            kind="scope",
+            file=given.path,
+            role=given.role,
+            sourceHash=given.digest,
+            tests=list(plan.tests) if given.role == "suite" else None,
+            rules=list(plan.rules) if given.role == rules_on and plan.rules else None,
         )
         for given in sorted(plan.inputs)
     ]
@@ -80,7 +62,7 @@ def rests_on(places: Iterable[Location]) -> list[Line] | None:
 
 def item_line(finding: Finding, plan: Plan) -> Line:
     return known(
-        {
+        **{
             "kind": finding.kind,
             "key": finding.key,
             **place_fields(finding.location),
@@ -143,7 +125,7 @@ class PartialFile:
 
     def append(self, *lines: Line) -> None:
         if self._file is not None:
-            self._file.write(b"".join(map(encode, lines)))
+            self._file.write(b"".join(encode(lines)))
 
     def close(self) -> None:
         if self._file is not None:
@@ -167,4 +149,4 @@ class AgentReporter:
     @hookimpl
     def assay_run_finished(self, run: Run) -> None:
         self._partial.close()
-        self._config.write(map(encode, run_lines(run)))
+        self._config.write(encode(run_lines(run), for_log=self._config.output in (None, Path("-"))))

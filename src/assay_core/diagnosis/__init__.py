@@ -1,0 +1,1 @@
+"""`doctor`, `validate` and the schemas for editors."""

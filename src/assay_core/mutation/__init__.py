@@ -1,0 +1,1 @@
+"""`mutate`: would the gate notice if the agent misbehaved?"""
