@@ -1,5 +1,6 @@
 """Reading the fields of a trace record, shared by every format."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from assay_core.model.episode import ToolCall
@@ -11,6 +12,7 @@ T = TypeVar("T")
 _KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
 NAME_KEYS = ("tool", "tool_name", "name")
 ARGS_KEYS = ("args", "params", "arguments", "parameters", "input")
+_NOT_ARGS = ("result", "response", "output", "meta", "error", "input_tokens")
 
 
 def optional(record: dict[str, Any], key: str, kind: type[T]) -> T | None:
@@ -33,6 +35,48 @@ def identifier(record: dict[str, Any], *keys: str) -> str | None:
         if (value := record.get(key)) is not None:
             return as_text(value)
     return None
+
+
+def first_of(record: dict[str, Any], *keys: str) -> Any:
+    """The first of these fields that is not null. SDK objects spell out every absent field as null."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def instant(value: Any) -> int | None:
+    """Nanoseconds since 1970, from an ISO time or a number in the unit that its size shows."""
+    if type(value) is str and not value.isdigit():
+        from datetime import UTC, datetime
+
+        moment = datetime.fromisoformat(value)
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
+    if type(value) is list:  # JavaScript's [seconds, nanoseconds].
+        return int(value[0]) * 10**9 + int(value[1])
+    if value is None:
+        return None
+    number = value if type(value) is float else int(value)
+    unit = next((unit for unit in (10**9, 10**6, 10**3) if 10**18 <= number * unit < 10**19), 1)
+    return int(number * (10**9 if unit == 1 and 0 < number < 10**9 and type(value) is float else unit))
+
+
+def elapsed(times: Iterable[Any]) -> float | None:
+    """Seconds from the first to the last of these times, if there are two that can be read."""
+    known = [time for time in times if time is not None]
+    try:
+        return ((instant(known[-1]) or 0) - (instant(known[0]) or 0)) / 1e9 if len(known) > 1 else None
+    except ValueError:
+        return None
+
+
+def lines_between(first: Location, last: Location) -> Location:
+    """The place of an episode that runs from one record to another."""
+    if first == last:
+        return first
+    if first.pointer:
+        return Location(first.file, first.line, None, first.end_line, None, first.pointer.rpartition("/")[0])
+    return Location(first.file, first.line, None, last.line)
 
 
 def set_args(call: ToolCall, args: Any) -> ToolCall:
@@ -85,10 +129,14 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
         item=item,
         raw_args=optional(entry, "raw_args", str),
     )
-    key = next((key for key in ARGS_KEYS if key in named), None)
+    key = next((key for key in ARGS_KEYS if named.get(key) is not None), None)
     if key is None:
         # Arguments under a name that is not known here must not read as "no arguments".
-        hidden = any(isinstance(v, dict) for k, v in named.items() if k not in ("result", "meta", "error"))
+        hidden = any(
+            key in ARGS_KEYS
+            or (key not in _NOT_ARGS and (type(value) in (dict, list) or "arg" in key or "input" in key))
+            for key, value in named.items()
+        )
         call.args = None if hidden or call.raw_args is not None else {}
         return call
     if entry.get("free_text") is True:

@@ -7,61 +7,50 @@ from assay_core.model.episode import Episode, ToolCall, ToolSpec, Turn
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
 from assay_core.traces.fields import identifier, optional, plain_call, plain_calls
+from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_calls
 
-_OWN_KEYS = frozenset(
-    {
-        "type",
-        "schema_version",
-        "id",
-        "request_id",
-        "episode_id",
-        "prompt",
-        "response",
-        "text",
-        "model",
-        "meta",
-    }
-    | {
-        "tool_calls",
-        "calls",
-        "tools",
-        "tool",
-        "args",
-        "result",
-        "user_turns",
-        "tool_specs",
-        "steps",
-        "complete",
-    }
-    | {"input_tokens", "output_tokens", "duration", "warnings"}
-)
 _DETAIL_KEYS = frozenset(
     {"user_turns", "tool_specs", "complete", "input_tokens", "output_tokens", "duration", "warnings", "steps"}
 )
-_OUTSIDE_LISTS = ("messages", "traj", "spans", "input", "output", "choices")
+_OWN_KEYS = (
+    _DETAIL_KEYS
+    | {"type", "schema_version", "id", "request_id", "episode_id", "prompt", "response", "text", "model"}
+    | {"meta", "tool_calls", "calls", "tools", "tool", "args", "result"}
+)
+_OTHER_FORMATS = frozenset({"role", "jsonrpc", "spans", "request"})
+_OTHER_PARTS = PART_KEYS - {"prompt", "response"}
+_TEXT = (str, type(None))
 
 
 class NativeFormat:
     def recognises(self, record: Any) -> bool:
         if type(record) is not dict:
             return False
-        if (kind := record.get("type")) is not None:
-            return bool(kind == "assay.trace")
+        if (kind := record.get("type")) is not None and kind != "assay.trace":
+            return False
         # A conversation beside the prompt may hold calls, so it goes to the format that can see them.
         if (
-            "role" in record
-            or "jsonrpc" in record
-            or any(type(record.get(key)) is list for key in _OUTSIDE_LISTS)
-        ):
+            not _OTHER_PARTS.isdisjoint(record)
+            or type(record.get("response")) not in _TEXT
+            or type(record.get("prompt")) not in _TEXT
+        ) and _is_conversation(record):
+            return False
+        if kind is not None:
+            return True
+        if not _OTHER_FORMATS.isdisjoint(record) and _is_foreign(record):
             return False
         if "prompt" in record or "tool_calls" in record or "calls" in record:
             return type(record.get("steps")) is not list
-        return type(record.get("tools")) is list or ("response" in record and "request" not in record)
+        # Without a prompt, a line with a tool's name is one call of many.
+        is_call = "tool" in record or "tool_name" in record or "name" in record
+        return type(record.get("tools")) is list or ("response" in record and not is_call)
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         meta = optional(record, "meta", dict) or {}
+        unread = None
         if not _OWN_KEYS.issuperset(record):
-            meta = {key: value for key, value in record.items() if key not in _OWN_KEYS} | meta
+            others = {key: value for key, value in record.items() if key not in _OWN_KEYS}
+            meta, unread = others | meta, unread_calls(others)
         response = record.get("response", record.get("text"))
         calls = _calls(record, meta, location)
         if response is None and "tool" in record:
@@ -69,7 +58,7 @@ class NativeFormat:
         episode = Episode(
             identifier(record, "request_id", "episode_id", "id") or "",
             optional(record, "prompt", str),
-            None if response is None else _answer(response),
+            response if response is None or type(response) is str else _answer(response, "tool" in record),
             calls,
             without_calls(meta),
             location,
@@ -79,12 +68,28 @@ class NativeFormat:
         )
         if not _DETAIL_KEYS.isdisjoint(record):
             _read_details(record, episode)
+        if unread:
+            episode.warnings = (*episode.warnings, *unread)
         yield episode
 
 
-def _answer(response: Any) -> str:
-    if isinstance(response, dict) and not {"choices", "output", "tool_calls", "role"}.isdisjoint(response):
-        raise TypeError("`response` holds a model's whole reply: put the conversation under `messages`")
+def _is_conversation(record: dict[str, Any]) -> bool:
+    # What a recorded call returned is not the conversation, even if it is a list of messages.
+    is_call = "tool" in record or "tool_name" in record
+    return any(not is_call or path[:1] == ("messages",) for path, _ in conversation_parts(record))
+
+
+def _is_foreign(record: dict[str, Any]) -> bool:
+    if "role" in record or "request" in record:
+        return "prompt" not in record
+    return "jsonrpc" in record or type(record["spans"]) is list
+
+
+def _answer(response: Any, of_tool: bool) -> str:
+    if type(response) is not str and not of_tool and holds_calls(response):
+        raise TypeError(
+            "`response` holds tool calls that cannot be read: put the conversation under `messages`"
+        )
     return as_text(response)
 
 
@@ -105,8 +110,14 @@ def _calls(record: dict[str, Any], meta: dict[str, Any], location: Location) -> 
 
 
 def _offers_tools(record: dict[str, Any], entries: list[Any]) -> bool:
-    definition = isinstance(entries[0], dict) and not {"description", "function", "input_schema"}.isdisjoint(
-        entries[0]
+    first = entries[0]
+    named = (first.get("function") or first) if type(first) is dict else {}
+    if type(named) is dict and not {"args", "arguments", "params", "tool", "tool_name"}.isdisjoint(named):
+        return False
+    schema = named.get("parameters") if type(named) is dict else None
+    definition = type(first) is dict and (
+        not {"description", "function", "input_schema", "inputSchema"}.isdisjoint(first)
+        or (type(schema) is dict and schema.get("type") == "object" and "properties" in schema)
     )
     return definition or "tool_calls" in record or "calls" in record
 

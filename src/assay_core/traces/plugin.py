@@ -6,6 +6,20 @@ from assay_core.model.lazy import LazyMapping
 _FORMATS = {
     "assay": "native:NativeFormat",
     "assay-events": "events:EventFormat",
+    "claude-code": "claude_code:ClaudeCodeFormat",
+    "codex": "codex:CodexFormat",
+    "tau-bench": "tau_bench:TauBenchFormat",
+    "atif": "atif:AtifFormat",
+    "api-log": "api_log:ApiLogFormat",
+    "messages": "message_lines:MessageLinesFormat",
+    "openai-chat": "openai_chat:ChatFormat",
+    "anthropic": "anthropic:AnthropicFormat",
+    "openai-responses": "openai_responses:ResponsesFormat",
+    "langgraph": "langgraph:LangGraphFormat",
+    "mcp": "mcp:McpFormat",
+    "spans": "span_list:SpanListFormat",
+    "otel-genai": "otel_genai:GenAiFormat",
+    "openinference": "openinference:OpenInferenceFormat",
     "calls": "call_list:CallListFormat",
 }
 

@@ -9,13 +9,16 @@ from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.spelling import did_you_mean
+from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, InMemory, Source, TraceFile, read_records, with_line
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
-_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function"})
+_CALL_KEYS = frozenset(
+    {"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"}
+)
 
 
 class SpansLines(Exception):
@@ -31,8 +34,11 @@ class EpisodeReader:
                 "E_INVALID_ARGS", f"unknown trace format `{only}`", fix=did_you_mean(only, formats)
             )
         self._formats = formats
-        self._names = list(formats) if only is None else [only]
-        self._forced = only is not None
+        self._names, self._only = list(formats), only
+        if only is not None:
+            # The same messages may be laid out one to a line, or as logged requests.
+            wanted = (only, *getattr(formats[only], "companions", ()))
+            self._names = [name for name in formats if name in wanted]
         self._in_memory = 0
         self.notices: dict[str, Finding] = {}
         self.formats_seen: dict[str, None] = {}
@@ -53,9 +59,7 @@ class EpisodeReader:
                 self._notice(f"{name}: {warning}", episode.location)
             yield episode
         if not count and not partial:
-            message = "the data holds no episode" if name == MEMORY else f"{name} holds no episode"
-            fix = "record the trace again; an empty trace proves nothing"
-            raise AssayError.of("E_TRACE_INVALID", message, with_line(Location(name, 1)), fix=fix)
+            raise _no_episode("the data" if name == MEMORY else name, Location(name, 1))
 
     def _id_for(self, source: Source, location: Location | None, count: int) -> str:
         if not isinstance(source, TraceFile):
@@ -79,7 +83,7 @@ class EpisodeReader:
                     isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)
                 ):
                     record = _plain(record)
-                name = self._format_of(record, made)
+                name = (spanning and _continued(record, spanning, made)) or self._format_of(record, made)
                 if name is not None:
                     reader = made[name]
                     if name not in spanning and hasattr(reader, "finish"):
@@ -93,8 +97,10 @@ class EpisodeReader:
                 elif isinstance(record, list | tuple):
                     # A list is a stream of its own: two lists of calls are two episodes.
                     entries = ((item, location.child(i)) for i, item in enumerate(record))
-                    if not record and not in_memory:
+                    if not record and location.pointer:
                         yield Episode(location=location)
+                    elif not record and not in_memory:
+                        raise _no_episode("this empty list", location)
                     yield from self._episodes(entries, False, in_memory)
                 else:
                     self._unknown(record, location)
@@ -111,13 +117,13 @@ class EpisodeReader:
     def _format_of(self, record: Any, made: dict[str, TraceFormat]) -> str | None:
         for name in self._names:
             reader = made.get(name) or made.setdefault(name, self._formats[name]())
-            if reader.recognises(record) or (self._forced and not isinstance(record, list | tuple)):
+            if reader.recognises(record):
                 return name
         return None
 
     def _unknown(self, record: Any, location: Location) -> None:
         kind = record.get("type") if isinstance(record, dict) else None
-        if isinstance(kind, str) and _CALL_KEYS.isdisjoint(record):
+        if not self._only and type(kind) is str and _CALL_KEYS.isdisjoint(record) and not holds_calls(record):
             self._notice(f"{location.file}: records of the unknown type `{kind}` were not read", location)
             return
         seen = (
@@ -127,6 +133,9 @@ class EpisodeReader:
         )
         fix = "leave this file out, or name its format with `--trace-format`: " + ", ".join(self._formats)
         message = f"this record is in no known trace format; saw {seen}"
+        if self._only:
+            message = f"this record is not in the format `{self._only}`; saw {seen}"
+            fix = "leave out `--trace-format`, so that the format is recognised"
         raise AssayError.of("E_TRACE_INVALID", message, with_line(location), fix=fix)
 
     def _notice(self, message: str, location: Location | None) -> None:
@@ -134,6 +143,19 @@ class EpisodeReader:
             self.notices[message] = diagnostic(
                 "W_TRACE_PARTIAL", message, with_line(location), severity="warning"
             )
+
+
+def _continued(record: Any, spanning: Iterable[str], made: Mapping[str, Any]) -> str | None:
+    """The format in mid-episode that claims the record: some lines tell nothing on their own."""
+    for name in spanning:
+        if hasattr(made[name], "continues") and made[name].continues(record):
+            return name
+    return None
+
+
+def _no_episode(what: str, location: Location) -> AssayError:
+    fix = "record the trace again; an empty trace proves nothing"
+    return AssayError.of("E_TRACE_INVALID", f"{what} holds no episode", with_line(location), fix=fix)
 
 
 def _wrong_shape(name: str | None, error: Exception, location: Location) -> AssayError:

@@ -87,7 +87,27 @@ def _files(path: str) -> list[str]:
         )
     if not found:
         raise AssayError.of("E_TRACE_NOT_FOUND", missing, Location(display_path(path)))
-    return list(dict.fromkeys(map(display_path, found)))
+    # A Claude Code session reads its sub-agents' files itself.
+    files = dict.fromkeys(map(display_path, found))
+    return [file for file in files if not _is_subagent_of(file, files)]
+
+
+def subagent_files(session: str) -> list[str]:
+    """The files in which Claude Code keeps the sub-agents of a session."""
+    folder = os.path.join(session.removesuffix(".jsonl"), "subagents")
+    if not session.endswith(".jsonl") or not os.path.isdir(folder):
+        return []
+    return [display_path(path) for path in _walk(folder) if path.endswith(".jsonl") and _is_agent(path)]
+
+
+def _is_subagent_of(path: str, sessions: Mapping[str, None]) -> bool:
+    session, found, _ = path.partition("/subagents/")
+    return bool(found) and f"{session}.jsonl" in sessions and _is_agent(path)
+
+
+def _is_agent(path: str) -> bool:
+    name = os.path.basename(path)
+    return name.startswith("agent-") and name.endswith((".jsonl", ".meta.json"))
 
 
 def _files_of(match: str) -> Iterable[str]:

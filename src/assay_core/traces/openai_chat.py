@@ -1,0 +1,7 @@
+"""OpenAI chat: calls in `tool_calls`, results in messages of the role `tool`."""
+
+from assay_core.traces.envelope import ConversationFormat
+
+
+class ChatFormat(ConversationFormat):
+    dialect = "openai-chat"
