@@ -1,0 +1,52 @@
+"""`assay coverage`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+import assay
+from assay.cli import flags
+from assay.cli.explain import clear_output, trace_files
+from assay_reporters.views.coverage import FORMATS, render_coverage
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--trace-file",
+        "--traces",
+        action="append",
+        metavar="PATH",
+        help="a file, folder, glob or -; repeatable (default: the suite's traces)",
+    )
+    add("--policy", metavar="FILE", help="the policy to measure (default: the suite's)")
+    add("--config", metavar="FILE", help="the suite (default: eval.yaml, if a flag above is missing)")
+    add("--min-coverage", type=float, default=0, metavar="PERCENT", help="fail below this overall coverage")
+    add("--baseline", metavar="FILE", help="fail if any percentage is lower than in this baseline")
+    add("--export-baseline", metavar="FILE", help="write the percentages as a baseline")
+    add("--format", choices=FORMATS, default="text")
+    add("-o", "--output", default="-", metavar="FILE", help="write here instead of to standard output")
+    flags.add_trace_reading(parser)
+
+
+def run(args: Namespace) -> int:
+    config = args.config
+    if config is None and (not args.policy or (not args.trace_file and os.path.exists("eval.yaml"))):
+        config = "eval.yaml"
+    suite = None if config is None else assay.load_suite(config, autoload=not args.no_plugins)
+    if args.output != "-":
+        inputs = [config, args.policy, args.baseline, *trace_files(args.trace_file or ())]
+        if suite is not None:
+            inputs += [suite.policy, *suite.files, *trace_files(suite.traces)]
+        assay.refuse_overwrite(filter(None, [args.output, args.export_baseline]), [])
+        clear_output(args.output, [path for path in inputs if isinstance(path, str)])
+    report = assay.coverage(
+        args.trace_file,
+        args.policy,
+        suite=suite,
+        min_coverage=args.min_coverage,
+        baseline=args.baseline,
+        export_baseline=args.export_baseline,
+        **flags.trace_reading(args),
+    )
+    assay.write_output(args.output, render_coverage(report, args.format))
+    return report.exit_code

@@ -1,0 +1,78 @@
+"""`assay explain`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import assay
+from assay.cli import flags
+from assay_core.traces.sources import TraceFile, find_sources, subagent_files
+from assay_reporters.terminal import Terminal, print_findings
+from assay_reporters.views.explanation import FORMATS, render_explanation
+from assay_reporters.views.terminal import terminal_lines
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-t",
+        "--trace",
+        "--trace-file",
+        action="append",
+        required=True,
+        metavar="PATH",
+        help="a file, folder, glob or -; repeatable",
+    )
+    add("-p", "--policy", required=True, metavar="FILE", help="the tool-call policy")
+    add("-f", "--format", choices=FORMATS, default="terminal", help="json is one line for each episode")
+    add("-o", "--output", default="-", metavar="FILE", help="write here instead of to standard output")
+    add("--blocked-only", action="store_true", help="leave out what was allowed")
+    add("-v", "--verbose", action="store_true", help="show every step with every rule; beats --blocked-only")
+    add("--episode", action="append", default=[], metavar="ID", help="only this episode; repeatable")
+    add("--compliance-pack", metavar="NAME", help="accepted, but not enforced")
+    flags.add_trace_reading(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.compliance_pack is not None:
+        message = "--compliance-pack is accepted, but not enforced"
+        print_findings([assay.diagnostic("W_NOT_ENFORCED", message, severity="warning")])
+    if args.output != "-":
+        clear_output(args.output, [args.policy, *trace_files(args.trace)])
+    explanation = assay.explain(args.trace, args.policy, episodes=args.episode, **flags.trace_reading(args))
+    options = {"blocked_only": args.blocked_only, "verbose": args.verbose}
+    if args.format == "terminal" and args.output == "-":
+        terminal = Terminal(sys.stdout)
+        for text, style in terminal_lines(explanation, **options):
+            terminal.line(text, style)
+    else:
+        assay.write_output(args.output, render_explanation(explanation, args.format, **options))
+    if args.format == "json":
+        print_findings(explanation.notices)
+    return explanation.exit_code
+
+
+def trace_files(patterns: Iterable[str]) -> Iterator[str]:
+    """Every file that would be read for these paths, folders and globs."""
+    for pattern in patterns:
+        try:
+            sources = find_sources(pattern)
+        except assay.AssayError:
+            # A missing trace is reported when it is read. A folder that cannot be listed may hold inputs.
+            if os.path.isdir(pattern):
+                raise
+            continue
+        for source in sources:
+            if isinstance(source, TraceFile):
+                yield from (source.path, *subagent_files(source.path))
+
+
+def clear_output(output: str, inputs: Iterable[str]) -> None:
+    """Remove an earlier report, whose verdict would outlive an error. Raises if it is one of the inputs."""
+    assay.refuse_overwrite([output], inputs)
+    if os.path.isfile(output) and not os.path.islink(output):
+        # If it cannot be removed it cannot be replaced either, and that is reported.
+        with suppress(OSError):
+            os.unlink(output)

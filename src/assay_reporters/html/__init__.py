@@ -1,0 +1,1 @@
+"""The self-contained HTML page, for a run and for an explanation."""

@@ -1,0 +1,1 @@
+"""Views of what `explain` and `coverage` return."""
