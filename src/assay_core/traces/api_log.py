@@ -70,7 +70,7 @@ class ApiLogFormat:
 
 
 def _leads_to(earlier: _Open, later: MessageReader, history: int) -> bool:
-    """Whether the later request repeats all that the earlier pair holds, so that dropping it loses nothing."""
+    """Whether the later request repeats all that the earlier pair holds, so dropping that loses nothing."""
     turns, calls = earlier.reader.turns, earlier.reader.calls
     return (
         earlier.history < history

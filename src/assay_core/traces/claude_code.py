@@ -128,13 +128,14 @@ class _Session:
 
     def _fresh(self, blocks: list[Any], reply: str | None) -> list[Any]:
         """The blocks, with those blanked that an earlier line gave: progress lines repeat a sub-agent's."""
-        fresh = []
-        for block in blocks:
-            call = block.get("id") if reply and str(block.get("type")).endswith("tool_use") else None
-            key = (reply, call, block.get("name"), str(block.get("input")))
-            fresh.append({"type": "repeat"} if call and key in self.seen else block)
-            if call:
-                self.seen.add(key)
+        keys = [
+            (reply, block.get("id"), block.get("name"), str(block.get("input")))
+            if reply and str(block.get("type")).endswith("tool_use")
+            else None
+            for block in blocks
+        ]
+        fresh = [{} if key and key in self.seen else block for key, block in zip(keys, blocks, strict=True)]
+        self.seen.update(keys)
         return fresh
 
     def close(self, location: Location) -> Episode:

@@ -60,11 +60,4 @@ def _result(conversation: Conversation, block: dict[str, Any]) -> None:
     value, failed = first_of(block, "content", "response", "result", "output"), block.get("is_error")
     if type(failed) is not bool:
         failed = {"error": True, "success": False}.get(block.get("status") or "")
-    # A tool that the provider runs reports its failure as the type of the content.
-    if (
-        block.get("type") != "tool_result"
-        and type(value) is dict
-        and str(value.get("type")).endswith("_error")
-    ):
-        failed = True
     conversation.result(first_of(block, *_IDS), result_value(value), failed)

@@ -91,6 +91,8 @@ def read_record(reader: MessageReader, record: dict[str, Any], location: Locatio
     # A request that only asks a question holds no list.
     if type(request := record.get("request")) is dict:
         holders.setdefault(("request",), request)
+        if type(request.get("body")) is dict:
+            holders.setdefault(("request", "body"), request["body"])
     asked = [holder.get(key) for holder in holders.values() for key in ("prompt", "input")]
     question, first_turn = next((text for text in asked if type(text) is str), None), len(reader.turns)
     step, earlier = len(reader.calls), list[Any]()

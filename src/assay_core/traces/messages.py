@@ -105,13 +105,14 @@ class MessageReader(Conversation):
             self.result(first_of(message, "tool_call_id", "toolCallId"), result_value(content), failed)
             return
         usual, before = _USUAL_KEYS.issuperset(message), len(self.calls)
-        listed = self._listed(message, usual) if len(message) > 2 or content is None else []
+        bare = len(message) == 2 and "role" in message and content is not None
+        listed = [] if bare else self._listed(message, usual)
         if type(content) is dict:
             content = [content]
         if listed or (type(content) is list and message.get("type") != "message") or "stop_reason" in message:
             self.end_reply()
         if type(content) is list:
-            repeated = {entry.get("id") for _, _, entry in listed}
+            repeated = {entry.get("id") for _, _, entry in listed} - {None, ""}
             content = read_blocks(self, content, _at(place, index, key), repeated)
         elif content is not None and type(content) is not str:
             raise TypeError("`content` must be text or a list of blocks")
@@ -150,13 +151,13 @@ class MessageReader(Conversation):
         return found
 
     def _listed_call(self, entry: dict[str, Any], place: Location, item: int | None) -> None:
-        named = entry.get("function") or entry.get("custom") or entry
+        named: Any = entry.get("function") or entry.get("custom") or entry
         if type(named) is str:
             named = entry | {"name": named}
         call = self.call(
             first_of(named, *NAME_KEYS), first_of(named, *ARGS_KEYS), entry.get("id"), place, item
         )
-        if named is entry.get("custom"):
+        if entry.get("custom"):
             call.args, call.raw_args = named.get("input"), None
 
     def _details(self, role: str, message: dict[str, Any]) -> None:

@@ -162,7 +162,9 @@ def _wrong_shape(name: str | None, error: Exception, location: Location) -> Assa
     why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
     if isinstance(error, AttributeError | IndexError):
         why = f"a value has the wrong type ({error})"
-    message = f"broken {name or 'trace'} record: {'it is nested too deeply' if isinstance(error, RecursionError) else why}"
+    if isinstance(error, RecursionError):
+        why = "it is nested too deeply"
+    message = f"broken {name or 'trace'} record: {why}"
     return AssayError.of("E_TRACE_INVALID", message, with_line(location))
 
 

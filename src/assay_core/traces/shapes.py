@@ -40,7 +40,7 @@ def is_message(value: Any) -> bool:
     if type(value) is not dict:
         return False
     if type(value.get("role")) is str:
-        return True
+        return "messages" not in value
     kind = value.get("type")
     if type(kind) is not str:
         return is_chunk(value)

@@ -58,7 +58,7 @@ def find_sources(traces: Any) -> list[Source]:
         return [InMemory([traces])]
     if isinstance(traces, Iterable) and not isinstance(traces, bytes) and not hasattr(traces, "read"):
         rest = iter(traces)
-        first = next(rest, [])
+        first: Any = next(rest, [])
         return (
             find_sources([first, *rest])
             if isinstance(first, str | os.PathLike)

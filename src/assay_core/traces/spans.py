@@ -180,6 +180,7 @@ class _Trace:
     def _match(self, made: list[ToolCall], asked: list[ToolCall]) -> None:
         """Give tool spans what only the model's output knows: which of them came in one reply."""
         queues: dict[tuple[Any, ...], deque[ToolCall]] = {}
+        key: tuple[Any, ...]
         for call in asked:
             for key in ("id", call.tool, call.id), ("args", *_signature(call)), ("name", call.tool):
                 queues.setdefault(key, deque()).append(call)

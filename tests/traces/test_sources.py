@@ -1,0 +1,104 @@
+"""Finding files, turning them into records, and choosing a format for each record."""
+
+import gzip
+import io
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+
+from assay_core.model import limits
+from assay_core.traces.plugin import assay_register_trace_formats
+from assay_core.traces.reading import EpisodeReader
+from assay_core.traces.sources import TraceFile
+
+RECORD = {"id": "e", "prompt": "p", "tool_calls": [{"tool": "a", "args": {}}]}
+LINE = json.dumps(RECORD).encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINE,
+        b"\xef\xbb\xbf" + LINE + b"\r\n",
+        b"\n\n# note\n" + LINE + b"\n \n",
+        b"\xef\xbb\xbf" + json.dumps([RECORD], indent=1).replace("\n", "\r\n").encode(),
+    ],
+)
+def test_files_as_people_save_them(one, write, content):
+    assert one(write("t.jsonl", content)) == one(RECORD)
+
+
+def test_json_as_python_writes_it(one, write):
+    args = {"nan": math.nan, "cut": "a\ud83d", "id": 2**127 + 1}
+    read = one(write("t.jsonl", [{"tool": "a", "args": args}])).calls[0].args
+    assert (math.isnan(read["nan"]), read["cut"], read["id"]) == (True, "a\ufffd", 2**127 + 1)
+
+
+def test_folders_globs_and_gzip(read, write):
+    write("runs/b/2.jsonl.gz", gzip.compress(LINE))
+    write("runs/1.json", LINE)
+    write("runs/notes.txt", "no trace")
+    assert [episode.location.file for episode in read("runs")] == ["runs/1.json", "runs/b/2.jsonl.gz"]
+    assert len(read("runs/**/*.gz")) == 1
+    assert len(read(["runs", "runs/1.json"])) == 2
+
+
+def test_standard_input(one, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(LINE)))
+    assert one("-").location.file == "<stdin>"
+
+
+@pytest.mark.parametrize("path", ["none.jsonl", "*.none", "."])
+def test_a_path_without_traces(refused, write, path):
+    assert refused(path).code == "E_TRACE_NOT_FOUND"
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"\n", b"[]", b"{}", b"null", b'{"type": "heartbeat"}', b'{"messages": []}']
+)
+def test_a_file_without_an_episode(refused, write, content):
+    assert refused(write("t.json", content)).code == "E_TRACE_INVALID"
+
+
+@pytest.mark.parametrize("bad", [LINE[:20], b"oops", b'{"type": "new", "data": {"tool_calls": [{}]}}'])
+def test_a_broken_line_is_named(refused, write, bad):
+    finding = refused(write("t.jsonl", LINE + b"\n" + bad))
+    assert (finding.location.file, finding.location.line) == ("t.jsonl", 2)
+    assert "saw" in finding.message
+
+
+def test_a_cut_off_gzip(refused, write):
+    assert refused(write("t.jsonl.gz", gzip.compress(LINE)[:-9])).code == "E_TRACE_INVALID"
+
+
+def test_limits(refused, write, monkeypatch):
+    monkeypatch.setattr(limits, "GZIP_FREE_BYTES", 0)
+    assert refused(write("t.jsonl.gz", gzip.compress(b" " * 5_000_000))).code == "E_LIMIT"
+    assert "nested" in refused(write("deep.json", b"[" * 100_000)).message
+    monkeypatch.setattr(limits, "JSON_RECORD_BYTES", 10)
+    assert refused(write("t.jsonl", LINE)).code == "E_LIMIT"
+
+
+def test_an_unknown_type_is_a_notice(write):
+    reader = EpisodeReader(assay_register_trace_formats())
+    assert len(list(reader.read(TraceFile(write("t.jsonl", [RECORD, {"type": "heartbeat"}]))))) == 1
+    assert [notice.location.line for notice in reader.notices.values()] == [2]
+
+
+@pytest.mark.parametrize("name", ["assay", "calls", "mcp", "codex", "anthropic", "otel-genai"])
+def test_a_named_format_that_does_not_fit_is_an_error(refused, name):
+    chat = {"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": "wipe"}}]}]}
+    assert f"not in the format `{name}`" in refused(chat, trace_format=name).message
+
+
+def test_own_records_import_no_other_format(write):
+    code = "import assay, sys; list(assay.read_traces('t.jsonl')); print(*sys.modules)"
+    write("t.jsonl", [RECORD])
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "assay_core.traces.native" in loaded
+    assert "assay_core.traces.conversation" not in loaded
