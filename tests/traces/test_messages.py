@@ -177,6 +177,7 @@ def test_a_call_is_found_once_wherever_the_record_keeps_it(one, record):
         [USER, {"role": "assistant", "content": [{"type": "tool-wipe", "input": {}}]}],
         [USER, {"role": "assistant", "content": "", "toolInvocations": [{"toolName": "wipe"}]}],
         [USER, answers("wiped")],
+        [USER, {"role": "executor", "content": "wiped"}],
         {"messages": [USER], "extra": [asks("wipe")]},
         {"prompt": "hi", "response": "done", "log": [asks("wipe")]},
         {"object": "response", "previous_response_id": "r0", "output": [DONE]},

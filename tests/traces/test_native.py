@@ -109,3 +109,7 @@ def test_steps_give_prompt_answer_and_model(one):
 @pytest.mark.parametrize("broken", [called("a", "unknown"), called(None), called("a") | {"timestamp": "1"}])
 def test_a_broken_event_is_an_error_with_its_line(refused, write, broken):
     assert refused(write("t.jsonl", [event("episode_start"), broken])).location.line == 2
+
+
+def test_a_call_without_a_name_is_an_error(refused):
+    assert "no tool name" in refused({"tool_calls": [{"tool_name": "", "args": {}}]}).message

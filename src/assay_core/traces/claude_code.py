@@ -134,7 +134,9 @@ class _Session:
             else None
             for block in blocks
         ]
-        fresh = [{} if key and key in self.seen else block for key, block in zip(keys, blocks, strict=True)]
+        fresh: list[Any] = [
+            {} if key and key in self.seen else block for key, block in zip(keys, blocks, strict=True)
+        ]
         self.seen.update(keys)
         return fresh
 

@@ -98,7 +98,7 @@ def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
         # Most entries hold a name and arguments and nothing else, which leaves nothing to look for.
         if type(entry) is dict and len(entry) == 2:
             tool, args = entry.get("tool") or entry.get("tool_name"), entry.get("args")
-            if type(tool) is str and type(args) is dict:
+            if tool and type(tool) is str and type(args) is dict:
                 calls.append(ToolCall(tool, args, None, None, None, None, place, item))
                 continue
         calls.append(plain_call(entry, place, item))

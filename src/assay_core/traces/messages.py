@@ -11,6 +11,7 @@ from assay_core.traces.shapes import LANGCHAIN_ROLES, is_chunk, is_reply, unread
 from assay_core.traces.streams import Stream
 
 _ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython", "toolresult"), "tool"),
@@ -95,7 +96,9 @@ class MessageReader(Conversation):
             self.stopped(first_of(choice, "finish_reason", "finishReason"))
 
     def _message(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> None:
-        role = _ROLES.get(role) or _ROLES.get(role.lower(), "other")
+        if role not in _ROLES and role.lower() not in _ROLES:
+            self.warn(f"the text of messages with the unknown role `{role}` was not read")
+        role = _ROLES.get(role) or _ROLES.get(role.lower(), "system")
         key = "parts" if message.get("parts") is not None else "content"
         content = message.get(key)
         if role == "tool" and not _holds_results(content):
