@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 import assay
 from assay.cli import flags
 from assay.cli.explain import clear_output, trace_files
+from assay_reporters.terminal import print_findings
 from assay_reporters.views.coverage import FORMATS, render_coverage
 
 
@@ -33,12 +34,13 @@ def run(args: Namespace) -> int:
     if config is None and (not args.policy or (not args.trace_file and os.path.exists("eval.yaml"))):
         config = "eval.yaml"
     suite = None if config is None else assay.load_suite(config, autoload=not args.no_plugins)
+    named = [config, args.policy, args.baseline, *trace_files(args.trace_file or ())]
+    if suite is not None:
+        named += [suite.policy, *suite.files, *trace_files(suite.traces)]
+    inputs = [path for path in named if isinstance(path, str)]
+    assay.refuse_overwrite(filter(None, [args.output, args.export_baseline]), inputs)
     if args.output != "-":
-        inputs = [config, args.policy, args.baseline, *trace_files(args.trace_file or ())]
-        if suite is not None:
-            inputs += [suite.policy, *suite.files, *trace_files(suite.traces)]
-        assay.refuse_overwrite(filter(None, [args.output, args.export_baseline]), [])
-        clear_output(args.output, [path for path in inputs if isinstance(path, str)])
+        clear_output(args.output, inputs)
     report = assay.coverage(
         args.trace_file,
         args.policy,
@@ -49,4 +51,7 @@ def run(args: Namespace) -> int:
         **flags.trace_reading(args),
     )
     assay.write_output(args.output, render_coverage(report, args.format))
+    if args.format == "json":
+        # Upstream's JSON has no place for a baseline drop or a notice.
+        print_findings(finding for finding in report.findings if finding.episode is None)
     return report.exit_code

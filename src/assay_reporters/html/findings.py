@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from assay_core.api import Finding, Plan
 from assay_reporters.escaping import clip, show
-from assay_reporters.html.markup import Html, badge, cap_note, facts, prose, tag, tone
+from assay_reporters.html.markup import Html, badge, cap_note, facts, places, prose, tag, tone
 from assay_reporters.html.page import section
 from assay_reporters.terminal import subject
 
@@ -38,12 +38,12 @@ def _card(n: int, finding: Finding, plan: Plan | None, anchor: str | None) -> Ht
         for name, colour, value in (("Expected", "good", finding.expected), ("Actual", "bad", finding.actual))
         if value is not None
     ]
-    place = finding.location and tag("code", str(finding.location))
+    place = places(finding.location)
     details = facts(
         [
             ("At", place and [place, finding.original and tag("pre", clip(finding.original, 400))]),
             ("In", subject(finding) and [subject(finding), link and [" · ", link]]),
-            ("See", finding.related and tag("code", ", ".join(map(str, finding.related)))),
+            ("See", places(*finding.related)),
             ("Fix", finding.fix and prose(finding.fix)),
             ("Patch", finding.fix_patch and tag("pre", finding.fix_patch)),
             ("Rerun", rerun and tag("pre.command", rerun)),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
+from assay_core.api import Location
 from assay_reporters.escaping import printable
 
 _TONES = {
@@ -46,6 +47,11 @@ def prose(message: str) -> Html:
     """One of Assay's messages, with the parts in backticks set as code."""
     parts = re.split("`([^`]+)`", message)
     return join(tag("code", part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def places(*locations: Location | None) -> Html | None:
+    text = ", ".join(str(location) for location in locations if location is not None)
+    return tag("code", text) if text else None
 
 
 def tone(word: str) -> str:

@@ -36,7 +36,7 @@ def run_page(run: Run, episodes: Sequence[EpisodeExplanation]) -> str:
     # An episode comes here because something is wrong with it, so one left without a mark would mislead.
     marked = [e for e in Pairing(episodes).marked(findings) if episode_verdict(e) != "allowed"]
     pairing = Pairing(marked)
-    missing = any(f.episode is not None and pairing.episode_of(f) is None for f in findings)
+    missing = any(f.episode and f.kind != "notice" and pairing.episode_of(f) is None for f in findings)
     timelines = Timelines(marked, _timelines_note(bool(marked)) if missing else None)
 
     def anchor_of(finding: Finding) -> str | None:

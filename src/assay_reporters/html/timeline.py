@@ -8,7 +8,7 @@ import orjson
 
 from assay_core.api import EpisodeExplanation, RuleEvaluation, Step
 from assay_reporters.escaping import clip, show
-from assay_reporters.html.markup import Content, Html, badge, cap_note, facts, prose, tag, tone
+from assay_reporters.html.markup import Content, Html, badge, cap_note, facts, places, prose, tag, tone
 from assay_reporters.html.page import section
 from assay_reporters.views import steps
 
@@ -87,7 +87,7 @@ class _Timeline:
             tag("small", steps.tally(episode)),
         )
         about = [
-            ("Trace", episode.location and tag("code", str(episode.location))),
+            ("Trace", places(episode.location)),
             ("Prompt", episode.prompt and self._cut(episode.prompt)),
             ("Response", episode.response and self._cut(episode.response)),
         ]
@@ -135,7 +135,7 @@ class _Timeline:
         ]
         folded = [
             tag("div.pair", values),
-            step.location and tag("p.muted", "Trace: ", tag("code", str(step.location))),
+            tag("p.muted", "Trace: ", places(step.location)) if step.location else None,
             self._rules([rule for rule in rules if rule.passed], step),
         ]
         effects = list(self._effects.get(step.index, ()))
@@ -174,8 +174,8 @@ class _Timeline:
             f"p.rule.{tone(rule.verdict)}",
             tag("b", steps.rule_word(rule), " ", tag("code", rule.rule_id)),
             [" ", prose(self._cut(rule.explanation))],
-            cause and [" ", tag("span.cause", "Caused by ", self._link(cause.index))],
-            rule.location and [" ", tag("small", str(rule.location))],
+            [" ", tag("span.cause", "Caused by ", self._link(cause.index))] if cause else None,
+            [" ", tag("small", str(rule.location))] if rule.location else None,
         )
 
     def _link(self, index: int) -> str:
