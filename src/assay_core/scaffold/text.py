@@ -1,0 +1,58 @@
+"""Templates, and values written into them as YAML that every version reads alike."""
+
+import re
+from importlib.resources import files
+from typing import Any
+
+from assay_core.model.masking import has_secret
+
+_PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
+_KEYWORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+_WIDTH = 110
+# YAML allows a key 1,024 characters, and an escape takes up to ten.
+_LONGEST_NAME = 100
+
+
+def template(name: str, /, **values: str) -> str:
+    """A data file with each `@name@` filled in. One pass, so a value is never read as a template."""
+    text = files(__package__).joinpath(*name.split("/")).read_text(encoding="utf-8")
+    return re.sub(r"@([a-z_]+)@", lambda match: values[match[1]], text)
+
+
+def is_writable(text: str, longest: int = _LONGEST_NAME) -> bool:
+    """Whether text from a trace or a config may go into a file: no credential, no lone surrogate."""
+    return len(text) <= longest and not re.search("[\ud800-\udfff]", text) and not has_secret(text)
+
+
+def inline(value: Any) -> str:
+    """The value on one line. Text is quoted unless it is plainly a word, so `1e3` stays text."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inline(key)}: {inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(inline, value)) + "]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    if _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS:
+        return value
+    return '"' + "".join(map(_escaped, value)) + '"'
+
+
+def _escaped(char: str) -> str:
+    if char in _ESCAPES or char.isprintable():
+        return _ESCAPES.get(char, char)
+    return f"\\u{ord(char):04x}" if ord(char) < 0x10000 else f"\\U{ord(char):08x}"
+
+
+def block(value: dict[str, Any] | list[Any], indent: str = "") -> str:
+    """A line for each entry; an entry that is too wide for one is opened in turn."""
+    lines = []
+    in_map = isinstance(value, dict)
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        lead = f"{indent}{inline(key)}:" if in_map else f"{indent}-"
+        line = f"{lead} {inline(item)}\n"
+        if len(line) > _WIDTH and item and isinstance(item, dict | list):
+            opened = block(item, indent + "  ")
+            line = f"{lead}\n{opened}" if in_map else f"{lead} {opened.lstrip()}"
+        lines.append(line)
+    return "".join(lines)
