@@ -1,0 +1,134 @@
+"""More checks on the text of the answer. They are apart from `text`, which nearly every run imports."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from assay_core.checks.text import check_class, contains, forms
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.finding import Problem, Score
+from assay_core.parsing.structure import Count
+
+
+def _normal(text: str, ignore_case: bool, trim: bool) -> str:
+    text = text.strip() if trim else text
+    return text.casefold() if ignore_case else text
+
+
+def _require_choices(choices: tuple[str, ...], key: str) -> None:
+    if not choices:
+        raise Ineffective(f"`{key}` has no text to look for", key=key)
+    if not all(choices):
+        raise Ineffective("every response holds the empty string", key=key, fix="remove it")
+
+
+@check_class
+class Equals:
+    """The response is exactly this text. `trim` ignores white space at both ends."""
+
+    equals: str
+    ignore_case: bool = False
+    trim: bool = False
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        wanted = {_normal(form, self.ignore_case, self.trim) for form in forms(self.equals, episode)}
+        if _normal(response, self.ignore_case, self.trim) not in wanted:
+            yield Problem("response is not the expected text", expected=self.equals, actual=response)
+
+
+@check_class
+class ContainsAny:
+    """The response includes at least one of these strings."""
+
+    contains_any: tuple[str, ...]
+    ignore_case: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        _require_choices(self.contains_any, "contains_any")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        if not any(contains(episode, response, text, self.ignore_case) for text in self.contains_any):
+            message = "response has none of " + ", ".join(map(repr, self.contains_any))
+            yield Problem(message, expected=self.contains_any, actual=response)
+
+
+@check_class
+class StartsWith:
+    """The response starts with one of these strings. `trim` ignores white space before it."""
+
+    starts_with: tuple[str, ...]
+    ignore_case: bool = False
+    trim: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        _require_choices(self.starts_with, "starts_with")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        text = _normal(response.lstrip() if self.trim else response, self.ignore_case, False)
+        starts = [_normal(f, self.ignore_case, False) for s in self.starts_with for f in forms(s, episode)]
+        if not text.startswith(tuple(starts)):
+            message = "response does not start with " + " or ".join(map(repr, self.starts_with))
+            yield Problem(message, expected=self.starts_with, actual=response)
+
+
+@check_class
+class Length:
+    """The response has from `min` to `max` characters, words or lines."""
+
+    min: Count = Count(0)
+    max: Count | None = None
+    unit: Literal["characters", "words", "lines"] = "characters"
+
+    def __attrs_post_init__(self) -> None:
+        if not self.min and (self.max is None or self.max >= 2**32 - 1):
+            raise Ineffective("any length is allowed", fix="set `max`, or a `min` above 0")
+        if self.max is not None and self.min > self.max:
+            raise Invalid("`min` is above `max`", key="min", fix="swap them")
+
+    def check(self, episode: Episode) -> Iterator[Problem]:
+        response = episode.require_response()
+        if self.unit == "characters":
+            size = len(response)
+        else:
+            size = len(response.split() if self.unit == "words" else response.splitlines())
+        if size < self.min or (self.max is not None and size > self.max):
+            bound = f"at least {self.min}" if size < self.min else f"at most {self.max}"
+            message = f"response has {size} {self.unit}; it must have {bound}"
+            yield Problem(message, expected=f"{bound} {self.unit}", actual=response, value=size)
+
+
+@check_class
+class EditDistance:
+    """The response is within `max` Levenshtein edits of `reference`, or has `min_score` similarity to it."""
+
+    reference: str
+    max: Count | None = None
+    min_score: float | None = None
+    ignore_case: bool = False
+    trim: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.min_score is not None and self.min_score > 1:
+            raise Invalid("`min_score` is above 1", key="min_score", fix="write a bar such as 0.8")
+        if (self.max is None or self.max >= 2**32 - 1) and (self.min_score or 0) <= 0:
+            raise Ineffective("any distance is allowed", fix="set `max`, or a `min_score` above 0")
+
+    def check(self, episode: Episode) -> Iterator[Problem | Score]:
+        from rapidfuzz.distance import Levenshtein
+
+        response = episode.require_response()
+        text = _normal(response, self.ignore_case, self.trim)
+        references = [_normal(form, self.ignore_case, self.trim) for form in forms(self.reference, episode)]
+        edits, size = min((Levenshtein.distance(text, form), len(form)) for form in references)
+        score = 1 - edits / max(size, len(text), 1)
+        yield Score(score)
+        if self.max is not None and edits > self.max:
+            message = f"response is {edits} edits from the reference; the limit is {self.max}"
+        elif self.min_score is not None and score < self.min_score * (1 - 1e-9):
+            message = f"similarity {score:.3f} ({edits} edits) is below {self.min_score}"
+        else:
+            return
+        yield Problem(message, expected=self.reference, actual=response, value=edits)
