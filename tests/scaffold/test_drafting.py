@@ -96,7 +96,6 @@ def test_a_tool_called_star_does_not_allow_everything(write):
     assert not assay.Guard("policy.yaml").check("exec", {})
     assert "`Bash`, which the packs deny" in report.notes[0]
     assert "Tools left out of `allow`: 1" in report.notes[1]
-    assert "policy.yaml does not pass on a.jsonl" in report.notes[2]
 
 
 def test_traces_without_calls_give_a_suite_that_a_call_fails(write):
@@ -133,7 +132,7 @@ def test_a_draft_of_the_airline_traces_passes_on_them(write, shared):
 def test_a_draft_grows_in_step_with_the_number_of_tools():
     calls = [assay.ToolCall(f"tool{n}", {"id": 1}) for n in range(500)]
     policy = draft([assay.Episode("a", "Go", "Done.", calls)]).policy
-    assert policy.count("type: before") <= 16 * 500
+    assert policy.count("type: before") == 499
 
 
 TRICKY = [

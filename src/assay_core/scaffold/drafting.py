@@ -66,7 +66,12 @@ def _notes(habits: Habits, tests: list[dict[str, Any]]) -> Iterator[str]:
     if habits.unnamed:
         yield (
             f"Tools left out of `allow`: {len(habits.unnamed)}. Their names hold a `*` or a credential, "
-            "have spaces around them or are too long. Rename them."
+            "have spaces around them or are too long. The draft fails on them until they are renamed."
+        )
+    if habits.cut_short:
+        yield (
+            f"Episodes that were cut short: {habits.cut_short}. "
+            "A run exits 3 until they are recorded again, to their end, or removed."
         )
     if not habits.most_calls:
         yield "The traces hold no tool call, so the suite names no policy. Once they do, add `policy:` to it."

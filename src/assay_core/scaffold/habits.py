@@ -46,10 +46,11 @@ class Habits:
     def __init__(self) -> None:
         self.tools: dict[str, Tool] = {}
         self.unnamed: set[str] = set()
-        self.episodes = self.most_calls = self.most_repeats = 0
+        self.episodes = self.cut_short = self.most_calls = self.most_repeats = 0
 
     def add(self, episode: Episode) -> None:
         self.episodes += 1
+        self.cut_short += not episode.complete
         self.most_calls = max(self.most_calls, len(episode.calls))
         self._count_repeats(episode.calls)
         for name, count in Counter(call.tool for call in episode.calls).items():
@@ -99,10 +100,16 @@ class Habits:
             if tool.episodes < min(2, self.episodes):
                 continue
             earlier = tool.earlier or {}
-            implied = {first for between in earlier for first in self.tools[between].earlier or ()}
+            # A before B and B before C need no rule for A before C, with or without a shared argument.
+            implied = {
+                (first, key)
+                for between, keys in earlier.items()
+                for first, also in (self.tools[between].earlier or {}).items()
+                for key in (None, *(keys & also))
+            }
             for first, shared in sorted(earlier.items()):
                 same = {"same": min(shared)} if shared else {}
-                if same or first not in implied:
+                if (first, same.get("same")) not in implied:
                     yield {"type": "before", "first": first, "then": name, **same}, tool.episodes
             if tool.most_calls == 1:
                 yield {"type": "max_calls", "tool": name, "max": 1}, tool.episodes

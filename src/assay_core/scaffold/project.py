@@ -107,7 +107,7 @@ class _Project:
             self._command.append(f"--config={self._config}")
         if reading["trace_format"]:
             self._command.append(f"--trace-format={reading['trace_format']}")
-        # The traces that the new files should pass on.
+        # The traces that a policy of the user's own is tried on.
         self._traces: list[str] = []
         self._drafted = False
 
@@ -222,7 +222,7 @@ class _Project:
         for suite in self._config, CI_SUITE:
             if suite in folder.kept:
                 self._review_kept(suite)
-        if self._traces and (self._drafted or POLICY in folder.kept):
+        if self._traces and POLICY in folder.kept:
             self._review_policy()
         return InitReport(
             created=tuple(folder.new),

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from assay_core.model.episode import TRUNCATED, Episode
-from assay_core.model.masking import with_stand_ins
+from assay_core.model.masking import may_hold_secret, with_stand_ins
+from assay_core.parsing.json import dumps
 from assay_core.scaffold.habits import can_name, replies
 from assay_core.scaffold.text import is_writable
 
@@ -92,6 +93,7 @@ def _can_quote(prompt: str, episode: Episode) -> bool:
         return False
     try:
         # A password in a prompt may be known for one only by the argument that it was then passed as.
-        return bool(with_stand_ins([prompt, [call.args for call in episode.calls]])[0] == prompt)
+        suspect = (call.args for call in episode.calls if may_hold_secret(dumps(call.args)))
+        return all(with_stand_ins([prompt, args])[0] == prompt for args in suspect)
     except RecursionError:
         return False
