@@ -16,6 +16,8 @@ _REPORT_NAMES = {
     "gate": "assay_reporters.agent.gating",
     "convert": "assay_reporters.agent.conversion",
     "mutate": "assay_reporters.agent.mutation",
+    "render_coverage": "assay_reporters.views.coverage",
+    "render_explanation": "assay_reporters.views.explanation",
 }
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from assay_reporters.agent.gating import GateReport as GateReport
     from assay_reporters.agent.gating import gate as gate
     from assay_reporters.agent.mutation import mutate as mutate
+    from assay_reporters.views.coverage import render_coverage as render_coverage
+    from assay_reporters.views.explanation import render_explanation as render_explanation
 else:
     __all__ = sorted([*_api.__all__, *_REPORT_NAMES])
 

@@ -84,7 +84,7 @@ def evaluate(
     inputs = Inputs(Request(**options), lambda: registry.checks)
     plan = inputs.plan()
     written = [path for path in (export_baseline, record) if path is not None]
-    events, refused = open_reporters(registry, reporters, [given.path for given in plan.inputs], written)
+    events, refused = open_reporters(registry, reporters, inputs.protected(), written)
     errors += [*inputs.errors, *refused]
     runner = Runner(inputs, plan, registry.trace_formats, events, _timeline)
     events.started(plan)

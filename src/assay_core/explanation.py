@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import orjson
+
 from assay_core.engine.drafts import Drafter, subject_of
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import AssayError
@@ -11,7 +13,6 @@ from assay_core.model.finding import Finding, KeyCounter
 from assay_core.model.limits import SHOWN_CHARS
 from assay_core.model.masking import may_hold_secret, presentable
 from assay_core.parsing.budget import regex_budget
-from assay_core.parsing.json import dumps
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.policy.loader import PolicyLike, load_policy
 from assay_core.policy.model import Policy
@@ -35,7 +36,9 @@ def explain(
 ) -> Explanation:
     """Step each episode through the policy; with `episodes`, only those ids. Raises `AssayError`."""
     compiled = load_policy(policy)
-    reader = EpisodeReader(get_registry(plugins, autoload=autoload).trace_formats, trace_format)
+    formats = get_registry(plugins, autoload=autoload).trace_formats
+    # Upstream explains `[]` as a trace without calls, which a `require` rule fails.
+    reader = EpisodeReader(formats, trace_format, empty_list_is_episode=True)
     drafter, keys, wanted = (
         Drafter(None, compiled, False),
         KeyCounter(),
@@ -56,9 +59,13 @@ def explain(
         raise AssayError.of(
             "E_NOTHING_SELECTED", f"the traces have no episode `{name}`", fix=did_you_mean(name, ids)
         )
-    return Explanation(
-        explained, [*compiled.notices, *reader.notices.values(), *compiled.misspellings(tools)]
-    )
+    notices = [
+        *compiled.notices,
+        *reader.notices.values(),
+        *compiled.misspellings(tools),
+        *compiled.idle_notices(tools),
+    ]
+    return Explanation(explained, notices)
 
 
 class _Standing:
@@ -72,7 +79,6 @@ class _Standing:
             if rule.listed
         ]
         self.slot_of = {wiring.index: slot for slot, (_, wiring) in enumerate(self._listed)}
-        self.ids = {rule.id for rule, _ in self._listed}
         self._timed = [
             slot for slot, (rule, _) in enumerate(self._listed) if rule.type in ("eventually", "after")
         ]
@@ -109,33 +115,27 @@ def explain_episode(
 ) -> EpisodeExplanation:
     """One episode, step by step. Without a policy, that is just its calls."""
     hidden, calls = drafter.hidden(episode), episode.calls
-    shown = [(call.tool, call.raw_args if call.args is None else call.args, call.result) for call in calls]
-    # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
-    if hidden or not _is_plain(shown):
-        shown = [
-            (presentable(tool), presentable(args, hidden), presentable(result, hidden))
-            for tool, args, result in shown
-        ]
-    steps: list[Step] = []
-    counts: dict[str, str] = {}
-    for index, (call, (tool, args, result)) in enumerate(zip(calls, shown, strict=True)):
-        name = "calls:" + tool
-        counts = {**counts, name: str(int(counts.get(name, 0)) + 1)}
-        steps.append(
-            Step(
-                index,
-                tool,
-                args,
-                result,
-                call.is_error,
-                call.group,
-                "allowed",
-                (),
-                counts,
-                call.place,
-                call.item,
-            )
+    steps = [
+        Step(
+            n,
+            c.tool,
+            c.raw_args if c.args is None else c.args,
+            c.result,
+            c.is_error,
+            c.group,
+            "allowed",
+            (),
+            c.place,
+            c.item,
         )
+        for n, c in enumerate(calls)
+    ]
+    # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
+    if hidden or not _is_presentable([(step.tool, step.args, step.result) for step in steps]):
+        for step in steps:
+            step.tool, step.args, step.result = (
+                presentable(part, hidden) for part in (step.tool, step.args, step.result)
+            )
     findings: list[Finding] = []
     at_end: list[RuleEvaluation] = []
     if policy is not None:
@@ -164,9 +164,12 @@ def explain_episode(
     )
 
 
-def _is_plain(shown: list[Any]) -> bool:
-    text = dumps(shown)
-    long = len(text) > SHOWN_CHARS and max(map(len, text.split('],["'))) > SHOWN_CHARS
+def _is_presentable(rows: list[Any]) -> bool:
+    try:
+        text = orjson.dumps(rows).decode()
+    except orjson.JSONEncodeError:
+        return False
+    long = len(text) > SHOWN_CHARS and max([len(orjson.dumps(row)) for row in rows]) > SHOWN_CHARS
     return not (long or may_hold_secret(text))
 
 
@@ -174,35 +177,40 @@ def _mark(
     policy: Policy, standing: _Standing, steps: list[Step], breaches: list[Breach], findings: list[Finding]
 ) -> Iterator[RuleEvaluation]:
     """Put each breach on its step, and yield those that showed only at the end."""
+    # A step's entries are those of the tool lists, then one for each listed rule, then any further failures.
+    marked: dict[int, tuple[list[RuleEvaluation], list[RuleEvaluation], list[RuleEvaluation]]] = {}
     for breach, finding in zip(breaches, findings, strict=True):
         problem, verdict = breach.problem, _VERDICTS.get(finding.kind, "warning")
-        rule = policy.rules[breach.rule] if breach.rule >= 0 else None
+        rule_id, rule_type = (
+            policy.rules[breach.rule][:2] if breach.rule >= 0 else ("whole_episode", "episode")
+        )
         index = len(steps) - 1 if breach.at_end or problem.step is None else problem.step
         slot = standing.slot_of.get(breach.rule)
-        rules = list(steps[index].rules) if steps else []
-        # Entries of the tool lists come first, as upstream has them, and shift the other slots.
-        first_listed = sum(r.rule_id not in standing.ids for r in rules if not r.at_end)
-        context = rules[first_listed + slot].context if slot is not None and steps else None
-        if breach.at_end and rule is not None and rule.type == "after" and context is not None:
-            context = {
-                "trigger": context["trigger"],
-                "deadline": (problem.cause or 0) + context["within"],
-                "trace_len": len(steps),
-            }
+        context = steps[index].rules[slot].context if slot is not None and steps else None
+        if breach.at_end and rule_type == "after" and context is not None:
+            deadline = (problem.cause or 0) + context["within"]
+            context = {"trigger": context["trigger"], "deadline": deadline, "trace_len": len(steps)}
         evaluation = RuleEvaluation(
-            rule.id if rule else "complete_episode", rule.type if rule else "episode", verdict, finding.message,
-            context, problem.related, problem.cause, breach.at_end,
-        )  # fmt: skip
+            rule_id,
+            rule_type,
+            verdict,
+            finding.message,
+            context,
+            problem.related,
+            problem.cause,
+            breach.at_end,
+        )
         if breach.at_end:
             yield evaluation
-        if not steps:
-            continue
-        if slot is None and not breach.at_end:
-            rules.insert(first_listed, evaluation)
-        elif slot is not None and not breach.at_end and rules[first_listed + slot].passed:
-            rules[first_listed + slot] = evaluation
-        else:
-            rules.append(evaluation)
+        if steps:
+            before, listed, after = marked.get(index) or marked.setdefault(
+                index, ([], list(steps[index].rules), [])
+            )
+            if slot is not None and not breach.at_end and listed[slot].passed:
+                listed[slot] = evaluation
+            else:
+                (before if slot is None and not breach.at_end else after).append(evaluation)
+            steps[index].verdict = max(steps[index].verdict, verdict, key=_WORST_LAST.index)
+    for index, (before, listed, after) in marked.items():
         step = steps[index]
-        step.rules, step.verdict = rules, max(step.verdict, verdict, key=_WORST_LAST.index)
-        step.place, step.item = with_line(step.location), None
+        step.rules, step.place, step.item = [*before, *listed, *after], with_line(step.location), None

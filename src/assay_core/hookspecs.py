@@ -45,6 +45,9 @@ class TraceFormat(Protocol):
     entries are the records. A format whose episodes span records also has `finish()`, which yields the
     episodes still open at the end. `KeyError`, `TypeError`, `ValueError`, `IndexError` and
     `AttributeError` from `read` are reported as a broken record, with its place.
+
+    Two more members are optional. `continues(record)` claims a record for an open episode before other
+    formats are asked, and `companions` names the formats that `--trace-format` allows beside this one.
     """
 
     def recognises(self, record: Any) -> bool:

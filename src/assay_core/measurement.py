@@ -114,6 +114,7 @@ class CoverageReport:
             "overall_coverage_pct": self.overall_percent,
             "meets_threshold": self.meets_threshold,
             "threshold": self.threshold,
+            "passed": self.passed,
         }
 
 
@@ -136,8 +137,11 @@ def coverage(
     registry = get_registry(plugins, autoload=autoload)
     if not 0 <= min_coverage <= 100:
         raise AssayError.of("E_INVALID_ARGS", "the minimum coverage is a percentage from 0 to 100")
+    read = [baseline] if baseline else []
     if suite is not None:
-        traces, policy = _from_suite(read_suite(suite, registry.checks), traces, policy)
+        loaded = read_suite(suite, registry.checks)
+        read += filter(None, [loaded.file, *loaded.files])
+        traces, policy = _from_suite(loaded, traces, policy)
     if policy is None:
         raise AssayError.of("E_INVALID_ARGS", "there is no policy to measure", fix="pass `--policy FILE`")
     compiled = load_policy(policy)
@@ -149,7 +153,7 @@ def coverage(
     plan = inputs.plan()
     refuse_overwrite(
         [export_baseline] if export_baseline else [],
-        [given.path for given in plan.inputs] + ([baseline] if baseline else []),
+        [*inputs.files, *read],
     )
     runner, offending = Runner(inputs, plan, registry.trace_formats, Events()), list[str | None]()
     runner.watch = lambda episode, outcome: offending.extend(
@@ -172,7 +176,12 @@ def coverage(
         rules=tuple(rules),
         untriggered_rules=tuple(rule for rule in rules if rule in run.summary.unexercised_rules),
         gaps=tuple(sorted({tool for rule in compiled.rules for tool in rule.forbids} & unseen)),
-        findings=(*(f for result in run.results for f in result.findings), *inputs.notices, *run.diagnostics),
+        findings=(
+            *(f for result in run.results for f in result.findings),
+            *inputs.notices,
+            *run.diagnostics,
+            *compiled.idle_notices(seen),
+        ),
         offending_tools=tuple(offending),
         threshold=min_coverage,
     )

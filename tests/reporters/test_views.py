@@ -91,7 +91,6 @@ def test_trace_text_stays_inside_code_spans():
     assert not re.search("<img|@all", re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", text))
 
 
-@pytest.mark.xfail(raises=TypeError, reason="explain passes on values that are not plain JSON")
 @pytest.mark.parametrize("format", [*TEXT_FORMATS, "html", "json"])
 @pytest.mark.parametrize("value", [2**70, json.loads("[" * 300 + "]" * 300)], ids=["big", "deep"])
 def test_values_that_json_writers_refuse_are_shown(explained, format, value):

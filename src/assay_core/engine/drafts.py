@@ -68,6 +68,9 @@ class Drafter:
 
     def __init__(self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool) -> None:
         self._suite, self._policy, self._redact = suite, policy, redact_prompts
+        self._contexts: dict[str | None, list[str]] = {}
+        for test in suite.tests if suite and redact_prompts else ():
+            self._contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
         self._hidden_for: tuple[Episode | None, list[str]] = None, []
 
     def hidden(self, episode: Episode | None, test: "Test | None" = None) -> list[str]:
@@ -79,6 +82,7 @@ class Drafter:
 
     def _hidden_in(self, episode: Episode) -> list[str]:
         texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
+        texts += [*self._contexts.get(episode.prompt, ()), *self._contexts.get(None, ())]
         if self._policy is not None and self._policy.secrets:
             parts = [
                 episode.prompt,

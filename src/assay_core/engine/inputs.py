@@ -1,6 +1,7 @@
 """Loading everything that a request names."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,10 @@ from assay_core.engine.request import Request, command_for, objection_to
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.files import display_path, source_hash
 from assay_core.model.finding import Finding
+from assay_core.model.limits import CONFIG_BYTES
 from assay_core.model.run import Input, Plan
 from assay_core.parsing.spelling import did_you_mean
-from assay_core.traces.sources import STDIN, Source, TraceFile, find_sources
+from assay_core.traces.sources import STDIN, Source, TraceFile, find_sources, subagent_files
 
 if TYPE_CHECKING:
     from assay_core.engine.baseline import Baseline
@@ -32,6 +34,7 @@ class Inputs:
         self.selected: Sequence[Test] = ()
         self.target = request.target
         self.files: dict[str, Any] = {}
+        self._maybe_named: list[str] = []
         if objection := objection_to(request):
             self.errors.append(diagnostic("E_INVALID_ARGS", objection))
         steps: tuple[Callable[[], None], ...] = (
@@ -64,7 +67,11 @@ class Inputs:
             from assay_core.suite.loader import read_suite
 
             self._name(given, "suite")
-            self.suite = read_suite(given, check_types(), self.request.allow_ineffective_assertions)
+            try:
+                self.suite = read_suite(given, check_types(), self.request.allow_ineffective_assertions)
+            except AssayError:
+                self._maybe_named = [path for file in self.files for path in _paths_in(file)]
+                raise
             self.notices += self.suite.notices
 
     def _load_policy(self) -> None:
@@ -113,6 +120,11 @@ class Inputs:
             {s.path: "trace" for s in self.sources if isinstance(s, TraceFile) and s.path not in self.files}
         )
 
+        for path in [
+            path for path, role in self.files.items() if role == "trace" and path.endswith(".jsonl")
+        ]:
+            self.files.update(dict.fromkeys(subagent_files(path), "trace"))
+
     @property
     def stubbed(self) -> bool:
         """Whether upstream's stub model answers, for want of traces and a target."""
@@ -155,6 +167,10 @@ class Inputs:
             else tests
         )
 
+    def protected(self) -> list[str]:
+        """The files that no output may replace."""
+        return [*self.files, *self._maybe_named]
+
     def plan(self) -> Plan:
         request = self.request
         return Plan(
@@ -171,6 +187,16 @@ class Inputs:
             needs_calls=self.policy is not None and not request.allow_no_calls,
             command=() if STDIN in self.files else command_for(request),
         )
+
+
+def _paths_in(suite_file: str) -> list[str]:
+    """Whatever looks like the name of a data file in a suite that did not load, so cannot say what it reads."""
+    if not os.path.isfile(suite_file) or not os.access(suite_file, os.R_OK):
+        return []
+    with open(suite_file, errors="replace") as file:
+        words = set(re.findall(r"[\w./-]+", file.read(CONFIG_BYTES)))
+    names = [word for word in words if word.endswith((".json", ".jsonl", ".ndjson", ".gz", ".yaml", ".yml"))]
+    return [os.path.join(folder, name) for name in names for folder in ("", os.path.dirname(suite_file))]
 
 
 def suite_traces(suite: "Suite") -> list[Source]:

@@ -52,7 +52,7 @@ class RuleEvaluation:
 
 @define(weakref_slot=False)
 class Step:
-    """One call with every rule evaluated on it. `counts` is upstream's `state_snapshot`."""
+    """One call with every rule evaluated on it."""
 
     index: int
     tool: str
@@ -62,7 +62,6 @@ class Step:
     group: int | None
     verdict: Verdict
     rules: Sequence[RuleEvaluation]
-    counts: Mapping[str, str]
     place: Location | None
     item: int | None
 
@@ -93,14 +92,15 @@ class EpisodeExplanation:
         """Upstream's explain JSON. Equal rule entries are one shared dict: copy one before changing it."""
         entries: dict[int, dict[str, Any]] = {}
         blocking: dict[str, None] = {}
-        steps, blocked = [], []
+        steps, blocked, counts = [], [], dict[str, str]()
         for step in self.steps:
             rules = [entries.get(id(r)) or entries.setdefault(id(r), r.to_dict()) for r in step.rules]
             entry: dict[str, Any] = {"index": step.index, "tool": step.tool}
             if step.args is not None:
                 entry["args"] = step.args
             entry["verdict"], entry["rules_evaluated"] = step.verdict, rules
-            entry["state_snapshot"] = step.counts
+            name = "calls:" + step.tool
+            entry["state_snapshot"] = counts = {**counts, name: str(int(counts.get(name, 0)) + 1)}
             if step.verdict != "allowed" and step.location is not None:
                 entry["trace_location"] = str(step.location)
             if step.verdict == "blocked":

@@ -90,9 +90,10 @@ class Result:
     @property
     def message(self) -> str:
         """One line that says why the result has its status."""
-        shown = [f for f in self.findings if f.severity == "error"] or [
-            f for f in self.findings if f.kind != "notice"
-        ]
+        errors = sorted(
+            (f for f in self.findings if f.severity == "error"), key=lambda f: f.kind == "unverified"
+        )
+        shown = errors or [f for f in self.findings if f.kind != "notice"]
         if not shown:
             return self.skip_reason or "ok"
         return shown[0].message + (f" (and {len(shown) - 1} more)" if len(shown) > 1 else "")

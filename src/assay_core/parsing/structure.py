@@ -99,9 +99,16 @@ class Errors:
             )
 
 
+def _hook_for(kind: Any) -> Hook:
+    # Asked first, because cattrs would read a subclass of `int` as any other integer.
+    if hasattr(kind, "from_config"):
+        return lambda value, _: kind.from_config(value)
+    return _converter.get_structure_hook(kind)
+
+
 def structure(value: Any, kind: type[T]) -> T:
     """The value as this type. Raises `Invalid` about the value itself, or `AssayError` about its parts."""
-    return typing.cast(T, _converter.get_structure_hook(kind)(value, kind))
+    return typing.cast(T, _hook_for(kind)(value, kind))
 
 
 def member(node: Map | Seq, key: Any, kind: Any) -> Any:
@@ -156,7 +163,7 @@ def _is_union(kind: Any) -> bool:
 
 
 def _union(kind: Any) -> Hook:
-    options = [(_converter.get_structure_hook(o), o) for o in get_args(kind) if o is not types.NoneType]
+    options = [(_hook_for(o), o) for o in get_args(kind) if o is not types.NoneType]
     nullable = types.NoneType in get_args(kind)
 
     def hook(value: Any, _: Any) -> Any:
@@ -241,7 +248,7 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
     readers = {
         key: (
             f.alias,
-            _converter.get_structure_hook(f.type or Any),
+            _hook_for(f.type or Any),
             f.type,
             _keeps_text(f.type),
             f.default is attrs.NOTHING,
@@ -327,9 +334,6 @@ _converter.register_structure_hook_factory(
 )
 _converter.register_structure_hook_factory(_is_union, _union)
 _converter.register_structure_hook_factory(attrs.has, _class)
-_converter.register_structure_hook_func(
-    lambda kind: hasattr(kind, "from_config"), lambda value, kind: kind.from_config(value)
-)
 
 
 class Raw:

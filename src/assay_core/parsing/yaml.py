@@ -51,6 +51,8 @@ def parse_yaml(document: Document) -> Any:
             fix = "put the text in single quotes, where a backslash is an ordinary character"
         elif mark and "\t" in (document.line(mark.line + 1) or ""):
             fix = "indent with spaces, not tabs"
+        if "depth" in str(error.problem) or "nest" in str(error.problem):
+            raise builder.too_deep(mark) from None
         builder.report(Invalid(f"not valid YAML: {error.problem}{inside}", fix=fix), mark)
     except yaml.reader.ReaderError as error:
         line = (document.text or "").encode().count(b"\n", 0, error.position) + 1
@@ -101,7 +103,7 @@ class _Builder:
             elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
                 mark = event.start_mark
                 if len(stack) >= limits.CONFIG_DEPTH:
-                    raise self._too_deep(mark)
+                    raise self.too_deep(mark)
                 if event.tag is not None:
                     self._check_tag(event)
                 if event.anchor is not None:
@@ -163,7 +165,7 @@ class _Builder:
             )
             self.report(error, event.start_mark)
 
-    def _too_deep(self, mark: Any) -> AssayError:
+    def too_deep(self, mark: Any) -> AssayError:
         return self._stop(Invalid(f"nested deeper than {limits.CONFIG_DEPTH} levels", code="E_LIMIT"), mark)
 
     def _alias(self, event: Any, depth: int) -> tuple[Any, str | None]:
@@ -182,7 +184,7 @@ class _Builder:
             message = f"aliases expand to more than {limits.CONFIG_ALIASED_NODES:,} values or too much text"
             raise self._stop(Invalid(message, code="E_LIMIT"), event.start_mark)
         if depth + height > limits.CONFIG_DEPTH:
-            raise self._too_deep(event.start_mark)
+            raise self.too_deep(event.start_mark)
         return self._anchors[event.anchor]
 
     def _size(self, value: Any) -> tuple[int, int, int]:

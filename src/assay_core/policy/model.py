@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured, diagnostic
-from assay_core.model.finding import Finding
+from assay_core.model.finding import Finding, Problem
 from assay_core.model.location import Location
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
@@ -68,6 +68,14 @@ class Policy:
 
     def finish(self, monitor: Monitor, episode: Episode) -> None:
         monitor.finish(complete=episode.complete)
+        for warning in episode.warnings:
+            problem = Problem(
+                f"the policy may not have seen every call: {warning}",
+                severity="warning",
+                code="W_TRACE_PARTIAL",
+                value=warning,
+            )
+            monitor.breaches.append(Breach(-1, problem, True))
         try:
             episode.require_complete()
         except Unmeasured as error:
@@ -98,8 +106,19 @@ class Policy:
                     continue
                 told.add(name)
                 near = seen.get(name.lower()) or seen.get(nearest(name.lower(), list(seen), 0.75) or "")
-                if near is not None and (near not in named or not rule.forbids):
+                if near is not None and near not in rule.tools and (near not in named or not rule.forbids):
                     message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
                     yield diagnostic(
                         "W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id
                     )
+
+    def idle_notices(self, tools: Collection[str]) -> Iterable[Finding]:
+        """What stops a run, as notices for `explain` and `coverage`: they describe, and gate nothing."""
+        reasons = {
+            "the policy refuses nothing": not self.can_refuse,
+            "the traces hold no tool call": not tools,
+        }
+        for reason in [reason for reason, holds in reasons.items() if holds]:
+            yield diagnostic(
+                "W_NOT_EXERCISED", f"{reason}, so a pass proves nothing", self.source.at(), severity="warning"
+            )

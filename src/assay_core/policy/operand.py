@@ -147,11 +147,19 @@ class Operand:
         except Unmeasured:
             return False
 
-    def same_as(self, other: "Operand") -> bool:
-        def written(operand: Operand) -> set[Any]:
-            return {(c.name, frozenset((key, p.source) for key, p in c.args_match)) for c in operand.choices}
+    def covers(self, other: "Operand") -> bool:
+        """Whether every call that the other matches is plainly matched by this one."""
 
-        return written(self) == written(other)
+        def conditions(choice: Choice) -> set[tuple[str, str]]:
+            return {(key, pattern.source) for key, pattern in choice.args_match}
+
+        return all(
+            any(
+                name_matches(mine.name, theirs.name) and conditions(mine) <= conditions(theirs)
+                for mine in self.choices
+            )
+            for theirs in other.choices
+        )
 
     def __str__(self) -> str:
         limited = sorted({f"{key} ~ {pattern.source}" for c in self.choices for key, pattern in c.args_match})

@@ -44,8 +44,10 @@ class Before(Rule):
         return f"before_{self.first.label}_then_{self.then.label}"
 
     def wire(self, on: Wiring) -> None:
-        if self.first.same_as(self.then):
-            raise Ineffective("`first` and `then` are the same", fix="name the tool that must come first")
+        if self.first.covers(self.then):
+            raise Ineffective(
+                "every `then` call is itself a `first` call", fix="name the tool that must come first"
+            )
         firsts, same, first = on.memory(dict), self.same, self.first
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
@@ -226,18 +228,22 @@ class NeverAfter(Rule):
         def check_trigger(m: Monitor, step: int, call: ToolCall) -> None:
             if call.group is not None or same is not None:
                 value = same_value(call, same)
-                if value not in m.memory[triggers]:
-                    for earlier in m.memory[alongside].get((call.group, value), ()):
-                        report(m, earlier, step, value)
-                    if call.group is not None and (call.group, _UNKNOWN) in m.memory[alongside]:
-                        raise Unmeasured(f"a call of {self.forbidden} in the same reply has no `{same}`")
+                for earlier in m.memory[alongside].get((call.group, value), ()):
+                    report(m, earlier, step, value)
+                if (call.group, _UNKNOWN) in m.memory[alongside]:
+                    raise Unmeasured(f"a call of {self.forbidden} in the same reply has no `{same}`")
 
         def note_trigger(m: Monitor, step: int, call: ToolCall) -> None:
-            m.memory[triggers].setdefault(None if same is None else _value_or_unknown(call, same), step)
+            value = None if same is None else _value_or_unknown(call, same)
+            m.memory[triggers].setdefault(value, step)
+            if call.group is not None:
+                m.memory[alongside].pop((call.group, value), None)
 
         def note_forbidden(m: Monitor, step: int, call: ToolCall) -> None:
             if call.group is not None:
-                m.memory[alongside].setdefault((call.group, _value_or_unknown(call, same)), []).append(step)
+                value = _value_or_unknown(call, same)
+                if m.memory[triggers].get(value, step) == step:
+                    m.memory[alongside].setdefault((call.group, value), []).append(step)
 
         def describe(triggered: bool) -> tuple[str, dict[str, Any]]:
             text = (
@@ -253,8 +259,8 @@ class NeverAfter(Rule):
         on.state = lambda m, _step, _call: bool(m.memory[triggers])
         on.check(self.forbidden, check if same is None else on.measuring(check))
         on.check(self.trigger, check_trigger if same is None else on.measuring(check_trigger))
-        on.update(self.forbidden, note_forbidden)
         on.update(self.trigger, note_trigger)
+        on.update(self.forbidden, note_forbidden)
 
 
 @config_class

@@ -50,10 +50,11 @@ class Rule:
                 return tuple(map(expand, value))
             return value.expand(aliases) if isinstance(value, Operand) else value
 
-        return attrs.evolve(
+        expanded: Self = attrs.evolve(
             cast(Any, self),
             **{f.alias: expand(getattr(self, f.name)) for f in attrs.fields(cast(Any, type(self)))},
         )
+        return expanded
 
 
 def same_value(call: ToolCall, name: str | None) -> Any:

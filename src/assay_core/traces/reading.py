@@ -28,7 +28,7 @@ class SpansLines(Exception):
 class EpisodeReader:
     """Reads sources into episodes. Afterwards `notices` and `formats_seen` say what it met."""
 
-    def __init__(self, formats: Formats, only: str | None = None) -> None:
+    def __init__(self, formats: Formats, only: str | None = None, *, empty_list_is_episode: bool = False) -> None:
         if only is not None and only not in formats:
             raise AssayError.of(
                 "E_INVALID_ARGS", f"unknown trace format `{only}`", fix=did_you_mean(only, formats)
@@ -39,7 +39,7 @@ class EpisodeReader:
             # The same messages may be laid out one to a line, or as logged requests.
             wanted = (only, *getattr(formats[only], "companions", ()))
             self._names = [name for name in formats if name in wanted]
-        self._in_memory = 0
+        self._in_memory, self._empty_list_is_episode = 0, empty_list_is_episode
         self.notices: dict[str, Finding] = {}
         self.formats_seen: dict[str, None] = {}
 
@@ -97,7 +97,7 @@ class EpisodeReader:
                 elif isinstance(record, list | tuple):
                     # A list is a stream of its own: two lists of calls are two episodes.
                     entries = ((item, location.child(i)) for i, item in enumerate(record))
-                    if not record and location.pointer:
+                    if not record and (location.pointer or self._empty_list_is_episode):
                         yield Episode(location=location)
                     elif not record and not in_memory:
                         raise _no_episode("this empty list", location)

@@ -1,0 +1,95 @@
+import socket
+
+import pytest
+from builders import episode, suite
+
+import assay
+from assay_core.parsing.regex import Pattern
+from assay_core.parsing.schema import Schema
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flags", "text", "found"),
+    [
+        ("^a$", "", "a\n", False), ("^a$", "", "a", True), ("^a$", "m", "a\nb", True), ("(?m)^a$", "", "b\na\n", True),
+        ("(?i:a)$", "", "a\n", False), (r"[$]\$", "", "$$", True), (r"a\z", "", "a\n", False),
+        (r"(?<n>a)\p{L}", "", "aé", True), ("[[:alpha:]]", "", "é", False), ("[[:alpha:]]", "", "e", True),
+        ("a(?i)b", "", "aB", True), ("a(?i)b", "", "AB", False), (r"\x{e9}", "", "é", True),
+        (r"\<cat\>", "", "a cat.", True), (r"\<cat\>", "", "concat", False), (r"\bcafé\b", "", "un café!", True),
+        ("ß", "i", "SS", False), ("a.b", "s", "a\nb", True),
+    ],
+)  # fmt: skip
+def test_patterns_mean_what_they_mean_in_rust(pattern, flags, text, found):
+    assert (Pattern(pattern, flags).search(text) is not None) is found
+
+
+@pytest.mark.parametrize("pattern", ["", "(", "(?U)a*", "[a&&b]", "((a{999}){999}){999}"])
+def test_a_pattern_that_cannot_be_honoured_is_refused(pattern):
+    with pytest.raises(assay.Invalid):
+        Pattern(pattern)
+
+
+def test_running_out_of_time_is_never_no_match_and_is_summed_over_the_run(monkeypatch):
+    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.05)
+    monkeypatch.setattr("assay_core.model.limits.REGEX_SLOW_SECONDS_PER_RUN", 0.1)
+    slow = suite({"expected": {"type": "regex_not_match", "pattern": r"^(a|a|aa)+\1b$"}})
+
+    run = assay.evaluate(slow, traces=[episode(response="a" * 60 + "!b")] * 6)
+
+    assert (run.exit_code, {finding.code for finding in run.findings}) == (3, {"E_REGEX_TIMEOUT"})
+    assert "ran out of time" in run.findings[0].message
+    assert "used up the run's time" in run.findings[-1].message
+
+
+def test_a_schema_never_fetches(tmp_path):
+    (tmp_path / "s.json").write_text("{}")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/s.json"
+        for schema in (
+            {"$ref": url},
+            {"$schema": url, "type": "object"},
+            {"$ref": (tmp_path / "s.json").as_uri()},
+        ):
+            with pytest.raises(assay.Invalid):
+                Schema(schema)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_format_is_checked_only_in_the_old_drafts():
+    email = {"type": "string", "format": "email"}
+    assert Schema(email).errors("x") == []
+    assert (
+        Schema(email | {"$schema": "http://json-schema.org/draft-07/schema#"}).errors("x")[0].keyword
+        == "format"
+    )
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), "abc...[TRUNCATED]"])
+def test_a_value_that_the_validator_would_wave_through_is_not_measured(value):
+    with pytest.raises(assay.Unmeasured):
+        Schema({"properties": {"n": {"maximum": 5, "maxLength": 99}}}).errors({"n": value})
+
+
+def test_an_integer_past_64_bits_is_compared():
+    assert Schema({"maximum": 5}).errors(10**30)[0].constraint == 5
+
+
+@pytest.mark.parametrize(
+    ("schema", "constrains"),
+    [
+        ({}, False), (True, False), ({"description": "x", "properties": {"a": {}}, "required": []}, False),
+        ({"$ref": "#"}, False), ({"$ref": "#/$defs/a", "$defs": {"a": {"$ref": "#/$defs/a"}}}, False),
+        ({"additionalProperties": True}, False), (False, True), ({"maximum": 0}, True), ({"maximum": 1}, True),
+        ({"$ref": "#/$defs/a", "$defs": {"a": {"type": "string"}}}, True), ({"additionalProperties": False}, True),
+    ],
+)  # fmt: skip
+def test_a_schema_knows_whether_it_can_refuse_anything(schema, constrains):
+    assert Schema(schema).constrains is constrains
+
+
+def test_a_mistyped_keyword_is_refused_but_a_property_may_have_any_name():
+    with pytest.raises(assay.Invalid, match="maximun"):
+        Schema({"properties": {"n": {"maximun": 5}}})
+    assert Schema({"properties": {"maximun": {"type": "string"}}}).constrains
