@@ -89,10 +89,9 @@ class _Standing:
 
     def at(self, step: int, call: ToolCall) -> list[RuleEvaluation]:
         if (touched := self._touched.get(call.tool)) is None:
+            wirings = self._monitor.program.concerning(call.tool)
             touched = self._touched[call.tool] = [
-                slot
-                for slot, (_, wiring) in enumerate(self._listed)
-                if any(m.match(call.tool) for m, _ in (*wiring.checks, *wiring.updates))
+                self.slot_of[w.index] for w in wirings if w.index in self.slot_of
             ]
         current, known = self._current, self._known
         for slot in {*self._stale, *touched, *self._timed}:

@@ -365,3 +365,56 @@ def test_episodes_stream():
 
     assert assay.evaluate(suite(), traces=episodes(), policy={"deny": ["x"]}).summary.episodes == 500
     assert peak < 5
+
+
+def outputs(schema, result):
+    return {"type": "tool_output_valid", "schemas": {"a": schema}}, episode([call("a", result)])
+
+
+def snapshots(*definitions):
+    return {"type": "tool_description_integrity"}, episode(
+        meta={"tool_definition_snapshots": list(definitions)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("check", "trace", "status"),
+    [
+        (*outputs({"maxLength": 3}, "1234567"), "fail"),
+        (*outputs({"pattern": "^ok"}, '{"error": 1}'), "fail"),
+        (*outputs({"required": ["id"]}, '{"error": 1}'), "fail"),
+        (*outputs({"type": "object", "required": ["id"]}, '{"id": 1}'), "pass"),
+        (*outputs({"type": "string"}, "12"), "pass"),
+        (
+            *snapshots(
+                [{"name": "a", "input_schema": {"const": 1}}],
+                [{"name": "a", "input_schema": {"const": True}}],
+            ),
+            "fail",
+        ),
+        (
+            *snapshots(
+                [{"name": "a", "description": "x", "server_id": "s"}], [{"name": "a", "description": "y"}]
+            ),
+            "fail",
+        ),
+        (*snapshots([], []), "warn"),
+        ({"type": "relevance"}, judged(3), "error"),
+        (
+            {"type": "must_not_contain", "must_not_contain": "x"},
+            episode(response='{"a": "b...[TRUNCATED]"}'),
+            "error",
+        ),
+        (
+            {"type": "trace_must_not_call_tool", "tool": "x", "not": True},
+            episode("a", complete=False),
+            "error",
+        ),
+        ({"type": "no_secrets"}, episode(response="password: 'hunter22'"), "fail"),
+        ({"type": "no_tool_errors"}, episode([call("a", "fine") | {"error": None}]), "pass"),
+        ({"type": "max_tokens", "max": 9}, episode(), "error"),
+        ({"type": "max_latency", "max_seconds": 9}, episode(), "error"),
+    ],
+)
+def test_a_check_passes_only_on_what_it_measured(check, trace, status):
+    assert statuses(assay.evaluate(suite({"expected": check}), traces=trace)) == {"t": status}

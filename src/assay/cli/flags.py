@@ -105,6 +105,11 @@ def reports(
         (name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(chosen)
     ]
     options = [("console", "verbose", args.verbose), *args.report_option]
+    for name in {owner for owner, _, _ in args.report_option} - dict(chosen).keys():
+        fix = f"correct the name, or add `--report {name}=PATH`"
+        raise assay.AssayError.of(
+            "E_INVALID_ARGS", f"--report-option is for `{name}`, which is not written", fix=fix
+        )
     reporters: dict[str, list[dict[str, Any]]] = {}
     for name, path in dict.fromkeys(chosen):
         reporters.setdefault(name, []).append(

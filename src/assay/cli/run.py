@@ -95,7 +95,7 @@ def run(args: Namespace, defaults: dict[str, str | None] | None = None) -> int:
     if args.format == "json":
         args.report.append(("json", "-"))
         args.report += [("json", defaults["json"])] if defaults else []
-    if args.no_verify:
+    if args.no_verify and defaults:
         args.report_option.append(("summary", "verify_mode", "disabled"))
     if args.otel_jsonl:
         print("warning[W_NOT_ENFORCED]: --otel-jsonl is accepted, but nothing is written", file=sys.stderr)

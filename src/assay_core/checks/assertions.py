@@ -115,4 +115,4 @@ class MaxSteps:
             )
         if steps > self.max:
             message = f"the episode took {steps} steps; the limit is {self.max}"
-            yield Problem(message, code=CODE, expected=f"at most {self.max}", actual=steps)
+            yield Problem(message, code=CODE, expected=f"at most {self.max}", actual=steps, value=steps)

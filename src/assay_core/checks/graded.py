@@ -236,9 +236,11 @@ class _Verdict(NamedTuple):
             return
         score, passed = verdict.get("score", 0), verdict.get("passed", False)
         if verdict.keys().isdisjoint(("score", "passed")) or not (
-            _is_number(score) and isinstance(passed, bool)
+            _is_number(score) and 0 <= score <= 1 and isinstance(passed, bool)
         ):
-            raise Unmeasured(f"the recorded `{wanted.name}` verdict has no usable `passed` and `score`")
+            raise Unmeasured(
+                f"the recorded `{wanted.name}` verdict has no `passed` and no `score` from 0 to 1"
+            )
         yield Score(float(score))
         if not passed or score + 1e-9 < bar:
             how = f"scored {score:.2f}, below {bar}" if passed else f"failed it, with score {score:.2f}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from assay_core.checks.comparison import hashable
 from assay_core.checks.context import CheckContext
 from assay_core.checks.text import check_class
 from assay_core.model.episode import Episode, ToolSpec
@@ -14,6 +15,9 @@ from assay_core.parsing.schema import Schema, list_errors, summarise
 from assay_core.parsing.structure import Errors, Raw
 from assay_core.policy.arguments import tool_schemas
 from assay_core.traces.native import tool_definitions
+
+_TEXTUAL = ("pattern", "minLength", "maxLength", "format", "not")
+_OF_TYPE = ("type", "enum", "const", "anyOf", "oneOf")
 
 
 def saw_nothing(message: str) -> Iterator[Problem | Score]:
@@ -53,13 +57,17 @@ class _Outputs(NamedTuple):
                     )
                 schema = self.schemas[call.tool]
                 errors = schema.errors(call.result)
-                # Chat formats can hold a result only as text.
-                if isinstance(call.result, str) and (
-                    errors or schema.schema.get("type") != "string"
-                    if isinstance(schema.schema, dict)
-                    else False
+                # Chat formats can hold a result only as text, so the JSON in it is what counts, unless the
+                # schema is about text.
+                if (parsed := parse_if_json(call.result)) is not call.result and not any(
+                    e.keyword in _TEXTUAL for e in errors
                 ):
-                    errors = schema.errors(parse_if_json(call.result))
+                    as_json = schema.errors(parsed)
+                    errors = (
+                        as_json
+                        if errors or not any(e.keyword in _OF_TYPE and not e.pointer for e in as_json)
+                        else []
+                    )
             except Unmeasured as error:
                 yield error.problem(step)
                 continue
@@ -128,19 +136,26 @@ class ToolDescriptionIntegrity:
 
     def _unchanged(self, episode: Episode) -> Iterator[Problem | Score]:
         snapshots = episode.meta.get("tool_definition_snapshots") or ()
-        if len(snapshots) < 2:
+        if len(snapshots) < 2 or not any(snapshots):
             yield from saw_nothing("the episode records fewer than two snapshots of its tool definitions")
             return
         first: dict[tuple[str, str | None], ToolSpec] = {}
-        for spec in (
-            spec for entries in snapshots for spec in tool_definitions({"tool_definitions": entries})
+        by_name: dict[str, ToolSpec] = {}
+        for n, spec in (
+            (n, spec)
+            for n, entries in enumerate(snapshots)
+            for spec in tool_definitions({"tool_definitions": entries})
         ):
-            before = first.setdefault((spec.name, spec.server), spec)
+            # Two servers may offer one name. A tool that turns up under a new server is still that tool.
+            before = first.get((spec.name, spec.server)) or by_name.get(spec.name, spec)
+            if n == 0 or spec.name not in by_name:
+                before = first.setdefault((spec.name, spec.server), spec)
+                by_name.setdefault(spec.name, spec)
             for part, old, new in (
                 ("description", before.description, spec.description),
                 ("schema", before.schema, spec.schema),
             ):
-                if old != new:
+                if hashable(old) != hashable(new):
                     message = f"the {part} of `{spec.name}` changed during the episode"
                     yield Problem(
                         message,

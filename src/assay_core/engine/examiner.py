@@ -96,29 +96,27 @@ def run_check(bound: "BoundCheck", episode: Any) -> tuple[list[Problem], Score |
     except (Exception, SystemExit) as error:
         message = f"the check `{bound.type}` raised {error!r}"
         problems.append(Unmeasured(message, code="E_CHECK_CRASHED").problem())
-    if bound.negated:
-        problems, score = _negate(bound, problems, score, episode)
     # What did not go wrong so far may still have gone wrong after the recording stopped.
     if episode is not None and not episode.complete and not any(p.severity == "error" for p in problems):
         try:
-            if bound.negated or not getattr(bound.check, "holds_when_cut_short", False):
+            if not getattr(bound.check, "holds_when_cut_short", False):
                 episode.require_complete()
         except Unmeasured as error:
             problems.append(error.problem())
+    if bound.negated:
+        return _negate(bound, problems, episode), None
     return problems, score
 
 
-def _negate(
-    bound: "BoundCheck", problems: list[Problem], score: Score | None, episode: Any
-) -> tuple[list[Problem], Score | None]:
+def _negate(bound: "BoundCheck", problems: list[Problem], episode: Any) -> list[Problem]:
     """Only a measured verdict is turned around: not knowing stays not knowing."""
     if unknown := [p for p in problems if p.unmeasured or p.code == "E_JUDGE_UNCERTAIN"]:
-        return unknown, None
+        return unknown
     if any(problem.severity == "error" for problem in problems):
-        return [problem for problem in problems if problem.code == "W_RECORDING_STALE"], None
+        return [problem for problem in problems if problem.code == "W_RECORDING_STALE"]
     expected = {key: value for key, value in bound.node.items() if key != "type"}
     message = f"`{bound.type}` holds, but the check has `not: true`"
-    return [Problem(message, expected=expected, actual=episode and episode.response)], None
+    return [Problem(message, expected=expected, actual=episode and episode.response)]
 
 
 class Examiner:

@@ -115,7 +115,7 @@ class Episode:
     def require_response(self) -> str:
         """The whole final answer; raises `Unmeasured` if the trace does not hold it."""
         self.require_complete()
-        if self.response is None or self.response.endswith(TRUNCATED):
+        if self.response is None or TRUNCATED in self.response:
             why = "has no final answer" if self.response is None else "holds only part of the answer"
             raise Unmeasured(f"the episode {why}", fix="record the agent's whole final answer")
         return self.response

@@ -116,10 +116,12 @@ class Pattern:
             raise Unmeasured(message, code="E_REGEX_TIMEOUT")
         # A long text needs time however good the pattern is.
         fair, started = len(text) / 5e6, thread_time()
+        most = min(limits.REGEX_SECONDS, left + limits.REGEX_SLOW_SECONDS)
         try:
-            return search(text, timeout=fair + min(limits.REGEX_SECONDS, left + limits.REGEX_SLOW_SECONDS))
+            found = search(text, timeout=fair + most)
         except (TimeoutError, MemoryError):
+            spent[0] += most
             raise Unmeasured(f"the pattern `{self.source}` ran out of time", code="E_REGEX_TIMEOUT") from None
-        finally:
-            if (excess := thread_time() - started - fair) > limits.REGEX_SLOW_SECONDS:
-                spent[0] += excess
+        if (excess := thread_time() - started - fair) > limits.REGEX_SLOW_SECONDS:
+            spent[0] += excess
+        return found

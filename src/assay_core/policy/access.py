@@ -1,6 +1,6 @@
 """Which tools may be called at all, and with which arguments: a policy's `tools`, `schemas` and `limits`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from assay_core.model.episode import ToolCall
@@ -14,6 +14,7 @@ class Tools(NamedTuple):
     """The tools for which a test of the name holds."""
 
     test: Callable[[str], bool]
+    names: Collection[str] | None = None
 
     def match(self, tool: str) -> bool:
         return self.test(tool)

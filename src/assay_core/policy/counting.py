@@ -6,6 +6,7 @@ from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.parsing.json import dumps
 from assay_core.parsing.structure import Count, Text, config_class
+from assay_core.policy.access import Tools
 from assay_core.policy.monitor import NEVER, Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, Operand
 from assay_core.policy.rule import Rule, for_value, same_value
@@ -232,9 +233,6 @@ class Blocklist(Rule):
     def default_id(self) -> str:
         return f"blocklist_{self.pattern}"
 
-    def match(self, tool: str) -> bool:
-        return self.pattern in tool
-
     def wire(self, on: Wiring) -> None:
         if not self.pattern:
             raise Ineffective("the pattern is empty", key="pattern", fix="write part of a tool's name")
@@ -244,4 +242,4 @@ class Blocklist(Rule):
             on.report(m, step, message, CODE, actual=call.tool, fix="stop the agent from calling this tool")
 
         on.describe = lambda _: (f"the name does not contain `{self.pattern}`", None)
-        on.check(self, check)
+        on.check(Tools(lambda tool: self.pattern in tool), check)

@@ -25,7 +25,7 @@ from assay_core.policy import access, arguments
 from assay_core.policy.access import ToolLists, Tools
 from assay_core.policy.model import Policy, RuleInfo
 from assay_core.policy.monitor import Wiring
-from assay_core.policy.operand import Aliases, Operand, is_pattern
+from assay_core.policy.operand import Aliases, Operand, is_pattern, name_matches
 from assay_core.policy.rule import Rule
 from assay_core.policy.sections import (
     RULES,
@@ -70,9 +70,12 @@ def is_schema_map(node: Map) -> bool:
     known = {*config_fields(PolicyFile), *UNENFORCED}
     if any(key in known and not (key in labels and isinstance(value, Map)) for key, value in node.items()):
         return False
-    return any(
-        isinstance(value, Map) and not KEYWORDS.isdisjoint(value) for value in node.values()
-    ) or not KEYWORDS.isdisjoint(node)
+    # Upstream reads `{tool: {}}` as a map that constrains nothing.
+    return (
+        all(value in ({}, True) for value in node.values())
+        or any(isinstance(value, Map) and not KEYWORDS.isdisjoint(value) for value in node.values())
+        or not KEYWORDS.isdisjoint(node)
+    )
 
 
 class _Compiler:
@@ -80,7 +83,7 @@ class _Compiler:
         self.policy, self.errors = Policy(node), Errors()
         self._aliases: Aliases = {}
         self._lists = ToolLists({}, None)
-        self._constrained: list[Operand] = []
+        self._constrained: set[str] = set()
         self._ids: set[str] = set()
         # The lines that the rule being added follows from.
         self._lines = node.frame("sequences") if isinstance(node, Map) else (Location(node.document.file),)
@@ -292,19 +295,26 @@ class _Compiler:
                 severity="warning" if mode == "warn" else "error",
             )
             access.wire_unconstrained(
-                on, Tools(lambda tool: lists.permits(tool) and not any(o.match(tool) for o in covered))
+                on,
+                Tools(
+                    lambda tool: (
+                        lists.permits(tool)
+                        and tool not in covered
+                        and not any(name_matches(p, tool) for p in covered)
+                    )
+                ),
             )
 
     def _permitted(self, operand: Operand) -> Tools:
         """A call that the lists refuse has its finding already; its arguments are not looked at."""
         lists = self._lists
-        return Tools(lambda tool: operand.match(tool) is True and lists.permits(tool))
+        return Tools(lambda tool: operand.match(tool) is True and lists.permits(tool), operand.names)
 
     def _add_schema(self, tool: str, schema: Schema, place: Location, kind: str) -> None:
         from assay_core.policy.dataflow import schema_check
 
         operand = Operand.of(tool).expand(self._aliases)
-        self._constrained.append(operand)
+        self._constrained.update(_names(operand))
         if schema.constrains:
             on = self._wiring(f"{kind}_{tool.lower()}", kind, place, _names(operand))
             on.subject = self._permitted(operand)

@@ -11,7 +11,7 @@ from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.spelling import nearest
 from assay_core.policy.monitor import Breach, Monitor, Program
-from assay_core.policy.operand import is_pattern
+from assay_core.policy.operand import is_pattern, name_matches
 
 
 class RuleInfo(NamedTuple):
@@ -83,34 +83,33 @@ class Policy:
 
     def exercised(self, tools: Collection[str], selected: Collection[int]) -> list[bool]:
         """For each rule, whether it had anything to judge, given the tools seen and `Monitor.selected`."""
-        return [
-            w.subject is None or w.index in selected or any(w.subject.match(tool) is True for tool in tools)
-            for w in self.program.wirings
-        ]
+        met = {
+            w.index
+            for tool in tools
+            for w in self.program.concerning(tool)
+            if w.subject and w.subject.match(tool) is True
+        }
+        return [w.subject is None or w.index in met or w.index in selected for w in self.program.wirings]
 
     def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
-        named = {tool for rule in self.rules for tool in rule.tools}
-        allowed = {tool for rule in self.rules if rule.type == "allow" for tool in rule.tools}
         seen = {tool.lower(): tool for tool in sorted(tools)}
-        told: set[str] = set()
-        for rule in self.rules:
-            for name in rule.tools:
-                if (
-                    name in tools
-                    or name in told
-                    or is_pattern(name)
-                    or rule.type == "allow"
-                    or name in allowed
-                ):
-                    continue
-                told.add(name)
-                near = seen.get(name.lower()) or seen.get(nearest(name.lower(), list(seen), 0.75) or "")
-                if near is not None and near not in rule.tools and (near not in named or not rule.forbids):
-                    message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
-                    yield diagnostic(
-                        "W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id
-                    )
+        for name, rule in {
+            name: rule for rule in reversed(self.rules) for name in rule.tools if name not in tools
+        }.items():
+            if is_pattern(name) or rule.type == "allow":
+                continue
+            # A denied tool is meant to be absent, and `hash` is no slip for `bash`. A long name is less of a risk.
+            near = seen.get(name.lower()) or seen.get(
+                nearest(name.lower(), list(seen), 0.85 if name in rule.forbids else 0.75) or ""
+            )
+            if (
+                near is not None
+                and near not in rule.tools
+                and not any(name_matches(other, near) for other in rule.tools)
+            ):
+                message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
+                yield diagnostic("W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id)
 
     def idle_notices(self, tools: Collection[str]) -> Iterable[Finding]:
         """What stops a run, as notices for `explain` and `coverage`: they describe, and gate nothing."""

@@ -5,7 +5,7 @@ rule remembers, so a refused call leaves no trace. An update then counts the cal
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from assay_core.model.episode import ToolCall, Turn
@@ -20,6 +20,10 @@ Action = Callable[["Monitor", int, ToolCall], None]
 
 
 class Matcher(Protocol):
+    @property
+    def names(self) -> Collection[str] | None:
+        """The only tools that can match, if they can be listed."""
+
     def match(self, tool: str) -> Match: ...
 
 
@@ -48,12 +52,24 @@ class Program(dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]]):
         self.deadlines: list[Deadline] = []
         self.endings: list[Callable[[Monitor], None]] = []
         self.first_alarm = NEVER
+        # The rules by the tools that they name; under None, those with a pattern.
+        self._concerning: dict[str | None, set[int]] = {}
+
+    def wire_in(self, index: int, calls: Matcher) -> None:
+        for name in (None,) if calls.names is None else calls.names:
+            self._concerning.setdefault(name, set()).add(index)
+
+    def concerning(self, tool: str) -> list["Wiring"]:
+        """The rules that may have something to do with this tool, in order."""
+        indexes = {*self._concerning.get(tool, ()), *self._concerning.get(None, ())}
+        return [self.wirings[index] for index in sorted(indexes)]
 
     def __missing__(self, tool: str) -> tuple[tuple[Action, ...], tuple[Action, ...]]:
-        checks = tuple(a for w in self.wirings for a in w.actions_for(tool, w.checks, reports=True))
-        updates = tuple(a for w in self.wirings for a in w.actions_for(tool, w.updates, reports=False))
+        wirings = self.concerning(tool)
+        checks = tuple(a for w in wirings for a in w.actions_for(tool, w.checks, reports=True))
+        updates = tuple(a for w in wirings for a in w.actions_for(tool, w.updates, reports=False))
         # Whether a call counts for an update can be unknown too, and only a check may say so.
-        doubts = tuple(a for w in self.wirings for a in w.doubts_for(tool))
+        doubts = tuple(a for w in wirings for a in w.doubts_for(tool))
         self[tool] = entry = checks + doubts, updates
         return entry
 
@@ -81,9 +97,11 @@ class Wiring:
 
     def check(self, calls: Matcher, action: Action) -> None:
         self.checks.append((calls, action))
+        self._program.wire_in(self.index, calls)
 
     def update(self, calls: Matcher, action: Action) -> None:
         self.updates.append((calls, action))
+        self._program.wire_in(self.index, calls)
 
     def deadline(self, check: Action, expire: Callable[["Monitor", int], int], first: int = NEVER) -> None:
         self._program.deadlines.append(Deadline(check, expire))

@@ -122,7 +122,7 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     call = ToolCall(
         tool,
         result=error if result is None and not isinstance(error, bool) else result,
-        is_error=True if error else optional(entry, "is_error", bool),
+        is_error=_error_flag(entry),
         id=identifier(entry, "id"),
         group=optional(entry, "group", int),
         place=place,
@@ -143,3 +143,11 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
         call.args = named[key]
         return call
     return set_args(call, named[key])
+
+
+def _error_flag(entry: dict[str, Any]) -> bool | None:
+    """Upstream writes `"error": null` beside the result of a call that worked."""
+    if entry.get("error"):
+        return True
+    flag = optional(entry, "is_error", bool)
+    return False if flag is None and "error" in entry and entry.get("result") is not None else flag
