@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 
 from attrs import evolve
 
+from assay_core.engine.events import Events
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.request import QuarantineMode, Request
 from assay_core.engine.runner import Runner
@@ -80,33 +81,48 @@ def evaluate(
     if isinstance(shard, str):
         index, _, count = shard.partition("/")
         options["shard"] = (int(index), int(count)) if index.isdecimal() and count.isdecimal() else (0, 0)
-    registry, errors = load_plugins(plugins, autoload)
-    inputs = Inputs(Request(**options), lambda: registry.checks)
-    plan = inputs.plan()
-    written = [path for path in (export_baseline, record) if path is not None]
-    events, refused = open_reporters(registry, reporters, inputs.protected(), written)
-    errors += [*inputs.errors, *refused]
-    runner = Runner(inputs, plan, registry.trace_formats, events, _timeline)
-    events.started(plan)
-    runner.note(_without_excerpts(inputs.notices) if redact_prompts else inputs.notices)
+    run, events, raised = _run(Request(**options), reporters, plugins)
+    # By now the suite and the episodes are freed, which leaves their memory to the reports.
+    run = events.finished(run)
+    if raised is not None:
+        raise raised
+    return run
+
+
+def _run(
+    request: Request, reporters: Reporters | None, plugins: Sequence[object]
+) -> tuple[Run, Events, BaseException | None]:
+    """The run, however it ended, and what the caller is to be thrown once the reporters have it."""
+    registry, errors = load_plugins(plugins, request.autoload)
+    inputs, stopped = Inputs(request), None
     try:
-        if errors:
+        inputs.load(lambda: registry.checks)
+    except BaseException as error:
+        # Even so, the reports of an earlier run must not stay.
+        stopped = error
+    written = [path for path in (request.export_baseline, request.record) if path is not None]
+    events, refused = open_reporters(registry, reporters, inputs.protected(), written)
+    plan = inputs.plan()
+    runner = Runner(inputs, plan, registry.trace_formats, events, _narrator)
+    shown = _without_excerpts if request.redact_prompts else list
+    events.started(plan)
+    runner.note(shown(inputs.notices))
+    try:
+        if stopped is not None:
+            raise stopped
+        if errors := [*errors, *inputs.errors, *refused]:
             raise AssayError(errors)
         runner.execute()
         runner.export_baseline()
     except AssayError as error:
-        findings = _without_excerpts(error.findings) if redact_prompts else error.findings
-        runner.note(findings)
-        run = events.finished(runner.run(finished=error.exit_code == 2))
-        if error.exit_code == 2:
-            raise AssayError(findings) from error.__cause__ if not redact_prompts else None
-        return run
+        runner.note(findings := shown(error.findings))
+        wrong_input = error.exit_code == 2
+        return runner.run(finished=wrong_input), events, AssayError(findings) if wrong_input else None
     except BaseException as error:
         code = "E_INTERNAL" if isinstance(error, Exception) else "E_INTERRUPTED"
         runner.note([diagnostic(code, f"the run was stopped by {type(error).__name__}")])
-        events.finished(runner.run(finished=False))
-        raise
-    return events.finished(runner.run(finished=True))
+        return runner.run(finished=False), events, error
+    return runner.run(finished=True), events, None
 
 
 def load_plugins(plugins: Sequence[object], autoload: bool) -> tuple[Registry, list[Finding]]:
@@ -126,10 +142,10 @@ def _without_excerpts(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def _timeline(*args: Any) -> Any:
-    from assay_core.explanation import explain_episode
+def _narrator(policy: Any, drafter: Any) -> Callable[..., Any]:
+    from assay_core.explanation import Narrator
 
-    return explain_episode(*args)
+    return Narrator(policy, drafter).explain
 
 
 def _on_a_thread(function: Callable[P, Run]) -> Callable[P, Coroutine[Any, Any, Run]]:

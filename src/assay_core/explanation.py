@@ -1,6 +1,7 @@
 """`explain`: a policy's verdict on every step, with every rule evaluated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -22,6 +23,9 @@ from assay_core.traces.reading import EpisodeReader
 from assay_core.traces.sources import find_sources, with_line
 
 _WORST_LAST: tuple[Verdict, ...] = ("allowed", "warning", "unmeasured", "blocked")
+_masked = lru_cache(maxsize=1024)(presentable)
+# A rule's slot among the listed rules, how to get its state, and its evaluations by state.
+_Ask = tuple[int, Callable[[Monitor, int, ToolCall], Any], dict[Any, RuleEvaluation]]
 _VERDICTS: dict[str, Verdict] = {"violation": "blocked", "unverified": "unmeasured"}
 
 
@@ -39,22 +43,18 @@ def explain(
     formats = get_registry(plugins, autoload=autoload).trace_formats
     # Upstream explains `[]` as a trace without calls, which a `require` rule fails.
     reader = EpisodeReader(formats, trace_format, empty_list_is_episode=True)
-    drafter, keys, wanted = (
-        Drafter(None, compiled, False),
-        KeyCounter(),
-        [episodes] if isinstance(episodes, str) else episodes,
-    )
+    narrator = Narrator(compiled, Drafter(None, compiled, False))
+    wanted = [episodes] if isinstance(episodes, str) else episodes
     explained, ids, tools = [], set(), set()
     with regex_budget():
         for episode in (episode for source in find_sources(traces) for episode in reader.read(source)):
             ids.add(episode.id)
             tools.update([call.tool for call in episode.calls])
             if not wanted or episode.id in wanted:
-                explained.append(explain_episode(compiled, episode, drafter, keys))
+                explained.append(narrator.explain(episode))
             else:
                 # Its findings still take their keys, which count equal findings.
-                for breach in compiled.check(episode).breaches:
-                    drafter.violation(breach, episode).finding(subject_of(episode), keys)
+                narrator.findings(episode, compiled.check(episode).breaches)
     for name in sorted(set(wanted) - ids):
         raise AssayError.of(
             "E_NOTHING_SELECTED", f"the traces have no episode `{name}`", fix=did_you_mean(name, ids)
@@ -68,99 +68,93 @@ def explain(
     return Explanation(explained, notices)
 
 
-class _Standing:
-    """What each listed rule has to say at the current step. A rule is asked again only if it may differ."""
+class Narrator:
+    """Explains the episodes of one run. A rule in the same state says the same, so that is worked out once."""
 
-    def __init__(self, policy: Policy, monitor: Monitor) -> None:
-        self._monitor = monitor
-        self._listed = [
-            (rule, wiring)
-            for rule, wiring in zip(policy.rules, policy.program.wirings, strict=True)
-            if rule.listed
+    def __init__(self, policy: Policy | None, drafter: Drafter) -> None:
+        self._policy, self._drafter, self._keys = policy, drafter, KeyCounter()
+        pairs = zip(policy.rules, policy.program.wirings, strict=True) if policy else ()
+        self._listed = [(rule, wiring) for rule, wiring in pairs if rule.listed]
+        self._slot_of = {wiring.index: slot for slot, (_, wiring) in enumerate(self._listed)}
+        self._asks: list[_Ask] = [(slot, wiring.state, {}) for slot, (_, wiring) in enumerate(self._listed)]
+        self._plans: dict[str, tuple[list[_Ask], list[_Ask]]] = {}
+
+    def _plan(self, tool: str) -> tuple[list[_Ask], list[_Ask]]:
+        """The rules whose state may change at a call of this tool, and those to ask again at the next."""
+        assert self._policy is not None
+        touched = {wiring.index for wiring in self._policy.program.concerning(tool)}
+        wirings = [(ask, wiring) for ask, (_, wiring) in zip(self._asks, self._listed, strict=True)]
+        now = [ask for ask, wiring in wirings if wiring.index in touched or wiring.varies_with == "step"]
+        self._plans[tool] = now, [ask for ask, w in wirings if w.index in touched and w.varies_with == "call"]
+        return self._plans[tool]
+
+    def _evaluation(self, slot: int, state: Any) -> RuleEvaluation:
+        rule, wiring = self._listed[slot]
+        text, context = wiring.describe(state)
+        return RuleEvaluation(rule.id, rule.type, "allowed", _masked(text), context, rule.location)
+
+    def _step_through(self, monitor: Monitor, steps: list[Step]) -> None:
+        current: list[Any] = [None] * len(self._asks)
+        again, plans = self._asks, self._plans
+        for index, call in enumerate(monitor.calls):
+            if index >= monitor.alarm:
+                again = self._asks
+            monitor.advance(index, (call,))
+            now, later = plans.get(call.tool) or self._plan(call.tool)
+            for slot, state_of, known in again + now if again else now:
+                state = state_of(monitor, index, call)
+                current[slot] = known.get(state) or known.setdefault(state, self._evaluation(slot, state))
+            steps[index].rules, again = current.copy(), later
+
+    def findings(self, episode: Episode, breaches: list[Breach]) -> list[Finding]:
+        return [
+            self._drafter.violation(breach, episode).finding(subject_of(episode), self._keys)
+            for breach in breaches
         ]
-        self.slot_of = {wiring.index: slot for slot, (_, wiring) in enumerate(self._listed)}
-        self._timed = [
-            slot for slot, (rule, _) in enumerate(self._listed) if rule.type in ("eventually", "after")
-        ]
-        self._touched: dict[str, list[int]] = policy.touched_by
-        self._known = policy.evaluations
-        self._stale: Sequence[int] = range(len(self._listed))
-        self._current: list[Any] = [None] * len(self._listed)
 
-    def at(self, step: int, call: ToolCall) -> list[RuleEvaluation]:
-        if (touched := self._touched.get(call.tool)) is None:
-            wirings = self._monitor.program.concerning(call.tool)
-            touched = self._touched[call.tool] = [
-                self.slot_of[w.index] for w in wirings if w.index in self.slot_of
-            ]
-        current, known = self._current, self._known
-        for slot in {*self._stale, *touched, *self._timed}:
-            rule, wiring = self._listed[slot]
-            state = wiring.state(self._monitor, step, call)
-            if (evaluation := known.get((slot, state))) is None:
-                text, context = wiring.describe(state)
-                evaluation = RuleEvaluation(
-                    rule.id, rule.type, "allowed", presentable(text), context, rule.location
-                )
-                if len(known) < 100_000:
-                    known[slot, state] = evaluation
-            current[slot] = evaluation
-        self._stale = touched
-        return current.copy()
-
-
-def explain_episode(
-    policy: Policy | None, episode: Episode, drafter: Drafter, keys: KeyCounter | None = None
-) -> EpisodeExplanation:
-    """One episode, step by step. Without a policy, that is just its calls."""
-    hidden, calls = drafter.hidden(episode), episode.calls
-    steps = [
-        Step(
-            n,
-            c.tool,
-            c.raw_args if c.args is None else c.args,
-            c.result,
-            c.is_error,
-            c.group,
-            "allowed",
-            (),
-            c.place,
-            c.item,
-        )
-        for n, c in enumerate(calls)
-    ]
-    # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
-    if hidden or not _is_presentable([(step.tool, step.args, step.result) for step in steps]):
-        for step in steps:
-            step.tool, step.args, step.result = (
-                presentable(part, hidden) for part in (step.tool, step.args, step.result)
+    def explain(self, episode: Episode) -> EpisodeExplanation:
+        """One episode, step by step. Without a policy, that is just its calls."""
+        policy, hidden = self._policy, self._drafter.hidden(episode)
+        steps = [
+            Step(
+                n,
+                c.tool,
+                c.raw_args if c.args is None else c.args,
+                c.result,
+                c.is_error,
+                c.group,
+                "allowed",
+                (),
+                c.place,
+                c.item,
             )
-    findings: list[Finding] = []
-    at_end: list[RuleEvaluation] = []
-    if policy is not None:
-        monitor = policy.start(episode)
-        standing = _Standing(policy, monitor)
-        for step, call in zip(steps, calls, strict=True):
-            monitor.advance(step.index, (call,))
-            step.rules = standing.at(step.index, call)
-        policy.finish(monitor, episode)
-        keys = KeyCounter() if keys is None else keys
-        findings = [
-            drafter.violation(breach, episode).finding(subject_of(episode), keys)
-            for breach in monitor.breaches
+            for n, c in enumerate(episode.calls)
         ]
-        at_end = list(_mark(policy, standing, steps, monitor.breaches, findings))
-    return EpisodeExplanation(
-        id=presentable(episode.id),
-        policy_name=policy.name if policy else "",
-        policy_version=policy.version if policy else "",
-        prompt=presentable(episode.prompt, hidden),
-        response=presentable(episode.response, hidden),
-        location=with_line(episode.location),
-        steps=steps,
-        at_end=at_end,
-        findings=findings,
-    )
+        # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
+        if hidden or not _is_presentable([(step.tool, step.args, step.result) for step in steps]):
+            for step in steps:
+                step.tool, step.args, step.result = (
+                    presentable(part, hidden) for part in (step.tool, step.args, step.result)
+                )
+        findings: list[Finding] = []
+        at_end: list[RuleEvaluation] = []
+        if policy is not None:
+            monitor = policy.start(episode)
+            self._step_through(monitor, steps)
+            policy.finish(monitor, episode)
+            findings = self.findings(episode, monitor.breaches)
+            at_end = list(_mark(policy, self._slot_of, steps, monitor.breaches, findings))
+        return EpisodeExplanation(
+            id=presentable(episode.id),
+            policy_name=policy.name if policy else "",
+            policy_version=policy.version if policy else "",
+            prompt=presentable(episode.prompt, hidden),
+            response=presentable(episode.response, hidden),
+            location=with_line(episode.location),
+            steps=steps,
+            at_end=at_end,
+            findings=findings,
+        )
 
 
 def _is_presentable(rows: list[Any]) -> bool:
@@ -168,12 +162,16 @@ def _is_presentable(rows: list[Any]) -> bool:
         text = orjson.dumps(rows).decode()
     except orjson.JSONEncodeError:
         return False
-    long = len(text) > SHOWN_CHARS and max([len(orjson.dumps(row)) for row in rows]) > SHOWN_CHARS
+    long = len(text) > SHOWN_CHARS and max(map(len, map(orjson.dumps, rows))) > SHOWN_CHARS
     return not (long or may_hold_secret(text))
 
 
 def _mark(
-    policy: Policy, standing: _Standing, steps: list[Step], breaches: list[Breach], findings: list[Finding]
+    policy: Policy,
+    slot_of: dict[int, int],
+    steps: list[Step],
+    breaches: list[Breach],
+    findings: list[Finding],
 ) -> Iterator[RuleEvaluation]:
     """Put each breach on its step, and yield those that showed only at the end."""
     # A step's entries are those of the tool lists, then one for each listed rule, then any further failures.
@@ -184,7 +182,7 @@ def _mark(
             policy.rules[breach.rule][:2] if breach.rule >= 0 else ("whole_episode", "episode")
         )
         index = len(steps) - 1 if breach.at_end or problem.step is None else problem.step
-        slot = standing.slot_of.get(breach.rule)
+        slot = slot_of.get(breach.rule)
         context = steps[index].rules[slot].context if slot is not None and steps else None
         if breach.at_end and rule_type == "after" and context is not None:
             deadline = (problem.cause or 0) + context["within"]

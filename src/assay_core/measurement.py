@@ -146,8 +146,8 @@ def coverage(
         raise AssayError.of("E_INVALID_ARGS", "there is no policy to measure", fix="pass `--policy FILE`")
     compiled = load_policy(policy)
     inputs = Inputs(
-        Request(traces=traces, policy=compiled, trace_format=trace_format, allow_no_calls=True), dict
-    )
+        Request(traces=traces, policy=compiled, trace_format=trace_format, allow_no_calls=True)
+    ).load(dict)
     if errors := [error for error in inputs.errors if error.code != "E_CANNOT_FAIL"]:
         raise AssayError(errors)
     plan = inputs.plan()

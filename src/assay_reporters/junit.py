@@ -23,7 +23,7 @@ class JUnitReporter:
     """The option `dialect: xsd` leaves out `file` and `line`, which Jenkins xUnit's junit-10.xsd rejects."""
 
     def __init__(self, config: ReporterConfig) -> None:
-        self._config = config
+        self._config, self._with_places = config, config.options.get("dialect") != "xsd"
         if config.options.get("dialect") not in (None, "default", "xsd"):
             raise ValueError("the JUnit dialect is `default` or `xsd`")
 
@@ -48,17 +48,18 @@ class JUnitReporter:
                 xml.element("testsuite", totals, skipped=str(tags.count("skipped"))),
             ):
                 for result, tag in cases:
-                    xml.write("\n", self._case(run, name, result, tag))
+                    xml.write(self._case(run, name, result, tag))
         self._config.write([buffer.getvalue(), b"\n"])
 
     def _case(self, run: Run, classname: str, result: Result, tag: str | None) -> Any:
-        attributes = {"name": one_line(result.id), "classname": classname, "time": f"{result.duration:.3f}"}
+        case = etree.Element(
+            "testcase", name=one_line(result.id), classname=classname, time=f"{result.duration:.3f}"
+        )
         first = _leading(result.findings)
         place = (first.location if first and tag else None) or result.location
-        if place is not None and self._config.options.get("dialect") != "xsd":
-            attributes["file"] = one_line(self._config.relative(place.file))
-            attributes["line"] = str(place.line or 1)
-        case = etree.Element("testcase", attributes)
+        if place is not None and self._with_places:
+            case.set("file", one_line(self._config.relative(place.file)))
+            case.set("line", str(place.line or 1))
         if tag is not None:
             child = etree.SubElement(case, tag, message=clip(one_line(result.message), 1000))
             if first is not None and tag != "skipped":
@@ -68,6 +69,7 @@ class JUnitReporter:
             etree.SubElement(
                 case, "system-out"
             ).text = f"{_LABELS[result.status]}: {_text(result.findings, run)}"
+        case.tail = "\n"
         return case
 
 

@@ -25,7 +25,7 @@ def digest(*texts: str | None) -> str:
 
 
 def _section(episode: Episode, key: str) -> dict[str, Any]:
-    found = episode.recorded(key)
+    found = episode.marks.get(key)
     return found if isinstance(found, dict) else {}
 
 

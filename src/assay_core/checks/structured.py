@@ -112,7 +112,7 @@ class JsonPathValue:
         elif self.equals is not ABSENT:
             name = last_name(self.path)
             wanted = (
-                with_stand_ins({name: self.equals})[name] if episode.recorded("stand_ins") else self.equals
+                with_stand_ins({name: self.equals})[name] if episode.marks.get("stand_ins") else self.equals
             )
             for value in values:
                 found = list(differences(wanted, value))

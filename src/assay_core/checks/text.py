@@ -17,13 +17,13 @@ check_class = frozen(eq=False, repr=False, slots=False)
 
 def forms(text: str, episode: Episode) -> set[str]:
     """The ways in which this text could stand in the episode: a recording swaps credentials."""
-    return recorded_forms(text) if episode.recorded("stand_ins") else {text}
+    return recorded_forms(text) if episode.marks.get("stand_ins") else {text}
 
 
 def contains(episode: Episode, response: str, text: str, ignore_case: bool = False) -> bool:
     if ignore_case:
         return any(form.casefold() in response.casefold() for form in forms(text, episode))
-    return text in response or any(form in response for form in forms(text, episode))
+    return text in response or (bool(episode.meta) and any(form in response for form in forms(text, episode)))
 
 
 @check_class
@@ -81,12 +81,12 @@ class RegexMatch:
 
     @property
     def looseness(self) -> str | None:
-        return f"`{self.pattern}` matches any response" if self.compiled.matches_everything() else None
+        return f"`{self.pattern}` matches any response" if self.compiled.matches_everything else None
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        if self.looseness:
-            yield Problem(self.looseness, severity="warning", code="W_CFG_VACUOUS_EXPECTED")
+        if self.compiled.matches_everything:
+            yield Problem(str(self.looseness), severity="warning", code="W_CFG_VACUOUS_EXPECTED")
         elif self.compiled.search(response) is None:
             yield Problem(f"response does not match `{self.pattern}`", expected=self.pattern, actual=response)
 

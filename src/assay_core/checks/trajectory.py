@@ -181,7 +181,7 @@ class Trajectory:
         return _Reference(self.mode, stages, [entry for stage in stages for entry in stage])
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        reference = self._as_recorded if episode.recorded("stand_ins") else self._as_written
+        reference = self._as_recorded if episode.marks.get("stand_ins") else self._as_written
         calls = episode.calls
         if reference.fits_as_listed(calls) or (found := reference.divergence(calls, False)) is None:
             return

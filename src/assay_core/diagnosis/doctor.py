@@ -90,7 +90,7 @@ def validate(
 
 def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> DoctorReport:
     registry, found = load_plugins(plugins, request.autoload)
-    inputs = Inputs(request, lambda: registry.checks)
+    inputs = Inputs(request).load(lambda: registry.checks)
     # Checking a suite without its traces is a fair thing to ask for.
     untraced = [
         e
@@ -193,13 +193,13 @@ class _Survey:
         self.notes: list[str] = []
 
     def _count(self, episode: Episode) -> None:
-        judged = episode.recorded("judge")
+        judged = episode.marks.get("judge")
         names = {str(name).partition(":")[0] for name in judged} if isinstance(judged, dict) else set()
         self._counts.update(["entries", *(f"judge_{name}" for name in names)])
         self._counts.update(
             calls=len(episode.calls),
             meta="assay" in episode.meta,
-            embeddings=bool(episode.recorded("embeddings")),
+            embeddings=bool(episode.marks.get("embeddings")),
         )
 
     def _watch(self, episode: Episode, outcome: Outcome) -> None:

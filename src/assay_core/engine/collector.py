@@ -1,5 +1,6 @@
 """From the outcomes of episodes, in order, to findings with their keys and to results."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from assay_core.engine.drafts import Draft
 from assay_core.engine.events import Events
 from assay_core.engine.examiner import Examiner, Outcome, Seen, Trial
 from assay_core.engine.inputs import Inputs
-from assay_core.engine.statuses import excuse, rate_is_met, status_of
+from assay_core.engine.statuses import Tally, excuse, rate_is_met, status_of
 from assay_core.model import limits
 from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Problem, content_key
@@ -36,7 +37,8 @@ class Collector:
 
     def __init__(self, inputs: Inputs, examiner: Examiner, events: Events) -> None:
         self._inputs, self._request, self._examiner, self._events = inputs, inputs.request, examiner, events
-        self._open = {test.id: (test, _Gathered()) for test in inputs.selected}
+        self._open = {test.id: test for test in inputs.selected}
+        self._gathered: defaultdict[str, _Gathered] = defaultdict(_Gathered)
         self._only = set(inputs.request.episodes)
         self._keys = KeyCounter()
         self._ids = {test.id: 1 for test in inputs.suite.tests} if inputs.suite and inputs.policy else {}
@@ -64,7 +66,7 @@ class Collector:
         for test_id in outcome.owners:
             self._owning.add(test_id)
             if test_id in self._open:
-                test, gathered = self._open[test_id]
+                test, gathered = self._open[test_id], self._gathered[test_id]
                 gathered.trials.append(
                     (outcome._replace(episode=None) if outcome.episode else outcome, outcome.trials[test_id])
                 )
@@ -125,10 +127,10 @@ class Collector:
         request = self._request
         if self._inputs.policy is None or request.tests or request.tags:
             return
-        result_id = outcome.id
+        result_id = name = presentable(outcome.id)
         while result_id in self._ids:
-            self._ids[outcome.id] += 1
-            result_id = f"{outcome.id}#{self._ids[outcome.id]}"
+            self._ids[name] += 1
+            result_id = f"{name}#{self._ids[name]}"
         self._ids[result_id] = 1
         index, count = request.shard or (1, 1)
         shown = self._shown(outcome) and (position - index) % count == 0
@@ -150,79 +152,73 @@ class Collector:
         if unknown := sorted(self._only - self._episode_ids.keys()):
             fix = did_you_mean(unknown[0], self._episode_ids) if self._episode_ids else None
             raise AssayError.of("E_NOTHING_SELECTED", f"the traces have no episode `{unknown[0]}`", fix=fix)
-        for prompt, outcomes in self._by_prompt.items():
+        for prompt, outcomes in self._by_prompt.items() if self._owning else ():
             if all(test.id in self._owning for test in self._examiner.pairing.by_prompt[prompt]):
                 for position, outcome in outcomes:
                     if not outcome.owners:
                         self._uncovered(position, outcome)
-        for test_id in list(self._open):
-            self.close(test_id)
+        for test in list(self._open.values()):
+            self.close(test.id)
+            # The results take the place of the outcomes in memory.
+            if test.prompt in self._by_prompt and self._examiner.pairing.by_prompt[test.prompt][-1] is test:
+                del self._by_prompt[test.prompt]
 
     def close(self, test_id: str) -> None:
         """Make the result of a test whose episodes have all been added."""
-        test, gathered = self._open.pop(test_id)
+        test = self._open.pop(test_id)
+        gathered = self._gathered.pop(test_id, None) or _Gathered()
         if test.checks and not test.match and test_id not in self._owning:
-            gathered.trials = [
-                (o, o.trials.get(test_id) or self._late_trial(test, o))
-                for _, o in self._by_prompt.get(test.prompt, ())
-            ]
+            for _, outcome in self._by_prompt.get(test.prompt, ()):
+                gathered.trials.append(
+                    (outcome, outcome.trials.get(test_id) or self._late_trial(test, outcome))
+                )
         shown = [pair for pair in gathered.trials if self._shown(pair[0])] if self._only else gathered.trials
         if self._only and not shown:
             return
-        final = [pair for pair in shown if not pair[0].retried] or shown
-        passed = sum(
-            [
-                trial.passed and not any(d.kind in ("violation", "unverified") for d in o.violations)
-                for o, trial in final
-            ]
-        )
-        flaky = f"passed {passed} of {len(final)} trials" if rate_is_met(test, passed, len(final)) else None
-        if gathered.settled < len(gathered.trials):
-            self._settle(test, gathered, flaky, superseded=len(final) < len(shown))
-        trials = [trial for _, trial in final]
-        inline = [self._examiner.trial(test, None)] if test.inline else []
-        scores = _mean_scores(trials)
-        unexercised = (
-            tuple(m for m in scores if all(m in trial.unexercised for trial in trials))
-            if trials and trials[0].unexercised
-            else ()
-        )
-        drafts = [
-            self._examiner.drafter.failure(p, test, check, None)
-            for p, check in self._problems(test, len(trials), scores, unexercised)
-        ]
-        if drafts or inline:
-            drafts = excuse(
-                [*drafts, *(draft for trial in inline for draft in trial.drafts)],
-                quarantine=self._quarantine(test),
+        tally = Tally(shown)
+        if tally.troubled or self._only:
+            met = rate_is_met(test, tally.passed, len(tally.trials))
+            self._settle(
+                test,
+                gathered,
+                f"passed {tally.passed} of {len(tally.trials)} trials" if met else None,
+                tally.retries > 0,
             )
-            gathered.findings += self._findings(drafts, test.id, test.id)
-        status = status_of(gathered.findings, retried=len(final) < len(shown))
-        if status == "pass" and self.passed is not None:
-            self.passed(trials)
-        skipped = (
-            status == "pass" and bool(trials) and trials[0].skipped and all(trial.skipped for trial in trials)
-        )
-        prints = [trial.fingerprint for trial in trials if trial.fingerprint]
+        drafts: list[Draft] = []
+        for problem, check in self._problems(test, tally):
+            drafts.append(self._examiner.drafter.failure(problem, test, check, None))
+        if test.inline:
+            drafts += (inline := self._examiner.trial(test, None)).drafts
+            tally.add_inline(inline)
+        if drafts:
+            gathered.findings += self._findings(
+                excuse(drafts, quarantine=self._quarantine(test)), test.id, test.id
+            )
+        status = status_of(gathered.findings, retried=tally.retries > 0)
+        fingerprint = None
+        if self.passed is not None and tally.trials:
+            fingerprint = content_key(*[trial.fingerprint for trial in tally.trials])
+            if status == "pass":
+                self.passed(tally.trials)
+                status = "skipped" if all(trial.skipped for trial in tally.trials) else status
         result = Result(
             id=test.id,
-            status="skipped" if skipped else status,
+            status=status,
             findings=tuple(gathered.findings),
-            score=min([*scores.values(), *_mean_scores(inline).values()], default=None),
-            duration=sum(
-                [outcome.duration + trial.duration for outcome, trial in shown],
-                sum(t.duration for t in inline),
-            ),
-            trials_passed=passed if trials else sum(trial.passed for trial in inline),
-            trials_run=len(trials) or len(inline),
-            attempts=1 + len(shown) - len(final),
-            scores={metric: score for metric, score in scores.items() if metric},
-            unexercised=unexercised,
-            location=test.location,
+            score=tally.score,
+            duration=tally.duration,
+            trials_passed=tally.passed,
+            trials_run=tally.run,
+            attempts=1 + tally.retries,
+            scores=tally.scores,
+            unexercised=tally.unexercised,
+            location=test.node.at(),
             prompt=REDACTED if self._request.redact_prompts and test.prompt else presentable(test.prompt),
             tags=test.tags,
-            fingerprint=content_key(*prints) if prints else None,
-            skip_reason="passed before with the same test, policy and episodes" if skipped else None,
+            fingerprint=fingerprint,
+            skip_reason="passed before with the same test, policy and episodes"
+            if status == "skipped"
+            else None,
         )
         self._tests.append(result)
         self._events.result(result)
@@ -233,12 +229,10 @@ class Collector:
             self.enrich(outcome.episode, test)
         return self._examiner.trial(test, outcome.episode)
 
-    def _problems(
-        self, test: "Test", trials: int, scores: dict[str, float], unexercised: tuple[str, ...]
-    ) -> list[tuple[Problem, Any]]:
+    def _problems(self, test: "Test", tally: Tally) -> list[tuple[Problem, Any]]:
         """What is wrong with the test as a whole, each with the check that it concerns."""
         problems: list[tuple[Problem, Any]] = []
-        wanted = self._request.trials or test.trials or 1
+        trials, wanted = tally.run, self._request.trials or test.trials or 1
         if test.checks and not trials:
             problems.append((self._miss(test), None))
         elif test.checks and trials < wanted and not self._only and not self._inputs.stubbed:
@@ -254,7 +248,7 @@ class Collector:
                 (Problem(f"quarantined: {test.quarantine}", fix="fix the test and end its quarantine"), None)
             )
         if self._inputs.baseline is not None:
-            problems += self._inputs.baseline.compare(test, scores, unexercised)
+            problems += self._inputs.baseline.compare(test, tally.scores, tally.unexercised)
         return problems
 
     def _miss(self, test: "Test") -> Problem:
@@ -277,13 +271,3 @@ class Collector:
                 near = nearest(test.prompt[:1000], list(self.seen.spare_prompts))
                 fix = near and f"did you mean {near!r}? Make the test's prompt and the trace's the same"
         return Problem(f"no episode {wanted}", fix=fix, code="E_TRACE_MISS", unmeasured=True, actual=near)
-
-
-def _mean_scores(trials: Sequence[Trial]) -> dict[str, float]:
-    if len(trials) <= 1:
-        return trials[0].scores if trials else {}
-    values: dict[str, list[float]] = {}
-    for trial in trials:
-        for metric, score in trial.scores.items():
-            values.setdefault(metric, []).append(score)
-    return {metric: sum(scores) / len(scores) for metric, scores in values.items()}

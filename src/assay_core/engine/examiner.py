@@ -5,13 +5,12 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay_core.engine.drafts import Draft, Drafter, subject_of
-from assay_core.engine.pairing import Pairing, prompt_of
+from assay_core.engine.pairing import Pairing
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem, Score
 from assay_core.model.limits import SUGGESTION_CANDIDATES
 from assay_core.model.location import Location
-from assay_core.model.masking import presentable
 from assay_core.traces.sources import with_line
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class Trial(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return not any(draft.kind in ("failure", "unverified", "ignored") for draft in self.drafts)
+        return not self.drafts or all(d.kind not in ("failure", "unverified", "ignored") for d in self.drafts)
 
 
 class Outcome(NamedTuple):
@@ -142,81 +141,81 @@ class Examiner:
 
     def tests_of(self, episode: Episode) -> list["Test"]:
         """The selected tests that may take this episode."""
-        tests = self.pairing.owners(episode) or self.pairing.sharing_prompt(episode)
-        return [test for test in tests if test.id in self._selected]
+        owners, sharing = self.pairing.tests_of(episode)
+        return [test for test in owners or sharing if test.id in self._selected]
 
     def examine(self, episode: Episode, seen: Seen) -> Outcome:
-        started = perf_counter()
         seen.episodes += 1
         seen.calls += len(episode.calls)
+        owners, sharing = self.pairing.tests_of(episode)
+        marks = episode.marks
         violations: Sequence[Draft] = ()
-        owners = self.pairing.owners(episode) if self.suite else []
-        sharing = self.pairing.sharing_prompt(episode) if self.suite else ()
-        if self.suite and episode.prompt and not (owners or sharing):
-            seen.spare(episode.prompt, episode.location)
+        duration, location = 0.0, None
         # When the target failed there is no episode to speak of, and its test says so.
-        if self.policy is not None and not (owners and not episode.calls and episode.recorded("error")):
+        if self.policy is not None and not (owners and marks.get("error") and not episode.calls):
+            started = perf_counter()
             monitor = self.policy.check(episode)
             seen.tools.update([call.tool for call in episode.calls])
             seen.selected |= monitor.selected
-            violations = [self.drafter.violation(breach, episode) for breach in monitor.breaches]
-        duration = perf_counter() - started
+            if monitor.breaches:
+                violations = [self.drafter.violation(breach, episode) for breach in monitor.breaches]
+            duration, location = perf_counter() - started, None if owners else with_line(episode.location)
+        trials, troubled = {}, bool(violations)
+        for test in owners or sharing:
+            if test.id in self._selected:
+                trials[test.id] = trial = self.trial(test, episode)
+                troubled = troubled or bool(trial.drafts)
+        if not (owners or sharing) and episode.prompt and self.suite:
+            seen.spare(episode.prompt, episode.location)
         # Other tests with this prompt mostly have episodes of their own, so they wait until that is known.
-        waiting = bool(owners) and len(sharing) > sum(
-            test.prompt is not None and not test.match for test in owners
-        )
-        trials = {
-            test.id: self.trial(test, episode) for test in owners or sharing if test.id in self._selected
-        }
-        keep = self._keep > 0 and (bool(violations) or any(trial.drafts for trial in trials.values()))
-        self._keep -= keep
+        waiting = bool(owners) and len(sharing) > sum(t.prompt is not None and not t.match for t in owners)
+        if keep := troubled and self._keep > 0:
+            self._keep -= 1
         return Outcome(
-            presentable(episode.id),
+            episode.id,
             subject_of(episode) if violations else "",
-            None if owners else with_line(episode.location),
-            [test.id for test in owners],
-            prompt_of(episode) if waiting or (sharing and not owners) else None,
+            location,
+            [test.id for test in owners] if owners else (),
+            sharing[0].prompt if waiting or (sharing and not owners) else None,
             trials,
             violations,
             duration,
-            bool(episode.recorded("retried")),
+            bool(marks.get("retried")),
             episode if waiting or keep else None,
         )
 
     def trial(self, test: "Test", episode: Episode | None) -> Trial:
         """The test's checks on an episode; without one, its inline assertions."""
-        if episode is not None and isinstance(error := episode.recorded("error"), dict):
+        fingerprint = None
+        if episode is not None and episode.meta and isinstance(error := episode.marks.get("error"), dict):
             problem = Unmeasured(str(error.get("message")), code=str(error.get("code"))).problem()
             return Trial([self.drafter.failure(problem, test, None, episode)], {})
-        fingerprint = None
-        if self.recall is not None and episode is not None:
+        if episode is not None and self.recall is not None:
             fingerprint, earlier = self.recall(test, episode)
             if earlier is not None:
                 return earlier
         started = perf_counter()
-        drafts: list[Draft] = []
+        drafts: tuple[Draft, ...] = ()
         scores: dict[str, float] = {}
         unexercised: tuple[str, ...] = ()
         for bound in test.inline if episode is None else test.checks:
             problems, score = run_check(bound, episode)
-            failed = bool(problems) and any(problem.severity == "error" for problem in problems)
-            if (
-                score is not None
-                and not failed
-                and self._floor is not None
-                and score.value + 1e-9 < self._floor
-            ):
-                message = f"the score {score.value:.3f} is below `min_floor` {self._floor}"
-                problems.append(
-                    Problem(
-                        message, code="E_REGRESSION", expected=f"at least {self._floor}", actual=score.value
-                    )
-                )
-            if problems:
-                drafts += [self.drafter.failure(problem, test, bound, episode) for problem in problems]
-            if not (failed and any(problem.unmeasured for problem in problems)):
-                metric, value = bound.metric or "", float(not failed) if score is None else score.value
-                scores[metric] = min(value, scores.get(metric, value))
-                if score is not None and not score.exercised:
-                    unexercised += (metric,)
-        return Trial(drafts, scores, unexercised, perf_counter() - started, fingerprint)
+            metric, value = bound.metric or "", 1.0
+            if problems or score is not None:
+                errors = [problem for problem in problems if problem.severity == "error"]
+                if score is not None and not errors:
+                    problems += self._below_floor(score.value)
+                drafts += tuple([self.drafter.failure(problem, test, bound, episode) for problem in problems])
+                if any(problem.unmeasured for problem in errors):
+                    continue
+                value = float(not errors) if score is None else score.value
+                unexercised += (metric,) * (score is not None and not score.exercised)
+            if metric not in scores or value < scores[metric]:
+                scores[metric] = value
+        return Trial(drafts, scores, unexercised, perf_counter() - started, fingerprint, False)
+
+    def _below_floor(self, score: float) -> list[Problem]:
+        if self._floor is None or score + 1e-9 >= self._floor:
+            return []
+        message = f"the score {score:.3f} is below `min_floor` {self._floor}"
+        return [Problem(message, code="E_REGRESSION", expected=f"at least {self._floor}", actual=score)]

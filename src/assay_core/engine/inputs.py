@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Inputs:
     """Everything that a request names, loaded as far as it can be. `errors` says what could not."""
 
-    def __init__(self, request: Request, check_types: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(self, request: Request) -> None:
         self.request = request
         self.errors: list[Finding] = []
         self.notices: list[Finding] = []
@@ -35,6 +35,9 @@ class Inputs:
         self.target = request.target
         self.files: dict[str, Any] = {}
         self._maybe_named: list[str] = []
+
+    def load(self, check_types: Callable[[], Mapping[str, Any]]) -> "Inputs":
+        request = self.request
         if objection := objection_to(request):
             self.errors.append(diagnostic("E_INVALID_ARGS", objection))
         steps: tuple[Callable[[], None], ...] = (
@@ -56,6 +59,7 @@ class Inputs:
                 for n in self.notices
                 if n.code == "W_DEPRECATED"
             ]
+        return self
 
     def _name(self, given: Any, role: str) -> None:
         path = given if isinstance(given, str | os.PathLike) else getattr(given, "file", None)
@@ -69,7 +73,7 @@ class Inputs:
             self._name(given, "suite")
             try:
                 self.suite = read_suite(given, check_types(), self.request.allow_ineffective_assertions)
-            except AssayError:
+            except BaseException:
                 self._maybe_named = [path for file in self.files for path in _paths_in(file)]
                 raise
             self.notices += self.suite.notices

@@ -24,7 +24,7 @@ def _field(episode: Episode, path: str) -> str | None:
     return None if value is None else _text(value)
 
 
-def prompt_of(episode: Episode) -> str | None:
+def _prompt_of(episode: Episode) -> str | None:
     """The prompt that tests find an episode by. Upstream gives bare calls the prompt "ignore"."""
     return "ignore" if episode.prompt is None and episode.calls else episode.prompt
 
@@ -43,8 +43,14 @@ class Pairing:
             elif test.prompt is not None:
                 self.by_prompt.setdefault(test.prompt, []).append(test)
 
-    def owners(self, episode: Episode) -> list["Test"]:
-        """The tests that take the episode whatever else the traces hold: by `match`, or by its id."""
+    def tests_of(self, episode: Episode) -> tuple[Sequence["Test"], Sequence["Test"]]:
+        """The tests that take the episode whatever else the traces hold, by `match` or by its id; and
+        those that have its prompt, which take it unless they have episodes of their own.
+        """
+        may_be_owned = self._by_match or episode.id in self._by_id or "test_id" in episode.meta
+        return self._owners(episode) if may_be_owned else (), self.by_prompt.get(_prompt_of(episode), ())
+
+    def _owners(self, episode: Episode) -> list["Test"]:
         owners: list[Test] = []
         for paths, tests in self._by_match.items():
             owners += tests.get(tuple([_field(episode, path) for path in paths]), ())
@@ -53,15 +59,11 @@ class Pairing:
             test = self._by_id.get(name)
             if test is None or any(owner is test for owner in owners):
                 continue
-            if episode.recorded("live"):
+            if episode.marks.get("live"):
                 # A recording holds stand-ins for the credentials in its prompt.
                 belongs = name == named and episode.prompt in (test.prompt, with_stand_ins(test.prompt))
             else:
-                belongs = not test.match and test.prompt in (None, prompt_of(episode))
+                belongs = not test.match and test.prompt in (None, _prompt_of(episode))
             if belongs:
                 owners.append(test)
         return owners
-
-    def sharing_prompt(self, episode: Episode) -> Sequence["Test"]:
-        """The tests that take the episode unless they have episodes of their own."""
-        return self.by_prompt.get(prompt_of(episode), ())

@@ -15,7 +15,7 @@ from assay_core.traces.native import to_record
 def recorded_line(episode: Episode) -> bytes:
     record = to_record(episode)
     # The stand-ins of a recording that is written again stay as they are.
-    safe = record if episode.recorded("stand_ins") else with_stand_ins(record)
+    safe = record if episode.marks.get("stand_ins") else with_stand_ins(record)
     if safe is not record:
         meta = safe.setdefault("meta", {})
         meta["assay"] = (meta["assay"] if isinstance(meta.get("assay"), dict) else {}) | {"stand_ins": True}
@@ -50,7 +50,7 @@ class Recording:
 
     def add(self, episode: Episode, test_id: str = "") -> None:
         self._lines.setdefault(test_id, []).append(recorded_line(episode))
-        if episode.recorded("error"):
+        if episode.marks.get("error"):
             self._failed.add(test_id)
 
     def write(self, keep: Collection[str] = ()) -> None:

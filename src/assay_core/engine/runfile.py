@@ -1,7 +1,8 @@
 """`run.json`: upstream's keys, and under `assay` and `findings` all that is needed to read the run back."""
 
-from functools import cache
 from typing import Any
+
+import attrs
 
 from assay_core.model.errors import AssayError
 from assay_core.model.files import StrPath, display_path
@@ -13,31 +14,30 @@ from assay_core.parsing.json import JsonError, parse_json
 SCHEMA = "assay.run/1"
 
 
-def _fields(value: Any, *skipped: str) -> dict[str, Any]:
-    """The fields of a model value that differ from their defaults, as JSON."""
+def _fields(value: Any) -> dict[str, Any]:
+    """The fields of a model value that are set, as JSON."""
     return {
-        name: _location(item) if type(item) is Location else [_location(p) for p in item] if listed else item
-        for name, default, listed in _layout(value.__class__, skipped)
-        if (item := getattr(value, name)) is not None and (item != default or type(item) is not type(default))
+        name: _plain(item) for name, item in attrs.asdict(value, recurse=False).items() if item is not None
     }
 
 
-@cache
-def _layout(cls: Any, skipped: tuple[str, ...]) -> list[tuple[str, Any, bool]]:
-    return [
-        (f.name, f.default, f.name in ("related", "rests_on"))
-        for f in cls.__attrs_attrs__
-        if f.name not in skipped
-    ]
+def _plain(item: Any) -> Any:
+    if type(item) is tuple:
+        return [_plain(entry) for entry in item]
+    return _location(item) if type(item) is Location else item._asdict() if type(item) is Input else item
 
 
-def _location(location: Location) -> dict[str, Any]:
-    return _fields(location)
+def _location(place: Location) -> dict[str, Any]:
+    fields: dict[str, Any] = {"file": place.file, "line": place.line, "column": place.column}
+    if place.end_line or place.end_column or place.pointer:
+        fields |= {"end_line": place.end_line, "end_column": place.end_column, "pointer": place.pointer}
+    return fields
 
 
 def _result(result: Result) -> dict[str, Any]:
     failed = {f.rule for f in result.findings if f.severity == "error"} if result.findings else ()
     metrics = {name: {"score": score, "passed": name not in failed} for name, score in result.scores.items()}
+    place = result.location
     return {
         "test_id": result.id,
         "status": result.status,
@@ -48,10 +48,17 @@ def _result(result: Result) -> dict[str, Any]:
         "duration_ms": round(result.duration * 1000),
         "fingerprint": result.fingerprint,
         "skip_reason": result.skip_reason,
-        "findings": [_fields(finding) for finding in result.findings],
-        "assay": _fields(
-            result, "id", "status", "score", "findings", "scores", "prompt", "fingerprint", "skip_reason"
-        ),
+        "findings": [_fields(finding) for finding in result.findings] if result.findings else [],
+        "assay": {
+            "duration": result.duration,
+            "trials_passed": result.trials_passed,
+            "trials_run": result.trials_run,
+            "attempts": result.attempts,
+            "unexercised": list(result.unexercised),
+            "tags": list(result.tags),
+            "position": result.position,
+            "location": place and _location(place),
+        },
     }
 
 
@@ -81,8 +88,7 @@ def dump_run(run: Run) -> dict[str, Any]:
         "findings": [_fields(finding) for finding in run.diagnostics],
         "assay": {
             "finished": run.finished,
-            "plan": _fields(run.plan)
-            | {"inputs": [i._asdict() for i in run.plan.inputs], "version": run.plan.version},
+            "plan": _fields(run.plan),
             "summary": _fields(run.summary),
         },
     }

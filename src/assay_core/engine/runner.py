@@ -19,7 +19,7 @@ from assay_core.traces.reading import EpisodeReader, Formats
 
 
 class Runner:
-    """`timeline` turns an episode with findings into what `assay_timeline` is given.
+    """`narrator(policy, drafter)` gives a function from an episode to what `assay_timeline` is given.
 
     `watch`, if set, sees every episode that this process reads, with its outcome.
     """
@@ -30,12 +30,12 @@ class Runner:
         plan: Plan,
         formats: Formats,
         events: Events,
-        timeline: Callable[..., Any] | None = None,
+        narrator: Callable[..., Any] | None = None,
     ) -> None:
         self._inputs, self._plan, self._events, self._formats = inputs, plan, events, formats
-        self._timeline = timeline if events.listens("timeline") else None
-        self._timelines_left = keep = TIMELINES if self._timeline else 0
+        self._timelines_left = keep = TIMELINES if events.listens("timeline") and narrator else 0
         self.examiner = Examiner(inputs.suite, inputs.policy, plan.tests, inputs.request.redact_prompts, keep)
+        self._timeline = narrator(inputs.policy, self.examiner.drafter) if narrator and keep else None
         self.collector = Collector(inputs, self.examiner, events)
         self.reader = EpisodeReader(formats)
         self.diagnostics: list[Finding] = []
@@ -114,7 +114,7 @@ class Runner:
         ):
             assert self._timeline is not None
             self._timelines_left -= 1
-            self._events.timeline(self._timeline(self._inputs.policy, outcome.episode, self.examiner.drafter))
+            self._events.timeline(self._timeline(outcome.episode))
 
     def _closing_findings(self) -> Iterator[Finding]:
         policy, seen, request = self._inputs.policy, self.collector.seen, self._inputs.request

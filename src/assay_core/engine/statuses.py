@@ -1,9 +1,10 @@
-"""From findings to a status, and the ways in which a failure can be excused."""
+"""From trials and findings to a score and a status, and the ways in which a failure can be excused."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from assay_core.engine.drafts import Draft
+from assay_core.engine.examiner import Outcome, Trial
 from assay_core.model.finding import Finding
 from assay_core.model.run import Status
 
@@ -18,6 +19,69 @@ _WORST_FIRST: tuple[tuple[str, Status], ...] = (
     ("warning", "warn"),
     ("ignored", "allowed_on_error"),
 )
+
+
+class Tally:
+    """A test's trials added up. An attempt that was tried again is not a trial, if a later one is there.
+
+    `scores` has each metric's mean and `score` the lowest; `troubled` is whether anything was found.
+    """
+
+    __slots__ = (
+        "duration",
+        "passed",
+        "retries",
+        "run",
+        "score",
+        "scores",
+        "trials",
+        "troubled",
+        "unexercised",
+    )
+
+    def __init__(self, attempts: Sequence[tuple[Outcome, Trial]]) -> None:
+        self.trials: list[Trial] = []
+        self.duration, self.passed, self.troubled = 0.0, 0, False
+        superseding = len(attempts) > 1 and not all(outcome.retried for outcome, _ in attempts)
+        for outcome, trial in attempts:
+            self.duration += outcome.duration + trial.duration
+            clean = not (trial.drafts or outcome.violations)
+            self.troubled = self.troubled or not clean
+            if not (superseding and outcome.retried):
+                self.trials.append(trial)
+                self.passed += clean or (
+                    trial.passed
+                    and all(d.kind not in ("violation", "unverified") for d in outcome.violations)
+                )
+        self.run, self.retries = len(self.trials), len(attempts) - len(self.trials)
+        scores = self.trials[0].scores if self.run == 1 else _means(self.trials)
+        self.score = min(scores.values()) if scores else None
+        # Assertions count for the score, but are no metric of a baseline.
+        self.scores = (
+            {metric: score for metric, score in scores.items() if metric} if "" in scores else scores
+        )
+        self.unexercised: tuple[str, ...] = ()
+        if self.run and self.trials[0].unexercised:
+            self.unexercised = tuple(
+                m for m in self.scores if all(m in trial.unexercised for trial in self.trials)
+            )
+
+    def add_inline(self, trial: Trial) -> None:
+        """Count the assertions on inline data. They are the one trial of a test that has no other."""
+        self.duration += trial.duration
+        self.score = min(
+            [*trial.scores.values(), *([] if self.score is None else [self.score])], default=None
+        )
+        if not self.run:
+            self.run, self.passed = 1, int(trial.passed)
+
+
+def _means(trials: Sequence[Trial]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for trial in trials:
+        for metric, score in trial.scores.items():
+            values.setdefault(metric, []).append(score)
+    return {metric: sum(scores) / len(scores) for metric, scores in values.items()}
 
 
 def status_of(findings: Sequence[Finding], *, retried: bool = False) -> Status:

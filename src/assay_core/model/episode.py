@@ -90,15 +90,15 @@ class Episode:
     complete: bool = True
     warnings: Sequence[str] = field(default=(), eq=tuple)
 
-    def recorded(self, key: str) -> Any:
+    @property
+    def marks(self) -> dict[str, Any]:
         """What Assay or upstream stored with the episode, under `meta.assay`."""
         own = self.meta.get("assay")
-        return own.get(key) if isinstance(own, dict) else None
+        return own if isinstance(own, dict) else {}
 
     def record(self, key: str, value: Any) -> None:
         """Store something under `meta.assay`. The dicts are copied: they may be the caller's."""
-        own = self.meta.get("assay")
-        self.meta = self.meta | {"assay": (own if isinstance(own, dict) else {}) | {key: value}}
+        self.meta = self.meta | {"assay": self.marks | {key: value}}
 
     def turns(self) -> Sequence[Turn]:
         """Everything the user said: `user_turns`, or the prompt where the format keeps no more."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NoReturn
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
@@ -27,13 +27,14 @@ class RuleEvaluation:
     location: Location | None
     cause: int | None = None
     at_end: bool = False
+    _entry: dict[str, Any] | None = field(default=None, init=False, eq=False, repr=False)
 
     @property
     def passed(self) -> bool:
         return self.verdict == "allowed"
 
     def to_dict(self) -> dict[str, Any]:
-        entry: dict[str, Any] = {
+        self._entry = entry = {
             "rule_id": self.rule_id,
             "rule_type": self.rule_type,
             "passed": self.verdict == "allowed",
@@ -90,11 +91,10 @@ class EpisodeExplanation:
 
     def to_dict(self) -> dict[str, Any]:
         """Upstream's explain JSON. Equal rule entries are one shared dict: copy one before changing it."""
-        entries: dict[int, dict[str, Any]] = {}
         blocking: dict[str, None] = {}
         steps, blocked, counts = [], [], dict[str, str]()
         for step in self.steps:
-            rules = [entries.get(id(r)) or entries.setdefault(id(r), r.to_dict()) for r in step.rules]
+            rules = [r._entry or r.to_dict() for r in step.rules]
             entry: dict[str, Any] = {"index": step.index, "tool": step.tool}
             if step.args is not None:
                 entry["args"] = step.args

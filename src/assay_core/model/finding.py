@@ -11,7 +11,7 @@ Severity = Literal["error", "warning", "note"]
 Kind = Literal["failure", "violation", "warning", "flaky", "unverified", "ignored", "notice"]
 
 
-@frozen
+@frozen(slots=False, unsafe_hash=False)
 class Problem:
     """What a check or a rule found. The runner adds the place and the key, and masks and clips the text.
 

@@ -20,8 +20,10 @@ class Location:
 
     def child(self, *path: str | int) -> "Location":
         """The place of a value inside the JSON value at this place."""
-        steps = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
-        return Location(self.file, self.line, pointer=self.pointer + steps)
+        pointer = self.pointer
+        for part in path:
+            pointer += "/" + str(part).replace("~", "~0").replace("/", "~1")
+        return Location(self.file, self.line, None, None, None, pointer)
 
     def __str__(self) -> str:
         if self.line is None:

@@ -42,6 +42,7 @@ _SHAPES = {
     ),
 }
 _HINTS = tuple((hint, kind) for kind, (hints, _) in _SHAPES.items() for hint in hints)
+_any_hint = re.compile("|".join(re.escape(hint) for hint, _ in _HINTS)).search
 _compiled = cache(re.compile)
 
 
@@ -53,9 +54,11 @@ def find_secrets(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             yield kind, match
 
 
-def may_hold_secret(json_text: str) -> bool:
-    """A quick look at serialised data: false only if `presentable` would mask nothing in it."""
-    lower = json_text.lower()
+def may_hold_secret(text: str) -> bool:
+    """A quick look: false only if nothing would be masked in this text, or in the data that it serialises."""
+    lower = text.lower()
+    if len(lower) < 100:
+        return _any_hint(lower) is not None
     return any(hint in lower for hint, _ in _HINTS)
 
 
@@ -64,7 +67,7 @@ def has_secret(text: str) -> bool:
 
 
 def _replace(text: str, substitute: Callable[[str], str]) -> str:
-    if len(text) < 10:
+    if len(text) < 10 or not may_hold_secret(text):
         return text
     parts, done = list[str](), 0
     # Where matches overlap the narrowest start wins, so that a prefix such as `sk-` stays visible.

@@ -37,7 +37,7 @@ class Mutation:
 
     def __init__(self, options: Mapping[str, Any], plugins: Sequence[object] = ()) -> None:
         self._registry = get_registry(plugins, autoload=options["autoload"])
-        self._inputs = Inputs(Request(**options, replay_strict=True), lambda: self._registry.checks)
+        self._inputs = Inputs(Request(**options, replay_strict=True)).load(lambda: self._registry.checks)
         self.run_plan = self._inputs.plan()
         self._subjects: list[Subject] = []
         self._chosen: list[tuple[Subject, str, Change]] = []

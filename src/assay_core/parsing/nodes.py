@@ -104,7 +104,7 @@ class Map(dict[str, Any], _Node):
             or not entries.end_line
         ):
             return (Location(file),)
-        first, last = self.at(key).line or 1, len(self.document.lines)
+        first, last = self.at(key).line or 1, (self.document.text or "").count("\n") + 1
         head = Location(file, 1, None, first)
         # Adding an entry at the end of the file changes nothing for the others.
         if all(line < first for line, _ in self.places.values()):

@@ -1,7 +1,7 @@
 """Regular expressions that mean what they mean upstream, and that cannot run for ever."""
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from time import thread_time
 from typing import Any, ClassVar
 
@@ -23,6 +23,8 @@ _TOKEN = (
 
 def _translate(source: str, multiline: bool) -> str:
     """Rust's syntax in that of the `regex` module."""
+    if not re.search(r"[$\[{]|\(\?|\\[<>z]", source):
+        return source
     out: list[str] = []
     in_class, last, sizes = False, 1, [0]
     for token in re.findall(_TOKEN, source):
@@ -61,7 +63,7 @@ def _translate(source: str, multiline: bool) -> str:
     return "".join(out)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _compile(source: str, flags: str) -> Any:
     import regex
 
@@ -93,6 +95,7 @@ class Pattern:
         match = self._timed(self._compiled.search, text)
         return None if match is None else match[0]
 
+    @cached_property
     def matches_everything(self) -> bool:
         """True if the pattern needs no character and looks at no position but the start."""
         try:

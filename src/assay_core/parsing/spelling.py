@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 def nearest(word: str, choices: Collection[str], cutoff: float = 0.55) -> str | None:
     """The choice most like the word by normalised Levenshtein similarity, if any reaches the cutoff."""
+    if not choices:
+        return None
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extractOne
 

@@ -201,7 +201,7 @@ def _sequence(kind: Any) -> Hook:
             raise wrong_type(
                 "a list", value, "put it in quotes" if texts and isinstance(value, int | float) else None
             )
-        if texts and all(type(entry) is str for entry in value):
+        if texts and set(map(type, value)) <= {str}:
             return make(value)
         errors = Errors()
         items = [errors.attempt(value, n, member, value, n, item) for n in range(len(value))]
@@ -239,7 +239,7 @@ def class_reader(cls: type[T]) -> Callable[..., T]:
 
     `where` ends its messages, and the keys in `skip` are left to the caller.
     """
-    return _class_reader(typing.cast(Any, cls))
+    return _class_reader(cls)  # type: ignore[arg-type]
 
 
 @cache
@@ -259,12 +259,21 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
     place = next((field.alias for field in attrs.fields(cls) if field.metadata.get("place")), None)
     name_homes: Mapping[str, str] = getattr(cls, "misplaced_keys", {})
 
+    plain_text = {
+        key: field.alias
+        for key, field in fields.items()
+        if field.type in (str, Text, str | None) and not field.metadata.get("aliases")
+    }
+
     def read(node: Any, where: str = "", skip: Collection[str] = ()) -> Any:
         if not isinstance(node, Map):
             raise wrong_type("a mapping", node)
         given: dict[str, Any] = {}
         findings: list[Finding] = []
         for key, value in node.items():
+            if type(value) is str and key in plain_text:
+                given[plain_text[key]] = value
+                continue
             try:
                 if key in readers:
                     name, hook, kind, keeps_text, needed = readers[key]

@@ -1,6 +1,7 @@
 """YAML 1.2 with positions, built from the C parser's events. No tag ever runs code."""
 
 import re
+from sys import intern
 from typing import Any
 
 import yaml
@@ -84,11 +85,12 @@ class _Builder:
 
     def build(self, next_event: Any) -> Any:
         # One loop with local names: a large suite is hundreds of thousands of events.
-        document, scalar, words, starts = self._document, events.ScalarEvent, _WORDS, _NUMBER_STARTS
+        document, words, starts = self._document, _WORDS, _NUMBER_STARTS
+        scalar, map_start, map_end = events.ScalarEvent, events.MappingStartEvent, events.MappingEndEvent
         top = parent = new_node(Seq, document)
         in_map, key = False, None
         stack: list[tuple[Any, bool, Any, Any]] = []
-        while (event := next_event()) is not None:
+        for event in iter(next_event, None):
             kind, text = type(event), None
             if kind is scalar:
                 value = event.value
@@ -96,11 +98,11 @@ class _Builder:
                     self._check_tag(event)
                     if not event.tag.endswith(("str", "!")):
                         value, text = _resolve(value), value
-                elif not event.style and (value in words or value[0] in starts):
+                elif (value in words or value[0] in starts) and not event.style:
                     value, text = _resolve(value), value
                 if event.anchor is not None:
                     self._anchors[event.anchor] = value, text
-            elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
+            elif kind is map_start or kind is events.SequenceStartEvent:
                 mark = event.start_mark
                 if len(stack) >= limits.CONFIG_DEPTH:
                     raise self.too_deep(mark)
@@ -109,16 +111,17 @@ class _Builder:
                 if event.anchor is not None:
                     self._anchors.pop(event.anchor, None)
                 stack.append((parent, in_map, key, event))
-                in_map, key = kind is events.MappingStartEvent, None
+                in_map, key = kind is map_start, None
                 parent = new_node(Map if in_map else Seq, document, mark.line + 1, mark.column + 1)
                 continue
-            elif kind is events.MappingEndEvent or kind is events.SequenceEndEvent:
+            elif kind is map_end or kind is events.SequenceEndEvent:
                 value, end = parent, event.start_mark.line
                 if in_map and _MERGE in value:
                     self._merge(value)
                 parent, in_map, key, event = stack.pop()
                 # A block ends where the next one starts.
-                value.end_line = max(value.line, end + 1 if event.flow_style else end)
+                if end >= value.line:
+                    value.end_line = end + 1 if event.flow_style else end
                 if event.anchor is not None:
                     self._anchors[event.anchor] = value, None
             elif kind is events.AliasEvent:
@@ -126,23 +129,22 @@ class _Builder:
             else:
                 continue
 
-            if not in_map:
-                mark, slot = event.start_mark, len(parent)
-                parent.places[slot] = mark.line, mark.column
-                parent.append(value)
-            elif key is None:
+            if key is not None:
+                parent[key] = value
+                slot, key = key, None
+            elif in_map:
                 mark, key = event.start_mark, value if text is None else text
                 if type(key) is not str:
                     raise self._stop(Invalid("a key must be text", fix="put the text in quotes"), mark)
-                if key == "<<" and kind is scalar and not event.style:
-                    key = _MERGE
+                key = _MERGE if key == "<<" and kind is scalar and not event.style else intern(key)
                 if key in parent:
                     self._duplicate(parent, key, mark)
                 parent.places[key] = mark.line, mark.column
                 continue
             else:
-                parent[key] = value
-                slot, key = key, None
+                mark, slot = event.start_mark, len(parent)
+                parent.places[slot] = mark.line, mark.column
+                parent.append(value)
             if text is not None:
                 if parent.texts is None:
                     parent.texts = {}

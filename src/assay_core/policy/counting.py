@@ -90,8 +90,10 @@ class Eventually(Rule):
             if not (m.memory[seen] or m.memory[missed]):
                 report(m, None)
 
+        called, due = f"{self.tool} has been called", f"{self.tool} is due by call {last}"
+
         def describe(state: tuple[bool, int]) -> tuple[str, dict[str, Any]]:
-            text = f"{self.tool} has been called" if state[0] else f"{self.tool} is due by call {last}"
+            text = called if state[0] else due
             return text, {
                 "required_tool": self.tool.label,
                 "within": self.within,
@@ -100,6 +102,7 @@ class Eventually(Rule):
             }
 
         on.state, on.describe = lambda m, step, _: (m.memory[seen], step), describe
+        on.varies_with = "step"
         on.update(self.tool, note)
         on.deadline(check, expire, first=last)
         on.at_end(at_end)
@@ -153,7 +156,7 @@ class MaxCalls(Rule):
             }
 
         on.state = lambda m, _, call: m.memory[counts].get(None if same is None else value_of(call), 0)
-        on.describe = describe
+        on.describe, on.varies_with = describe, None if same is None else "call"
         on.check(self.tool, check if same is None else on.measuring(check))
         on.update(self.tool, count)
 
@@ -213,7 +216,7 @@ class MaxRepeats(Rule):
         def note(m: Monitor, step: int, call: ToolCall) -> None:
             m.memory[run] = extended(m, step, call)
 
-        on.subject = self.tool
+        on.subject, on.varies_with = self.tool, "call"
         on.state = lambda m, step, _: m.memory[run][1] if m.memory[run][0] == step else 0
         on.describe = lambda length: (
             f"{length} of at most {self.max} equal calls running",

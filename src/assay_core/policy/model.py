@@ -44,9 +44,6 @@ class Policy:
         self.alias_members: list[str] = []
         self.secrets: list[Pattern] = []
         self.notices: list[Finding] = []
-        # What `explain` has worked out so far: the rules that each tool touches, and each state in words.
-        self.touched_by: dict[str, list[int]] = {}
-        self.evaluations: dict[tuple[int, Any], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         from assay_core.policy.loader import compile_policy
@@ -94,15 +91,19 @@ class Policy:
     def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
         seen = {tool.lower(): tool for tool in sorted(tools)}
-        for name, rule in {
-            name: rule for rule in reversed(self.rules) for name in rule.tools if name not in tools
-        }.items():
+        absent = {name: rule for rule in reversed(self.rules) for name in rule.tools if name not in tools}
+        for name, rule in absent.items():
             if is_pattern(name) or rule.type == "allow":
                 continue
-            # A denied tool is meant to be absent, and `hash` is no slip for `bash`. A long name is less of a risk.
-            near = seen.get(name.lower()) or seen.get(
-                nearest(name.lower(), list(seen), 0.85 if name in rule.forbids else 0.75) or ""
-            )
+            # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
+            word = name.lower()
+            alike = [
+                tool
+                for tool in seen
+                if abs(len(tool) - len(word)) * 4 <= len(word) + 1
+                and (tool[:2] == word[:2] or tool[-2:] == word[-2:])
+            ]
+            near = seen.get(nearest(word, alike, 0.85 if name in rule.forbids else 0.75) or "")
             if (
                 near is not None
                 and near not in rule.tools

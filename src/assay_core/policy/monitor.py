@@ -6,7 +6,7 @@ rule remembers, so a refused call leaves no trace. An update then counts the cal
 
 import sys
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from assay_core.model.episode import ToolCall, Turn
 from assay_core.model.errors import Unmeasured
@@ -87,6 +87,8 @@ class Wiring:
         self.subject: Matcher | None = None
         # For `explain`: a hashable summary of the rule at a step, and that summary in words and as context.
         self.state: Callable[[Monitor, int, ToolCall], Any] = lambda _m, _step, _call: None
+        # Whether the state depends on the current call or step, beyond what the rule remembers.
+        self.varies_with: Literal["call", "step"] | None = None
         self.describe: Callable[[Any], tuple[str, dict[str, Any] | None]] = lambda _: ("holds", None)
         program.wirings.append(self)
 

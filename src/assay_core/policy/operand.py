@@ -1,6 +1,7 @@
 """Which calls a rule is about: names, `*` patterns, aliases, selectors, or a list of these."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from attrs import frozen
@@ -138,14 +139,15 @@ class Operand:
                 self._matches[tool] = bool(named)
         return self._matches[tool]
 
-    def accepts(self, call: ToolCall) -> bool:
-        """Whether this call matches. Raises `Unmeasured` if that depends on arguments that are missing."""
-        match = self.match(call.tool)
-        return match if isinstance(match, bool) else match(call)
-
     def surely_accepts(self, call: ToolCall) -> bool:
+        """Whether this call matches; false if that depends on arguments that are missing."""
+        match = self._matches.get(call.tool)
+        if match is None:
+            match = self.match(call.tool)
+        if match is True or match is False:
+            return match
         try:
-            return self.accepts(call)
+            return match(call)
         except Unmeasured:
             return False
 
@@ -163,11 +165,14 @@ class Operand:
             for theirs in other.choices
         )
 
-    def __str__(self) -> str:
+    @cached_property
+    def _words(self) -> str:
         limited = sorted({f"{key} ~ {pattern.source}" for c in self.choices for key, pattern in c.args_match})
-        return " or ".join(f"`{name}`" for name in self.label.split("|")) + (
-            f" (with {', '.join(limited)})" if limited else ""
-        )
+        names = " or ".join(f"`{name}`" for name in self.label.split("|"))
+        return f"{names} (with {', '.join(limited)})" if limited else names
+
+    def __str__(self) -> str:
+        return self._words
 
 
 EVERY_TOOL = Operand.of("*")

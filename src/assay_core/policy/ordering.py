@@ -95,7 +95,7 @@ class Before(Rule):
                 "is_then_call": state[1],
             }
 
-        on.subject, on.describe = self.then, describe
+        on.subject, on.describe, on.varies_with = self.then, describe, "call"
         on.state = lambda m, _, call: (bool(m.memory[firsts]), self.then.surely_accepts(call))
         on.check(self.then, check if same is None else on.measuring(check))
         on.update(first, note)

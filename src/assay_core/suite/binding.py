@@ -11,7 +11,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.lazy import LazyMapping
 from assay_core.model.limits import REF_DEPTH
 from assay_core.parsing.nodes import Document, Map, Seq
-from assay_core.parsing.structure import Errors, class_reader, member, unknown, wrong_type
+from assay_core.parsing.structure import Errors, class_reader, unknown, wrong_type
 from assay_core.suite.model import BoundCheck
 
 # Under `assertions`, these three types mean a test of data that is written in the suite.
@@ -133,10 +133,8 @@ class Binder:
     ) -> BoundCheck:
         check = class_reader(cls)(node, f" in a `{kind}` check", _SHARED_KEYS)
         files: tuple[str, ...] = ()
-        try:
-            negated = "not" in node and member(node, "not", bool)
-        except Invalid as error:
-            raise node.error(error, "not") from None
+        if type(negated := node.get("not", False)) is not bool:
+            raise node.error(wrong_type("true or false", negated), "not")
         if hasattr(check, "prepare"):
             place = CheckContext(node, self._suite, context, self.files, self._notices)
             try:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 from assay_core.model.errors import AssayError, Ineffective, Invalid
@@ -73,7 +74,7 @@ class _Loader:
             name=head.suite,
             model=head.model,
             file=None if node.document.text is None else node.document.file,
-            tests=tuple(sorted(tests or (), key=lambda test: test.id)),
+            tests=tuple(sorted(tests or (), key=attrgetter("id"))),
             settings=self._settings,
             traces=traces or (),
             policy=policy,

@@ -93,15 +93,13 @@ def set_args(call: ToolCall, args: Any) -> ToolCall:
 
 def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
     """Calls in any of upstream's spellings, in the order of their `index` if they all have one."""
-    calls = []
-    for item, entry in enumerate(entries):
-        # Most entries hold a name and arguments and nothing else, which leaves nothing to look for.
-        if type(entry) is dict and len(entry) == 2:
-            tool, args = entry.get("tool") or entry.get("tool_name"), entry.get("args")
-            if tool and type(tool) is str and type(args) is dict:
-                calls.append(ToolCall(tool, args, None, None, None, None, place, item))
-                continue
-        calls.append(plain_call(entry, place, item))
+    # Mostly each entry holds a name and arguments and nothing else, which leaves nothing to look for.
+    calls = [
+        ToolCall(tool, args, None, None, None, None, place, item)
+        if type(entry) is dict and len(entry) == 2 and type(args := entry.get("args")) is dict and type(tool := entry.get("tool") or entry.get("tool_name")) is str and tool
+        else plain_call(entry, place, item)
+        for item, entry in enumerate(entries)
+    ]
     if entries and all(type(entry) is dict and type(entry.get("index")) is int for entry in entries):
         calls.sort(key=lambda call: entries[call.item or 0]["index"])
     return calls

@@ -96,7 +96,7 @@ def _answer(response: Any, of_tool: bool) -> str:
 def _calls(record: dict[str, Any], meta: dict[str, Any], location: Location) -> list[ToolCall]:
     found = [plain_call(record, location)] if record.get("tool") or record.get("tool_name") else []
     for key in "tool_calls", "calls", "tools":
-        entries = optional(record, key, list)
+        entries = optional(record, key, list) if key in record else None
         # Beside a prompt or other calls, `tools` lists what the model was offered.
         if entries and not (key == "tools" and _offers_tools(record, entries)):
             found += plain_calls(entries, location.child(key))
