@@ -21,11 +21,12 @@ class Usage(NamedTuple):
     output: str
 
 
-# A child's peak memory starts at its parent's, so a small process stands between this one and the command.
+# A child's peak memory starts at its parent's, so a small process stands between us and the command.
 _LAUNCHER = """
 import os, sys
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=open(sys.argv[1], "w"))
+with open(sys.argv[1], "w") as file:
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=file)
 """
 
 
@@ -49,9 +50,7 @@ def measure(command: list, folder: Path, env: dict | None = None, prefix: tuple 
             check=True,
         )
         cpu, peak, code = figures.read().split()
-    return Usage(
-        float(cpu), time.perf_counter() - started, int(peak) / 1024, int(code), done.stdout or done.stderr
-    )
+    return Usage(float(cpu), time.perf_counter() - started, int(peak) / 1024, int(code), done.stdout or done.stderr)
 
 
 def row(*cells: object) -> None:

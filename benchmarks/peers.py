@@ -54,14 +54,11 @@ def promptfoo() -> list:
         folder.mkdir(parents=True, exist_ok=True)
         if shutil.which("micromamba"):
             subprocess.run(
-                ["micromamba", "create", "-qy", "-p", folder / "node", "-c", "conda-forge", "nodejs>=22.22"],
-                check=True,
+                ["micromamba", "create", "-qy", "-p", folder / "node", "-c", "conda-forge", "nodejs>=22.22"], check=True
             )
         env = os.environ | {"PATH": f"{folder / 'node/bin'}:{os.environ['PATH']}"}
         subprocess.run(
-            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, PROMPTFOO],
-            check=True,
-            env=env,
+            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, PROMPTFOO], check=True, env=env
         )
         (folder / "ready").touch()
     node = folder / "node/bin/node"
@@ -134,11 +131,7 @@ def workload_r(runs: int) -> None:
         usages = in_turn(commands, folder, runs, check)
         cpu = {name: median(u.cpu for u in measured) for name, measured in usages.items()}
         cells = [f"{cpu[name]:.2f} ({median(u.mib for u in usages[name]):.0f})" for name in commands]
-        row(
-            f"{count:,} tests",
-            *cells,
-            f"{min(s for name, s in cpu.items() if name != 'assay') / cpu['assay']:.1f}x",
-        )
+        row(f"{count:,} tests", *cells, f"{min(s for name, s in cpu.items() if name != 'assay') / cpu['assay']:.1f}x")
 
 
 def workload_p(runs: int) -> None:
@@ -155,15 +148,11 @@ def workload_p(runs: int) -> None:
         workloads.write_jsonl(folder / "reference.jsonl", originals)
 
         def check(name, usage, planted=planted):
-            if usage.code or (
-                (failed := json.loads(usage.output)["failed"]) is not None and set(failed) != planted
-            ):
+            if usage.code or ((failed := json.loads(usage.output)["failed"]) is not None and set(failed) != planted):
                 raise SystemExit(f"{name} found other failures than were planted:\n{usage.output}")
 
         for what, peer in ("verdict", "upstream"), ("explain", "upstream"), ("trajectory", "agentevals"):
-            commands = {
-                name: [python_of(name), HERE / "drivers/p.py", name, what] for name in (peer, "assay")
-            }
+            commands = {name: [python_of(name), HERE / "drivers/p.py", name, what] for name in (peer, "assay")}
             theirs, ours = (
                 count * length / median(json.loads(usage.output)["seconds"] for usage in usages)
                 for usages in in_turn(commands, folder, runs, check).values()
@@ -183,8 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="start,r,p")
     args = parser.parse_args()
     subprocess.run(
-        [python_of("assay"), "-m", "pip", "install", "-q", "--force-reinstall", "--no-deps", HERE.parent],
-        check=True,
+        [python_of("assay"), "-m", "pip", "install", "-q", "--force-reinstall", "--no-deps", HERE.parent], check=True
     )
     version = subprocess.run([PYTHON, "--version"], capture_output=True, text=True).stdout.strip()
     print(f"{machine().rpartition(',')[0]}, {version}; medians of {args.runs}")

@@ -39,9 +39,7 @@ def responses(count):
 
 def langgraph(count):
     call = {"type": "ai", "content": "", "tool_calls": [{"id": "c", "name": "refund", "args": ARGS}]}
-    return [
-        {"values": {"messages": repeat(count, call, {"type": "tool", "tool_call_id": "c", "content": "ok"})}}
-    ]
+    return [{"values": {"messages": repeat(count, call, {"type": "tool", "tool_call_id": "c", "content": "ok"})}}]
 
 
 def events(count):
@@ -51,12 +49,7 @@ def events(count):
 
 
 def mcp(count):
-    call = {
-        "jsonrpc": "2.0",
-        "id": 1,
-        "method": "tools/call",
-        "params": {"name": "refund", "arguments": ARGS},
-    }
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund", "arguments": ARGS}}
     return repeat(count, call, {"jsonrpc": "2.0", "id": 1, "result": {"content": []}})
 
 
@@ -81,18 +74,14 @@ LINES = {
     "openai-chat": lambda n: [{"messages": chat(n)}],
     "openai-chat, 10 calls a line": lambda n: repeat(n // 10, {"messages": chat(10)}),
     "messages": chat,
-    "api-log, 10 calls a line": lambda n: repeat(
-        n // 10, {"request": {"messages": chat(10)}, "response": USER}
-    ),
+    "api-log, 10 calls a line": lambda n: repeat(n // 10, {"request": {"messages": chat(10)}, "response": USER}),
     "tau-bench": lambda n: [{"task_id": 0, "trial": 0, "traj": chat(n)}],
     "openai-responses": lambda n: [{"input": responses(n)}],
     "anthropic": lambda n: [{"messages": anthropic(n)}],
     "claude-code": lambda n: [{"type": m["role"], "sessionId": "s", "message": m} for m in anthropic(n)],
     "codex": lambda n: [{"type": "response_item", "payload": item} for item in responses(n)],
     "mcp": mcp,
-    "otel-genai": lambda n: otlp(
-        n, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.arguments": TEXT}
-    ),
+    "otel-genai": lambda n: otlp(n, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.arguments": TEXT}),
     "openinference": lambda n: otlp(n, {"openinference.span.kind": "TOOL", "input.value": TEXT}),
     "langgraph": langgraph,
     "atif": atif,

@@ -28,11 +28,7 @@ WORDS = [
 SCHEMA = {
     "type": "object",
     "required": ["status", "ticket"],
-    "properties": {
-        "status": {"enum": ["open", "closed"]},
-        "ticket": {"type": "integer"},
-        "note": {"type": "string"},
-    },
+    "properties": {"status": {"enum": ["open", "closed"]}, "ticket": {"type": "integer"}, "note": {"type": "string"}},
 }
 TOOLS = ["search", "fetch", "read", "write", "calc", "audit", "notify", "summarise"]
 POLICY = {
@@ -66,10 +62,7 @@ def r_cases(count: int, seed: int = 1) -> list[dict]:
             "contains": (f"ref-{n}", text if fails else f"{text} ref-{n}"),
             "not_contains": (f"sorry-{n}", f"{text} sorry-{n}" if fails else text),
             "regex": (rf"ticket #{n}-\d+ (open|closed)", f"{text} ticket #{n}-{'x' if fails else 7} open"),
-            "schema": (
-                SCHEMA,
-                json.dumps({"status": "lost" if fails else "open", "ticket": n, "note": text}),
-            ),
+            "schema": (SCHEMA, json.dumps({"status": "lost" if fails else "open", "ticket": n, "note": text})),
         }[kind]
         cases.append(
             {
@@ -96,8 +89,7 @@ def write_r(folder: Path, cases: list[dict]) -> None:
         }[kind]
 
     tests = [
-        {"id": c["id"], "input": {"prompt": c["prompt"]}, "expected": expected(c["kind"], c["value"])}
-        for c in cases
+        {"id": c["id"], "input": {"prompt": c["prompt"]}, "expected": expected(c["kind"], c["value"])} for c in cases
     ]
     suite = {"configVersion": 1, "suite": "r", "model": "trace", "tests": tests}
     (folder / "eval.yaml").write_text(yaml.dump(suite, Dumper=yaml.CSafeDumper, sort_keys=False, width=1000))
@@ -123,9 +115,7 @@ def p_traces(count: int, length: int, seed: int = 1):
         tools = ["login", "search", *rng.choices(TOOLS, k=length - 4), "audit", "logout"]
         if n % 20 == 19:
             tools[rng.randrange(2, length - 2)] = "exec"
-        calls = [
-            {"tool": tool, "args": {"id": rng.randrange(10_000), "q": rng.choice(WORDS)}} for tool in tools
-        ]
+        calls = [{"tool": tool, "args": {"id": rng.randrange(10_000), "q": rng.choice(WORDS)}} for tool in tools]
         yield {"id": f"e{n}", "tool_calls": calls}
 
 

@@ -150,11 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, raw):
         data = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
         self.send_response(raw.status)
-        for name, value in (
-            ("content-type", "application/json"),
-            ("content-length", len(data)),
-            *raw.headers,
-        ):
+        for name, value in (("content-type", "application/json"), ("content-length", len(data)), *raw.headers):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)

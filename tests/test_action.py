@@ -41,9 +41,7 @@ def step(action, repository, write, tmp_path_factory):
 
     def step(name, context):
         found = next(step for step in action["runs"]["steps"] if step.get("name") == name)
-        context = {
-            f"inputs.{key}": spec.get("default", "") for key, spec in action["inputs"].items()
-        } | context
+        context = {f"inputs.{key}": spec.get("default", "") for key, spec in action["inputs"].items()} | context
         temp = tmp_path_factory.mktemp("runner temp")
         files = {"GITHUB_OUTPUT": temp / "output", "GITHUB_STEP_SUMMARY": temp / "summary"}
         for file in files.values():
@@ -77,9 +75,7 @@ def job(step):
             "github.event.pull_request.head.repo.full_name": head,
         }
         gate = step("Run the gate", context)
-        verdict = step(
-            "Give the verdict", {"steps.gate.outputs.exit-code": gate.outputs.get("exit-code", "")}
-        )
+        verdict = step("Give the verdict", {"steps.gate.outputs.exit-code": gate.outputs.get("exit-code", "")})
         assert gate.code == 0 or "reports-dir" not in gate.outputs, gate.log
         return gate._replace(code=verdict.code)
 
@@ -149,9 +145,7 @@ def test_a_run_that_wrote_no_report_is_never_green(job):
 
 
 def test_inputs_are_data_and_may_have_several_lines(job, write):
-    odd = write(
-        "a b $(touch made).jsonl", [{"prompt": "Go", "response": "", "tool_calls": [{"tool": "exec"}]}]
-    )
+    odd = write("a b $(touch made).jsonl", [{"prompt": "Go", "response": "", "tool_calls": [{"tool": "exec"}]}])
     done = job(trace_file=f"traces/*.jsonl\n\n  {odd}\n", args="--report\nmarkdown=my report.md")
     assert done.code == 1
     assert "E_TOOL_DENIED" in Path("my report.md").read_text()

@@ -68,9 +68,7 @@ def test_registered_check_is_used_in_that_run_alone():
         assay.evaluate(given, traces=TRACES)
 
 
-@pytest.mark.parametrize(
-    "body", [lambda self, episode: 1 / 0, lambda self, episode: False, lambda *_: [False]]
-)
+@pytest.mark.parametrize("body", [lambda self, episode: 1 / 0, lambda self, episode: False, lambda *_: [False]])
 def test_check_that_raises_or_returns_a_verdict_is_exit_3(body):
     broken = frozen(type("Broken", (), {"check": body}))
 
@@ -94,9 +92,7 @@ def test_reporter_factory_is_given_its_output_and_options(tmp_path):
     configs = []
     plugin = offering("reporters", mine=lambda config: configs.append(config) or Listener())
 
-    assay.evaluate(
-        suite(), traces=TRACES, plugins=[plugin], reporters={"mine": {"output": tmp_path / "o", "n": 1}}
-    )
+    assay.evaluate(suite(), traces=TRACES, plugins=[plugin], reporters={"mine": {"output": tmp_path / "o", "n": 1}})
 
     assert [(config.output, config.options) for config in configs] == [(tmp_path / "o", {"n": 1})]
 
@@ -105,14 +101,10 @@ def test_reporter_factory_is_given_its_output_and_options(tmp_path):
     ("kind", "name"), [("checks", "must_contain"), ("reporters", "junit"), ("trace_formats", "assay")]
 )
 def test_repeated_name_is_an_error_that_names_both_plugins(kind, name):
-    with pytest.raises(
-        assay.AssayError, match=rf"`{name}` is registered by both .*plugins\[0\].* and assay_"
-    ):
+    with pytest.raises(assay.AssayError, match=rf"`{name}` is registered by both .*plugins\[0\].* and assay_"):
         assay.evaluate(suite(), traces=TRACES, plugins=[offering(kind, **{name: Says})])
     with pytest.raises(assay.AssayError, match=r"`new` is registered by both .*plugins\[1\].*plugins\[0\]"):
-        assay.evaluate(
-            suite(), traces=TRACES, plugins=[offering(kind, new=Says), offering(kind, new=Listener)]
-        )
+        assay.evaluate(suite(), traces=TRACES, plugins=[offering(kind, new=Says), offering(kind, new=Listener)])
 
 
 def test_mistyped_hook_is_an_error():
@@ -148,9 +140,7 @@ def test_input_that_cannot_be_loaded_is_heard_before_it_raises():
 @pytest.mark.parametrize("event", [*EVENTS, "factory"])
 def test_raising_reporter_is_named_and_stops_no_other(write, event):
     broken, sound = Listener(raises_in=event), Listener()
-    plugin = offering(
-        "reporters", bad=lambda c: 1 / 0 if event == "factory" else broken, good=lambda c: sound
-    )
+    plugin = offering("reporters", bad=lambda c: 1 / 0 if event == "factory" else broken, good=lambda c: sound)
 
     run = assay.evaluate(
         suite(), traces=TRACES, plugins=[plugin], reporters={"bad": None, "good": None, "json": "run.json"}

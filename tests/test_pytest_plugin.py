@@ -51,9 +51,7 @@ def test_each_test_is_an_item_with_assays_failure_text(project):
     assert done.ret == 1
 
 
-@pytest.mark.parametrize(
-    "selection", [("-k", "greets"), ("-k", "smoke"), ("--deselect", "eval.yaml::refunds")]
-)
+@pytest.mark.parametrize("selection", [("-k", "greets"), ("-k", "smoke"), ("--deselect", "eval.yaml::refunds")])
 def test_items_are_selected_like_any_other(project, selection):
     done = run(project(), *FLAGS, *selection)
 
@@ -177,9 +175,7 @@ def test_fixture_fails_the_test_with_assays_text(assay_check, traces, options, w
         assay_check(traces, **options)
 
 
-@pytest.mark.parametrize(
-    ("traces", "expected"), [(GREETING, None), (GREETING, []), ([], {"must_contain": "a"})]
-)
+@pytest.mark.parametrize(("traces", "expected"), [(GREETING, None), (GREETING, []), ([], {"must_contain": "a"})])
 def test_fixture_refuses_to_check_nothing(assay_check, traces, expected):
     with pytest.raises(assay.AssayError):
         assay_check(traces, expected)

@@ -44,9 +44,7 @@ def test_samples_print_nothing_and_leave_no_file(tmp_path, monkeypatch, capsys):
 
 
 def test_reporter_output_is_returned(runs):
-    failures = {
-        n: etree.fromstring(run_reporter(JUnitReporter, run)).get("failures") for n, run in runs.items()
-    }
+    failures = {n: etree.fromstring(run_reporter(JUnitReporter, run)).get("failures") for n, run in runs.items()}
 
     assert failures == dict.fromkeys(runs, "1") | {"passing": "0", "invalid": "0"}
 

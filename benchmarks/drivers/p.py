@@ -59,30 +59,20 @@ elif who == "upstream":
 
     def work():
         explainer = assay.Explainer("policy.yaml")
-        return [
-            record["id"] for record in records() if explainer.explain(record["tool_calls"])["blocked_steps"]
-        ]
+        return [record["id"] for record in records() if explainer.explain(record["tool_calls"])["blocked_steps"]]
 
 elif who == "assay" and what == "verdict":
 
     def work():
-        return [
-            r.id
-            for r in assay.evaluate(policy="policy.yaml", traces="trace.jsonl").results
-            if r.status == "fail"
-        ]
+        return [r.id for r in assay.evaluate(policy="policy.yaml", traces="trace.jsonl").results if r.status == "fail"]
 
 elif who == "assay" and what == "explain":
 
     def work():
-        return [
-            e.id for e in assay.explain("trace.jsonl", "policy.yaml").episodes if e.to_dict()["blocked_steps"]
-        ]
+        return [e.id for e in assay.explain("trace.jsonl", "policy.yaml").episodes if e.to_dict()["blocked_steps"]]
 
 elif who == "assay":
-    tests = [
-        {"id": r["id"], "expected": {"type": "trajectory", "calls": r["tool_calls"]}} for r in reference()
-    ]
+    tests = [{"id": r["id"], "expected": {"type": "trajectory", "calls": r["tool_calls"]}} for r in reference()]
     suite = assay.load_suite({"suite": "p", "tests": tests})
 
     def work():

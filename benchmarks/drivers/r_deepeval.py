@@ -44,6 +44,4 @@ report = evaluate(
     cache_config=CacheConfig(write_cache=False),
 )
 Path("deepeval.json").write_text(report.model_dump_json())
-Path("failed.json").write_text(
-    json.dumps([cases[r.input]["id"] for r in report.test_results if not r.success])
-)
+Path("failed.json").write_text(json.dumps([cases[r.input]["id"] for r in report.test_results if not r.success]))

@@ -23,9 +23,7 @@ class Check(Evaluator):
     def evaluate(self, ctx):
         if self.kind == "schema":
             return validator.is_valid(json.loads(ctx.output))
-        return (
-            bool(re.search(self.value, ctx.output)) if self.kind == "regex" else self.value not in ctx.output
-        )
+        return bool(re.search(self.value, ctx.output)) if self.kind == "regex" else self.value not in ctx.output
 
 
 async def replay(prompt):

@@ -22,12 +22,8 @@ class AssayWarning(UserWarning):
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("assay", "Assay: check agent traces")
-    group.addoption(
-        "--assay", metavar="SUITE", action="append", help="add the tests of this suite; repeatable"
-    )
-    group.addoption(
-        "--assay-traces", metavar="PATH", action="append", help="a trace file, folder or glob; repeatable"
-    )
+    group.addoption("--assay", metavar="SUITE", action="append", help="add the tests of this suite; repeatable")
+    group.addoption("--assay-traces", metavar="PATH", action="append", help="a trace file, folder or glob; repeatable")
     group.addoption("--assay-policy", metavar="POLICY", action="append", help="a policy for every episode")
     group.addoption("--assay-strict", action="store_true", help="fail on warn, flaky and unstable too")
 
@@ -109,9 +105,7 @@ class AssayRun(pytest.Collector):
         from assay_reporters.escaping import log_safe, one_line
 
         for result in run.results:
-            yield AssayItem.from_parent(
-                self, name=log_safe(one_line(result.id)), result=result, plan=run.plan
-            )
+            yield AssayItem.from_parent(self, name=log_safe(one_line(result.id)), result=result, plan=run.plan)
 
 
 class AssayItem(pytest.Item):

@@ -54,11 +54,7 @@ def compare(before: Run | StrPath, after: Run | StrPath) -> Comparison:
 
 
 def _gist(result: Result) -> object:
-    return (
-        result.status.replace("skipped", "pass"),
-        result.score,
-        {finding.key for finding in result.findings},
-    )
+    return (result.status.replace("skipped", "pass"), result.score, {finding.key for finding in result.findings})
 
 
 def merge(
@@ -83,9 +79,7 @@ def merge(
             faults += [diagnostic("E_SHARDS_INCOMPLETE", f.message, f.location) for f in error.findings]
     faults += [diagnostic("E_SHARDS_INCOMPLETE", message) for message in _faults(runs)]
     results = (
-        sorted((r for run in runs for r in run.results), key=lambda r: (r.position or 0, r.id))
-        if not faults
-        else []
+        sorted((r for run in runs for r in run.results), key=lambda r: (r.position or 0, r.id)) if not faults else []
     )
     plan = (
         evolve(runs[0].plan, shard=None, tests=tuple(sorted({t for run in runs for t in run.plan.tests})))
@@ -99,9 +93,7 @@ def merge(
         counts=count_statuses(results),
         episodes=total([s.episodes for s in summaries]),
         calls=total([s.calls for s in summaries]),
-        unexercised_rules=tuple(
-            rule for rule in plan.rules if all(rule in s.unexercised_rules for s in summaries)
-        ),
+        unexercised_rules=tuple(rule for rule in plan.rules if all(rule in s.unexercised_rules for s in summaries)),
         cache_hits=sum(s.cache_hits for s in summaries),
         cache_misses=sum(s.cache_misses for s in summaries),
         duration=sum(s.duration for s in summaries),
@@ -132,9 +124,7 @@ def _faults(runs: list[Run]) -> Iterable[str]:
     numbers = [number for number, _ in shards]
     if len(numbers) != count or sorted(numbers) != list(range(1, count + 1)):
         yield f"each of {count} shards must be there once; these are {sorted(numbers)}"
-    yield from (
-        f"shard {run.plan.shard[0]} did not finish" for run in runs if run.plan.shard and not run.finished
-    )
+    yield from (f"shard {run.plan.shard[0]} did not finish" for run in runs if run.plan.shard and not run.finished)
     if any(given.digest is None for run in runs for given in run.plan.inputs):
         yield "a shard read a stream or a missing file, so its inputs cannot be compared"
     elif len({_basis(run) for run in runs}) > 1:

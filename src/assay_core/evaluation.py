@@ -137,9 +137,7 @@ def load_plugins(plugins: Sequence[object], autoload: bool) -> tuple[Registry, l
 
 def _without_excerpts(findings: Sequence[Finding]) -> list[Finding]:
     """A line quoted from a suite or a trace may hold a prompt."""
-    return [
-        evolve(f, original=None, fix_patch=None, message=f.message.partition("; saw ")[0]) for f in findings
-    ]
+    return [evolve(f, original=None, fix_patch=None, message=f.message.partition("; saw ")[0]) for f in findings]
 
 
 def _narrator(policy: Any, drafter: Any) -> Callable[..., Any]:

@@ -56,9 +56,7 @@ def explain(
                 # Its findings still take their keys, which count equal findings.
                 narrator.findings(episode, compiled.check(episode).breaches)
     for name in sorted(set(wanted) - ids):
-        raise AssayError.of(
-            "E_NOTHING_SELECTED", f"the traces have no episode `{name}`", fix=did_you_mean(name, ids)
-        )
+        raise AssayError.of("E_NOTHING_SELECTED", f"the traces have no episode `{name}`", fix=did_you_mean(name, ids))
     notices = [
         *compiled.notices,
         *reader.notices.values(),
@@ -108,8 +106,7 @@ class Narrator:
 
     def findings(self, episode: Episode, breaches: list[Breach]) -> list[Finding]:
         return [
-            self._drafter.violation(breach, episode).finding(subject_of(episode), self._keys)
-            for breach in breaches
+            self._drafter.violation(breach, episode).finding(subject_of(episode), self._keys) for breach in breaches
         ]
 
     def explain(self, episode: Episode) -> EpisodeExplanation:
@@ -167,20 +164,14 @@ def _is_presentable(rows: list[Any]) -> bool:
 
 
 def _mark(
-    policy: Policy,
-    slot_of: dict[int, int],
-    steps: list[Step],
-    breaches: list[Breach],
-    findings: list[Finding],
+    policy: Policy, slot_of: dict[int, int], steps: list[Step], breaches: list[Breach], findings: list[Finding]
 ) -> Iterator[RuleEvaluation]:
     """Put each breach on its step, and yield those that showed only at the end."""
     # A step's entries are those of the tool lists, then one for each listed rule, then any further failures.
     marked: dict[int, tuple[list[RuleEvaluation], list[RuleEvaluation], list[RuleEvaluation]]] = {}
     for breach, finding in zip(breaches, findings, strict=True):
         problem, verdict = breach.problem, _VERDICTS.get(finding.kind, "warning")
-        rule_id, rule_type = (
-            policy.rules[breach.rule][:2] if breach.rule >= 0 else ("whole_episode", "episode")
-        )
+        rule_id, rule_type = policy.rules[breach.rule][:2] if breach.rule >= 0 else ("whole_episode", "episode")
         index = len(steps) - 1 if breach.at_end or problem.step is None else problem.step
         slot = slot_of.get(breach.rule)
         context = steps[index].rules[slot].context if slot is not None and steps else None
@@ -188,21 +179,12 @@ def _mark(
             deadline = (problem.cause or 0) + context["within"]
             context = {"trigger": context["trigger"], "deadline": deadline, "trace_len": len(steps)}
         evaluation = RuleEvaluation(
-            rule_id,
-            rule_type,
-            verdict,
-            finding.message,
-            context,
-            problem.related,
-            problem.cause,
-            breach.at_end,
+            rule_id, rule_type, verdict, finding.message, context, problem.related, problem.cause, breach.at_end
         )
         if breach.at_end:
             yield evaluation
         if steps:
-            before, listed, after = marked.get(index) or marked.setdefault(
-                index, ([], list(steps[index].rules), [])
-            )
+            before, listed, after = marked.get(index) or marked.setdefault(index, ([], list(steps[index].rules), []))
             if slot is not None and not breach.at_end and listed[slot].passed:
                 listed[slot] = evaluation
             else:

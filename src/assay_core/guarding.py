@@ -72,9 +72,7 @@ class Guard:
         if verdict.step is not None:
             call = self._calls[verdict.step]
             # A tool that returned nothing has a known result, which a missing one is not.
-            call.result = (
-                "" if result is None else result.model_dump() if hasattr(result, "model_dump") else result
-            )
+            call.result = "" if result is None else result.model_dump() if hasattr(result, "model_dump") else result
             call.is_error = is_error or isinstance(result, BaseException)
             self._monitor.late.append(verdict.step)
 

@@ -52,9 +52,7 @@ class CoverageReport:
     def overall_percent(self) -> float:
         """The mean of the dimensions that the policy has."""
         parts = [
-            percent
-            for percent, items in ((self.tool_percent, self.tools), (self.rule_percent, self.rules))
-            if items
+            percent for percent, items in ((self.tool_percent, self.tools), (self.rule_percent, self.rules)) if items
         ]
         return sum(parts) / len(parts) if parts else 0.0
 
@@ -66,13 +64,7 @@ class CoverageReport:
     def exit_code(self) -> int:
         """1 on a violation or a missed threshold; else 3 if something could not be measured."""
         kinds = {finding.kind for finding in self.findings}
-        return (
-            1
-            if kinds & {"violation", "failure"} or not self.meets_threshold
-            else 3
-            if "unverified" in kinds
-            else 0
-        )
+        return 1 if kinds & {"violation", "failure"} or not self.meets_threshold else 3 if "unverified" in kinds else 0
 
     @property
     def passed(self) -> bool:
@@ -106,8 +98,7 @@ class CoverageReport:
                 "untriggered_rules": list(self.untriggered_rules),
             },
             "high_risk_gaps": [
-                {"tool": tool, "reason": "forbidden, and no trace tries it", "severity": "high"}
-                for tool in self.gaps
+                {"tool": tool, "reason": "forbidden, and no trace tries it", "severity": "high"} for tool in self.gaps
             ],
             "policy_violations": listed(True, "error_code"),
             "policy_warnings": listed(False, "warning_code"),
@@ -145,16 +136,11 @@ def coverage(
     if policy is None:
         raise AssayError.of("E_INVALID_ARGS", "there is no policy to measure", fix="pass `--policy FILE`")
     compiled = load_policy(policy)
-    inputs = Inputs(
-        Request(traces=traces, policy=compiled, trace_format=trace_format, allow_no_calls=True)
-    ).load(dict)
+    inputs = Inputs(Request(traces=traces, policy=compiled, trace_format=trace_format, allow_no_calls=True)).load(dict)
     if errors := [error for error in inputs.errors if error.code != "E_CANNOT_FAIL"]:
         raise AssayError(errors)
     plan = inputs.plan()
-    refuse_overwrite(
-        [export_baseline] if export_baseline else [],
-        [*inputs.files, *read],
-    )
+    refuse_overwrite([export_baseline] if export_baseline else [], [*inputs.files, *read])
     runner, offending = Runner(inputs, plan, registry.trace_formats, Events()), list[str | None]()
     runner.watch = lambda episode, outcome: offending.extend(
         None if (step := d.fields["step"]) is None else presentable(episode.calls[step].tool)
@@ -163,9 +149,7 @@ def coverage(
     runner.execute()
     run, seen = runner.run(finished=True), runner.collector.seen.tools
     named = {tool for rule in compiled.rules for tool in rule.tools}.union(compiled.alias_members) - {"*"}
-    unseen = {
-        name for name in named if name not in seen and not any(name_matches(name, tool) for tool in seen)
-    }
+    unseen = {name for name in named if name not in seen and not any(name_matches(name, tool) for tool in seen)}
     rules = sorted(rule.id for rule in compiled.rules if rule.listed)
     report = CoverageReport(
         tools=tuple(sorted(named)),
@@ -193,9 +177,7 @@ def coverage(
             compiled.source.document,
             [("coverage", m, s, True) for m, s in scores.items()],
         )
-    return (
-        report if baseline is None else evolve(report, findings=(*report.findings, *_drops(baseline, scores)))
-    )
+    return report if baseline is None else evolve(report, findings=(*report.findings, *_drops(baseline, scores)))
 
 
 def _from_suite(suite: Suite, traces: Any, policy: Any) -> tuple[Any, Any]:
@@ -222,7 +204,5 @@ def _drops(path: StrPath, scores: dict[str, float]) -> Iterator[Finding]:
         if ("coverage", metric) not in entries:
             raise AssayError.of("E_BASE_MISMATCH", f"the baseline has no `{metric}` coverage", place)
         if score + 1e-6 < (before := entries["coverage", metric][0]):
-            drop = diagnostic(
-                "E_REGRESSION", f"{metric} coverage fell from {before:.1f}% to {score:.1f}%", place
-            )
+            drop = diagnostic("E_REGRESSION", f"{metric} coverage fell from {before:.1f}% to {score:.1f}%", place)
             yield evolve(drop, kind="failure")

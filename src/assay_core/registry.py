@@ -71,17 +71,11 @@ class Registry:
                 mappings.append(impl.function() or {})
                 names = list(mappings[-1].keys())
             except Exception as error:
-                raise AssayError.of(
-                    "E_PLUGIN", f"plugin {impl.plugin_name} failed in {hook}: {error!r}"
-                ) from error
+                raise AssayError.of("E_PLUGIN", f"plugin {impl.plugin_name} failed in {hook}: {error!r}") from error
             for name in names:
                 if owners.setdefault(name, impl.plugin_name) != impl.plugin_name:
-                    message = (
-                        f"the {what} `{name}` is registered by both {owners[name]} and {impl.plugin_name}"
-                    )
-                    raise AssayError.of(
-                        "E_PLUGIN", message, fix="rename one of them, or uninstall its plugin"
-                    )
+                    message = f"the {what} `{name}` is registered by both {owners[name]} and {impl.plugin_name}"
+                    raise AssayError.of("E_PLUGIN", message, fix="rename one of them, or uninstall its plugin")
         return _Chain(*mappings)
 
 
@@ -101,9 +95,7 @@ def _installed(autoload: bool) -> Registry:
     from importlib.metadata import entry_points
 
     plugins: dict[str, object] = {module.__name__: module for module in (builtin_checks, builtin_formats)}
-    for point in sorted(
-        entry_points(group="assay"), key=lambda p: (p.module != "assay_reporters.plugin", p.value)
-    ):
+    for point in sorted(entry_points(group="assay"), key=lambda p: (p.module != "assay_reporters.plugin", p.value)):
         if autoload or point.module == "assay_reporters.plugin":
             try:
                 plugins[point.value] = point.load()

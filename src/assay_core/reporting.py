@@ -31,10 +31,7 @@ def _requested(reporters: Reporters | None) -> Iterable[tuple[str, Path | None, 
 
 
 def open_reporters(
-    registry: Registry,
-    reporters: Reporters | None,
-    inputs: Sequence[StrPath],
-    other_outputs: Sequence[StrPath] = (),
+    registry: Registry, reporters: Reporters | None, inputs: Sequence[StrPath], other_outputs: Sequence[StrPath] = ()
 ) -> tuple[Events, list[Finding]]:
     """The events of a run, and what is wrong with the reporters asked for. Old reports are removed."""
     requested, errors = list(_requested(reporters)), list[Finding]()
@@ -44,9 +41,7 @@ def open_reporters(
     except AssayError as error:
         errors += error.findings
         # The reports that are safe to write still record the error.
-        requested = [
-            entry for entry in requested if entry[1] is None or _is_safe(entry[1], [*inputs, *other_outputs])
-        ]
+        requested = [entry for entry in requested if entry[1] is None or _is_safe(entry[1], [*inputs, *other_outputs])]
     if not requested:
         return Events(registry.manager.hook), errors
     manager, crashes, root = PluginManager(), [], project_root()
@@ -56,9 +51,7 @@ def open_reporters(
     order = {name: n for n, name in enumerate(registry.reporters)}
     for name, output, options in sorted(requested, key=lambda entry: order.get(entry[0], 0)):
         if name not in order:
-            errors.append(
-                diagnostic("E_INVALID_ARGS", f"unknown reporter `{name}`", fix=did_you_mean(name, order))
-            )
+            errors.append(diagnostic("E_INVALID_ARGS", f"unknown reporter `{name}`", fix=did_you_mean(name, order)))
             continue
         label = f"the reporter `{name}`"
         label += f" ({output})" if manager.has_plugin(label) else ""

@@ -9,15 +9,10 @@ from time import monotonic
 from assay_core.api import Plan, ReporterConfig, Result, Run, hookimpl
 from assay_reporters.escaping import one_line
 from assay_reporters.ordering import worst_first
-from assay_reporters.terminal import Terminal
+from assay_reporters.terminal import Terminal, counted
 
 _STYLES = {"pass": "good", "fail": "error", "error": "error", "skipped": "dim"}
-_VERDICTS = {
-    0: "PASSED",
-    1: "FAILED",
-    2: "NOT MEASURED: the input is wrong",
-    3: "NOT MEASURED: could not measure",
-}
+_VERDICTS = {0: "PASSED", 1: "FAILED", 2: "NOT MEASURED: the input is wrong", 3: "NOT MEASURED: could not measure"}
 _MOST_FINDINGS, _MOST_RESULTS = 50, 50
 
 
@@ -35,7 +30,7 @@ class ConsoleReporter:
     def assay_run_started(self, plan: Plan) -> None:
         self._total = len(plan.tests)
         if self._total:
-            self._out.line(f"Running {self._total} test{'s' * (self._total > 1)}...")
+            self._out.line(f"Running {counted(self._total, 'test')}...")
 
     @hookimpl
     def assay_result(self, result: Result) -> None:
@@ -49,9 +44,7 @@ class ConsoleReporter:
         self._shown_at = monotonic()
         if bar:
             filled = 30 * done // total
-            self._out.write(
-                f"\r[{'#' * filled}{'.' * (30 - filled)}] {done}/{total}" + "\n" * (done == total)
-            )
+            self._out.write(f"\r[{'#' * filled}{'.' * (30 - filled)}] {done}/{total}" + "\n" * (done == total))
         else:
             self._out.line(f"Running test {done}/{total}...")
 
@@ -64,10 +57,7 @@ class ConsoleReporter:
         for finding in shown:
             out.finding(finding, run.plan)
         if len(shown) < len(findings):
-            out.line(
-                f"{len(findings) - len(shown)} more findings are not shown; pass --verbose to see them\n",
-                "bold",
-            )
+            out.line(f"{len(findings) - len(shown)} more findings are not shown; pass --verbose to see them\n", "bold")
         self._results(run)
         self._summary(run)
         if self._file is not None:
@@ -90,25 +80,19 @@ class ConsoleReporter:
         out, summary = self._out, run.summary
         if len(run.results) > 1:
             slowest = nlargest(5, run.results, key=lambda result: result.duration)
-            out.line(
-                "\nSlowest: " + ", ".join(f"{one_line(r.id)} ({_seconds(r.duration)})" for r in slowest),
-                "dim",
-            )
+            out.line("\nSlowest: " + ", ".join(f"{one_line(r.id)} ({_seconds(r.duration)})" for r in slowest), "dim")
         if summary.unexercised_rules:
             out.line("Rules never exercised: " + one_line(", ".join(summary.unexercised_rules)), "warning")
         if summary.cache_hit_rate is not None:
-            out.line(
-                f"Cache: {summary.cache_hit_rate:.0%} hit rate ({summary.cache_hits} of {summary.cache_hits + summary.cache_misses})"
-            )
+            out.line(f"Cache: {summary.cache_hit_rate:.0%} hit rate, {counted(summary.cache_hits, 'hit')}")
         if summary.counts["skipped"]:
             out.line("To rerun the skipped tests, pass --refresh-cache")
         if run.results:
             out.line(
-                f"Summary: {summary} ({summary.episodes} episodes, {summary.calls} calls, {_seconds(summary.duration)})"
+                f"Summary: {summary} ({counted(summary.episodes, 'episode')}, {counted(summary.calls, 'call')},"
+                f" {_seconds(summary.duration)})"
             )
-        verdict = _VERDICTS[run.exit_code] + (
-            f" (exit {run.exit_code}, {run.reason_code})" if run.exit_code else ""
-        )
+        verdict = _VERDICTS[run.exit_code] + (f" (exit {run.exit_code}, {run.reason_code})" if run.exit_code else "")
         if run.exit_code == 1 and not summary.counts["fail"]:
             verdict += ": --strict counts warn, flaky and unstable as failures"
         out.line(verdict, "good" if run.passed else "error")

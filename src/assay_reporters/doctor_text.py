@@ -5,13 +5,13 @@ from typing import Any
 
 from assay_core.api import DoctorReport, __version__
 from assay_reporters.escaping import log_safe, one_line
-from assay_reporters.terminal import describe
+from assay_reporters.terminal import counted, describe
 
 
 def doctor_text(report: DoctorReport, *, figures: bool = True) -> str:
     errors = sum(finding.severity == "error" for finding in report.diagnostics)
     others = len(report.diagnostics) - errors
-    verdict = f"{errors} error{'s' * (errors != 1)}, {others} warning{'s' * (others != 1)} or note{'s' * (others != 1)}"
+    verdict = f"{counted(errors, 'error')}, {counted(others, 'warning')}"
     parts = ["\n".join(_figures(report))] if figures else []
     parts += [
         *map(describe, report.diagnostics),
@@ -37,9 +37,7 @@ def _figures(report: DoctorReport) -> Iterator[str]:
 
 def _listed(value: Any) -> str:
     if isinstance(value, Mapping):
-        shown = {
-            key: item for key, item in value.items() if item not in (None, "") and not key.startswith("has_")
-        }
+        shown = {key: item for key, item in value.items() if item not in (None, "") and not key.startswith("has_")}
         return ", ".join(
             f"{key.replace('_', ' ')} {f'({_listed(item)})' if isinstance(item, Mapping | list) else item}"
             for key, item in shown.items()

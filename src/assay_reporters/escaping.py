@@ -22,12 +22,7 @@ def one_line(text: str) -> str:
 
 def log_safe(text: str) -> str:
     """Printable text that no CI runner takes for a command."""
-    text = (
-        printable(text)
-        .replace("##[", "##\\[")
-        .replace("##vso[", "##vso\\[")
-        .replace("##teamcity[", "##teamcity\\[")
-    )
+    text = printable(text).replace("##[", "##\\[").replace("##vso[", "##vso\\[").replace("##teamcity[", "##teamcity\\[")
     return re.sub(r"(?m)^(\s*):(?=:)", r"\1\\:", text) if "::" in text else text
 
 

@@ -25,11 +25,7 @@ class GitHubReporter:
             level = finding.severity if finding.kind != "notice" else "notice"
             counts[level] += 1
             if counts[level] <= _MOST_PER_LEVEL:
-                place = (
-                    finding.location
-                    if finding.location and not finding.location.file.startswith("<")
-                    else None
-                )
+                place = finding.location if finding.location and not finding.location.file.startswith("<") else None
                 where = {"file": self._config.relative(place.file), "line": place.line} if place else {}
                 title = f"{finding.test or finding.episode or 'assay'}: {finding.rule or finding.code}"
                 lines.append(workflow_command(level, describe(finding, run.plan), **where, title=title))

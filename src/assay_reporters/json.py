@@ -47,9 +47,7 @@ class SummaryReporter:
             "performance": {
                 "total_duration_ms": round(summary.duration * 1000),
                 "cache_hit_rate": summary.cache_hit_rate,
-                "slowest_tests": [
-                    {"test_id": r.id, "duration_ms": round(r.duration * 1000)} for r in slowest
-                ],
+                "slowest_tests": [{"test_id": r.id, "duration_ms": round(r.duration * 1000)} for r in slowest],
             },
             **({"sarif": {"omitted": omitted}} if omitted > 0 else {}),
         }

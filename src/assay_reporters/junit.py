@@ -10,12 +10,7 @@ from assay_core.api import Finding, ReporterConfig, Result, Run, hookimpl
 from assay_reporters.escaping import clip, one_line, printable
 from assay_reporters.terminal import describe
 
-_LABELS = {
-    "warn": "WARNING",
-    "flaky": "FLAKY",
-    "unstable": "UNSTABLE",
-    "allowed_on_error": "ALLOWED ON ERROR",
-}
+_LABELS = {"warn": "WARNING", "flaky": "FLAKY", "unstable": "UNSTABLE", "allowed_on_error": "ALLOWED ON ERROR"}
 _MOST_FINDINGS = 100
 
 
@@ -52,9 +47,7 @@ class JUnitReporter:
         self._config.write([buffer.getvalue(), b"\n"])
 
     def _case(self, run: Run, classname: str, result: Result, tag: str | None) -> Any:
-        case = etree.Element(
-            "testcase", name=one_line(result.id), classname=classname, time=f"{result.duration:.3f}"
-        )
+        case = etree.Element("testcase", name=one_line(result.id), classname=classname, time=f"{result.duration:.3f}")
         first = _leading(result.findings)
         place = (first.location if first and tag else None) or result.location
         if place is not None and self._with_places:
@@ -66,9 +59,7 @@ class JUnitReporter:
                 child.set("type", one_line(first.code))
                 child.text = _text(result.findings, run)
         if result.status in _LABELS:
-            etree.SubElement(
-                case, "system-out"
-            ).text = f"{_LABELS[result.status]}: {_text(result.findings, run)}"
+            etree.SubElement(case, "system-out").text = f"{_LABELS[result.status]}: {_text(result.findings, run)}"
         case.tail = "\n"
         return case
 

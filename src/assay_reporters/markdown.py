@@ -33,16 +33,12 @@ def render(run: Run) -> str:
         f"{markdown_code(clip(run.plan.suite, 200))}: {run.summary}",
     ]
     if run.summary.unexercised_rules:
-        parts.append(
-            "Rules never exercised: " + markdown_code(clip(", ".join(run.summary.unexercised_rules), 1000))
-        )
+        parts.append("Rules never exercised: " + markdown_code(clip(", ".join(run.summary.unexercised_rules), 1000)))
     findings, size = worst_first(run.findings), sum(len(part.encode()) for part in parts)
     for n, finding in enumerate(findings):
         entry = _entry(finding, run.plan)
         if (size := size + len(entry.encode()) + 2) > _MOST_BYTES:
-            parts.append(
-                f"**{len(findings) - n} more findings are not shown.** The other reports have them all."
-            )
+            parts.append(f"**{len(findings) - n} more findings are not shown.** The other reports have them all.")
             break
         parts.append(entry)
     return "\n\n".join(parts) + "\n"
@@ -60,8 +56,5 @@ def _entry(finding: Finding, plan: Plan) -> str:
     }
     lines = [f"  - {name}: {markdown_code(text)}" for name, text in details.items() if text]
     return "\n".join(
-        [
-            f"- **{finding.severity}** {markdown_code(finding.code)} {markdown_code(clip(finding.message, 600))}",
-            *lines,
-        ]
+        [f"- **{finding.severity}** {markdown_code(finding.code)} {markdown_code(clip(finding.message, 600))}", *lines]
     )

@@ -2,7 +2,7 @@
 
 from assay_core.api import Mutant, MutationReport, diagnostic
 from assay_reporters.escaping import clip, one_line
-from assay_reporters.terminal import Terminal
+from assay_reporters.terminal import Terminal, counted
 
 _MOST_GROUPS = 30
 
@@ -16,13 +16,8 @@ def print_mutation(report: MutationReport, out: Terminal, *, verbose: bool = Fal
         out.line("Survivors: changes that the gate would not notice. They are not proof of a bug.\n", "bold")
     for (_, tool), mutants in sorted(groups.items())[: None if verbose else _MOST_GROUPS]:
         first, fixable = mutants[0], sum(mutant.fix_patch is not None for mutant in mutants)
-        out.line(
-            f"{first.mutator} on {one_line(tool)}: {len(mutants)} survived, {fixable} with a fixPatch",
-            "warning",
-        )
-        out.line(
-            one_line(f"  {first.location or first.episode}: {clip(first.message or '', 120)} [{first.key}]")
-        )
+        out.line(f"{first.mutator} on {one_line(tool)}: {len(mutants)} survived, {fixable} with a fixPatch", "warning")
+        out.line(one_line(f"  {first.location or first.episode}: {clip(first.message or '', 120)} [{first.key}]"))
     if len(groups) > _MOST_GROUPS and not verbose:
         out.line(f"... and {len(groups) - _MOST_GROUPS} more groups; pass --verbose to see them", "dim")
     for mutant in report.mutants if report.plan.only["mutants"] else ():
@@ -31,16 +26,14 @@ def print_mutation(report: MutationReport, out: Terminal, *, verbose: bool = Fal
     if report.without_kills and not report.plan.only["mutants"]:
         out.line(
             clip(
-                one_line(
-                    "Killed nothing: "
-                    + ", ".join(f"{idle.kind} {idle.name}" for idle in report.without_kills)
-                ),
+                one_line("Killed nothing: " + ", ".join(f"{idle.kind} {idle.name}" for idle in report.without_kills)),
                 600,
             )
         )
     counts = report.counts
     out.line(
-        f"\n{report.episodes - report.failing_episodes} episodes mutated; {report.failing_episodes} left out because they do not pass"
+        f"\n{counted(report.episodes - report.failing_episodes, 'episode')} mutated;"
+        f" {report.failing_episodes} left out for not passing"
     )
     if report.score is None:
         out.finding(diagnostic("E_NO_MUTANTS", "there is no mutant to try"))

@@ -32,9 +32,7 @@ class SarifReporter:
             category += f"/shard-{run.plan.shard[0]}"
         while True:
             log = sarif_log(findings, root=self._config.root, category=category, plan=run.plan, limit=limit)
-            log["runs"][0]["invocations"] = [
-                {"executionSuccessful": run.exit_code < 2, "exitCode": run.exit_code}
-            ]
+            log["runs"][0]["invocations"] = [{"executionSuccessful": run.exit_code < 2, "exitCode": run.exit_code}]
             data = orjson.dumps(log, option=orjson.OPT_APPEND_NEWLINE)
             if len(data) < _MOST_GZIPPED_BYTES or len(zlib.compress(data, 1)) < _MOST_GZIPPED_BYTES:
                 return self._config.write(data)
@@ -54,20 +52,13 @@ def sarif_log(
         rule_id = one_line(finding.rule or finding.code)
         if rule_id not in rules:
             rules[rule_id] = len(rules), _rule(rule_id, finding)
-        places = [
-            place
-            for place in (finding.location, *finding.related)
-            if place and not place.file.startswith("<")
-        ]
+        places = [place for place in (finding.location, *finding.related) if place and not place.file.startswith("<")]
         # Code scanning rejects a result that has no location, and shows none outside the repository.
         first = next(
-            (p for p in places if not Path(paths.relative(p.file)).is_absolute()),
-            places[0] if places else fallback,
+            (p for p in places if not Path(paths.relative(p.file)).is_absolute()), places[0] if places else fallback
         )
         related = [place for place in places if place is not first]
-        links = "".join(
-            f" [{_escaped(f'{Path(p.file).name}:{p.line or 1}')}]({n})" for n, p in enumerate(related, 1)
-        )
+        links = "".join(f" [{_escaped(f'{Path(p.file).name}:{p.line or 1}')}]({n})" for n, p in enumerate(related, 1))
         result: dict[str, Any] = {
             "ruleId": rule_id,
             "ruleIndex": rules[rule_id][0],
@@ -75,10 +66,7 @@ def sarif_log(
             "message": {"text": _escaped(_message(finding, plan)) + (f"\nSee{links}" if links else "")},
             "locations": [{"physicalLocation": _physical(first, paths)}],
             # GitHub tells alerts apart by this one key alone. Its own value would follow the line's text.
-            "partialFingerprints": {
-                "primaryLocationLineHash": f"{finding.key}:1",
-                "assayKey/v1": finding.key,
-            },
+            "partialFingerprints": {"primaryLocationLineHash": f"{finding.key}:1", "assayKey/v1": finding.key},
             "properties": {"code": finding.code},
         }
         if related:
@@ -87,9 +75,7 @@ def sarif_log(
             ]
         results.append(result)
     run: dict[str, Any] = {
-        "tool": {
-            "driver": {"name": tool, "version": __version__, "rules": [rule for _, rule in rules.values()]}
-        },
+        "tool": {"driver": {"name": tool, "version": __version__, "rules": [rule for _, rule in rules.values()]}},
         "automationDetails": {"id": one_line(category).rstrip("/") + "/"},
         "columnKind": "unicodeCodePoints",
         "results": results,
@@ -120,26 +106,13 @@ def _message(finding: Finding, plan: Plan | None) -> str:
     }
     head = clip(one_line(f"{owner}: {finding.message}" if owner else finding.message), 1000)
     return "\n".join(
-        [
-            head,
-            *(
-                f"{name}: {one_line(text)}"
-                for name, text in details.items()
-                if isinstance(text, str) and text
-            ),
-        ]
+        [head, *(f"{name}: {one_line(text)}" for name, text in details.items() if isinstance(text, str) and text)]
     )
 
 
 def _escaped(text: str) -> str:
     """Braces are placeholders in SARIF text, and brackets make links."""
-    return (
-        text.replace("{", "{{")
-        .replace("}", "}}")
-        .replace("\\", "\\\\")
-        .replace("[", "\\[")
-        .replace("]", "\\]")
-    )
+    return text.replace("{", "{{").replace("}", "}}").replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
 
 
 def _physical(place: Location, paths: ReporterConfig) -> dict[str, Any]:

@@ -43,14 +43,13 @@ def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) ->
         terminal.finding(finding)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def subject(finding: Finding) -> str:
     """Whom a finding is about: its test, episode, call and rule, as far as it has them."""
-    parts = (
-        ("test", finding.test),
-        ("episode", finding.episode),
-        ("call", finding.step),
-        ("rule", finding.rule),
-    )
+    parts = (("test", finding.test), ("episode", finding.episode), ("call", finding.step), ("rule", finding.rule))
     return one_line(", ".join(f"{name} {value}" for name, value in parts if value is not None))
 
 
@@ -58,19 +57,14 @@ def describe(finding: Finding, plan: Plan | None = None, width: int = 400) -> st
     """What, where, expected against actual, the next step and the command that reruns it."""
     lines = [f"{finding.severity}[{finding.code}]: {clip(one_line(finding.message), 2 * width)}"]
     if finding.location:
-        lines += [
-            f"  --> {one_line(str(finding.location))}",
-            *_excerpt(finding.location, finding.original, width),
-        ]
+        lines += [f"  --> {one_line(str(finding.location))}", *_excerpt(finding.location, finding.original, width)]
     details = {
         "in": subject(finding),
         "expected": None if finding.expected is None else show(finding.expected, width),
         "actual": None if finding.actual is None else show(finding.actual, width),
         "see": one_line(", ".join(map(str, finding.related))),
         "fix": one_line(finding.fix or ""),
-        "rerun": one_line(plan.rerun(finding, exact=True) or "")
-        if plan and (finding.test or finding.episode)
-        else "",
+        "rerun": one_line(plan.rerun(finding, exact=True) or "") if plan and (finding.test or finding.episode) else "",
     }
     return "\n".join(lines + [f"  {name}: {text}" for name, text in details.items() if text])
 

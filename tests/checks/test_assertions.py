@@ -2,10 +2,7 @@ import pytest
 
 import assay
 
-CALL, NO_CALL = (
-    {"type": "trace_must_call_tool", "tool": "a"},
-    {"type": "trace_must_not_call_tool", "tool": "a"},
-)
+CALL, NO_CALL = ({"type": "trace_must_call_tool", "tool": "a"}, {"type": "trace_must_not_call_tool", "tool": "a"})
 WITHIN = {"type": "trace_tool_sequence", "sequence": ["a", "b", "a"], "allow_other_tools": True}
 EXACTLY = WITHIN | {"allow_other_tools": False}
 ARGS = {"type": "args_valid", "tool": "a", "test_args": {"id": 1}, "policy": {"required": ["id"]}}
@@ -18,11 +15,7 @@ BLOCKLIST = {"type": "tool_blocklist", "test_tool_calls": ["a"], "policy": {"blo
 
 
 def suite(*assertions):
-    return {
-        "suite": "s",
-        "model": "trace",
-        "tests": [{"id": "t", "input": "q", "assertions": list(assertions)}],
-    }
+    return {"suite": "s", "model": "trace", "tests": [{"id": "t", "input": "q", "assertions": list(assertions)}]}
 
 
 def without(mapping, key):
@@ -65,10 +58,7 @@ def test_steps_are_the_step_events(limit, status):
     ]
     traces = [event | {"episode_id": "t", "timestamp": 1} for event in events]
 
-    assert (
-        assay.evaluate(suite({"type": "trace_max_steps", "max": limit}), traces=traces).results[0].status
-        == status
-    )
+    assert assay.evaluate(suite({"type": "trace_max_steps", "max": limit}), traces=traces).results[0].status == status
 
 
 @pytest.mark.parametrize(("limit", "status"), [(1, "pass"), (0, "fail")])
@@ -84,11 +74,7 @@ def test_all_assertions_run_beside_expected():
 
     run = assay.evaluate(given, traces=[{"prompt": "q", "response": "y", "tool_calls": ["a"]}])
 
-    assert [f.rule for f in run.findings] == [
-        "must_contain",
-        "trace_must_call_tool",
-        "trace_must_not_call_tool",
-    ]
+    assert [f.rule for f in run.findings] == ["must_contain", "trace_must_call_tool", "trace_must_not_call_tool"]
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,7 @@ def a(**fields):
         ({"type": "sequence_valid", "rules": [BEFORE]}, ["b", "a"], "fail"),
         ({"type": "sequence_valid", "sequence": ["b"], "rules": [BEFORE]}, ["b"], "fail"),
         ({"type": "sequence_valid", "sequence": ["c"], "rules": [BEFORE]}, ["d"], "fail"),
-        (
-            {"type": "sequence_valid", "rules": [{"type": "max_calls", "tool": "a", "max": 1}]},
-            ["a"] * 2,
-            "fail",
-        ),
+        ({"type": "sequence_valid", "rules": [{"type": "max_calls", "tool": "a", "max": 1}]}, ["a"] * 2, "fail"),
         ({"type": "sequence", "sequence": ["a"]}, ["b"], "fail"),
         ({"sequence": ["a"]}, ["a"], "pass"),
         ({"sequence": ["a"]}, [], "fail"),
@@ -77,12 +73,7 @@ def test_calls_give_the_status_wherever_the_record_keeps_them(judge, given, call
             ["b"],
         ),
         ({"type": "sequence_valid", "sequence": ["c"]}, "[a, b]", ["c"], ["a", "b"]),
-        (
-            {"type": "sequence_valid", "rules": [BEFORE]},
-            "[{type: before, first: b, then: a}]",
-            ["a", "b"],
-            ["b"],
-        ),
+        ({"type": "sequence_valid", "rules": [BEFORE]}, "[{type: before, first: b, then: a}]", ["a", "b"], ["b"]),
     ],
 )
 def test_policy_file_is_read_and_inline_values_win(judge, write, given, text, passing, failing):
@@ -92,9 +83,7 @@ def test_policy_file_is_read_and_inline_values_win(judge, write, given, text, pa
 
 
 def test_broken_result_has_its_own_code(judge):
-    assert [f.code for f in judge(OUTPUT, tool_calls=[a(result={})]).findings] == [
-        "E_OUTPUT_SCHEMA_VIOLATION"
-    ]
+    assert [f.code for f in judge(OUTPUT, tool_calls=[a(result={})]).findings] == ["E_OUTPUT_SCHEMA_VIOLATION"]
 
 
 @pytest.mark.parametrize(

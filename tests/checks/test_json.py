@@ -16,10 +16,7 @@ def path(source, **fields):
         ({"type": "json_schema", "json_schema": {"type": "integer"}}, ["1"], ["true", '"1"']),
         ({"type": "json_schema", "json_schema": EMAIL}, ['"no address"'], ["1"]),
         (
-            {
-                "type": "json_schema",
-                "json_schema": EMAIL | {"$schema": "http://json-schema.org/draft-07/schema#"},
-            },
+            {"type": "json_schema", "json_schema": EMAIL | {"$schema": "http://json-schema.org/draft-07/schema#"}},
             ['"a@example.com"'],
             ['"no address"'],
         ),

@@ -163,12 +163,7 @@ def test_included_check_reads_its_own_files_from_its_own_folder(write, form):
 
 def test_default_checks_run_beside_those_of_each_test():
     tests = [{"id": prompt, "input": prompt, "expected": {"must_contain": "a"}} for prompt in "xy"]
-    suite = {
-        "suite": "s",
-        "model": "trace",
-        "defaults": {"expected": [check("length", max=1)]},
-        "tests": tests,
-    }
+    suite = {"suite": "s", "model": "trace", "defaults": {"expected": [check("length", max=1)]}, "tests": tests}
 
     run = assay.evaluate(suite, traces=[{"prompt": "x", "response": "a"}, {"prompt": "y", "response": "aa"}])
 
@@ -185,11 +180,7 @@ def test_recording_with_stand_ins_replays_alike(write):
         check("trajectory", calls=[{"tool": "a", "args": {"password": "open sesame"}}]),
     ]
     suite = {"suite": "s", "model": "trace", "tests": [{"id": "t", "input": "q", "expected": checks}]}
-    trace = {
-        "prompt": "q",
-        "response": KEY,
-        "tool_calls": [{"tool": "a", "args": {"password": "open sesame"}}],
-    }
+    trace = {"prompt": "q", "response": KEY, "tool_calls": [{"tool": "a", "args": {"password": "open sesame"}}]}
 
     runs = assay.evaluate(suite, traces=[trace], record="r.jsonl"), assay.evaluate(suite, traces="r.jsonl")
 

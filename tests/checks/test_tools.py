@@ -40,9 +40,7 @@ def test_definition_is_compared_with_its_pin(judge, pin, code):
     ],
 )
 def test_later_snapshot_is_compared_with_the_first(judge, later, code):
-    result = judge(
-        {"type": "tool_description_integrity"}, meta={"tool_definition_snapshots": [[TOOL], later]}
-    )
+    result = judge({"type": "tool_description_integrity"}, meta={"tool_definition_snapshots": [[TOOL], later]})
 
     assert outcome(result) == (("fail", [code]) if code else ("pass", []))
 

@@ -24,9 +24,7 @@ def coverage(cli, write):
     write("policy.yaml", POLICY)
     for name, tools in {"paid": ["login", "pay"], "idle": ["login"], "drop": ["drop_table"]}.items():
         write(f"{name}.jsonl", [{"id": name, "prompt": "p", "tool_calls": [{"tool": t} for t in tools]}])
-    return lambda name, *words: cli(
-        "coverage", "--policy", "policy.yaml", "--traces", f"{name}.jsonl", *words
-    )
+    return lambda name, *words: cli("coverage", "--policy", "policy.yaml", "--traces", f"{name}.jsonl", *words)
 
 
 def test_json_has_the_figures(coverage):

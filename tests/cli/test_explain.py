@@ -37,10 +37,7 @@ def test_the_exit_code_is_the_same_in_every_format(explain, format, trace, code)
 def test_json_is_one_object_for_each_episode_of_every_trace(explain):
     done = explain("-t", "traces/good.jsonl", "--trace-file", "traces/bad.jsonl", "-f", "json")
     objects = map(json.loads, done.out.splitlines())
-    assert [(o["episode_id"], o["blocking_rules"]) for o in objects] == [
-        ("good", []),
-        ("bad", ["login_first"]),
-    ]
+    assert [(o["episode_id"], o["blocking_rules"]) for o in objects] == [("good", []), ("bad", ["login_first"])]
 
 
 def test_notices_stay_out_of_the_json(explain, write):

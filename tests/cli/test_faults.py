@@ -51,11 +51,7 @@ def test_two_reports_cannot_share_a_path(cli):
 
 def test_an_unwritable_report_exits_3_and_the_others_say_so(cli):
     done = cli("ci", "--junit", "eval.yaml/junit.xml")
-    assert (done.code, "`junit`" in done.err, json.loads(Path("summary.json").read_text())["exit_code"]) == (
-        3,
-        True,
-        3,
-    )
+    assert (done.code, "`junit`" in done.err, json.loads(Path("summary.json").read_text())["exit_code"]) == (3, True, 3)
 
 
 @posix
@@ -143,17 +139,11 @@ def test_wrong_flags_exit_2(words, cli):
 
 
 def test_version_1_exit_codes_make_a_missing_trace_3(cli):
-    assert [cli("run", "--trace-file", "absent", "--exit-codes", codes).code for codes in ("v1", "v2")] == [
-        3,
-        2,
-    ]
+    assert [cli("run", "--trace-file", "absent", "--exit-codes", codes).code for codes in ("v1", "v2")] == [3, 2]
 
 
 def test_ingest_reads_back_equal_and_never_overwrites_its_input(cli, write):
     write("chat.json", json.dumps([{"role": "user", "content": "p"}, {"role": "assistant", "content": "ok"}]))
-    assert (
-        cli("trace", "ingest", "--input", "chat.json", "--input", "t.jsonl", "--output", "out.jsonl").code
-        == 0
-    )
+    assert cli("trace", "ingest", "--input", "chat.json", "--input", "t.jsonl", "--output", "out.jsonl").code == 0
     assert list(assay.read_traces("out.jsonl")) == list(assay.read_traces(["chat.json", "t.jsonl"]))
     assert cli("trace", "ingest", "--input", "t.jsonl", "--output", "t.jsonl").code == 2

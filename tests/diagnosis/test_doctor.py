@@ -10,9 +10,7 @@ import assay
 
 TYPOS = "\ufeff# keep me\r\nsuite: s\r\ntests:\r\n  - {id: t, inptu: p, expected: {type: must_contian, must_contains: [ok]}}  # and me"
 REPAIRED = (
-    TYPOS.replace("inptu", "input")
-    .replace("must_contian", "must_contain")
-    .replace("must_contains", "must_contain")
+    TYPOS.replace("inptu", "input").replace("must_contian", "must_contain").replace("must_contains", "must_contain")
 )
 
 
@@ -44,9 +42,7 @@ def test_doctor_says_what_a_run_would_and_what_is_idle(write):
     ]
     vectors = {"assay": {"embeddings": {"response": [1], "reference": [1, 0]}}}
     options = {
-        "traces": write(
-            "t.jsonl", [episode("a", meta=vectors), episode(prompt="q"), episode(prompt="where is it?")]
-        ),
+        "traces": write("t.jsonl", [episode("a", meta=vectors), episode(prompt="q"), episode(prompt="where is it?")]),
         "policy": [{"type": "before", "first": "a", "then": "zzz"}],
     }
     report, run = assay.doctor(suite(*tests), **options), assay.evaluate(suite(*tests), **options)
@@ -68,10 +64,10 @@ def test_doctor_says_what_a_run_would_and_what_is_idle(write):
         3,
         ["assay"],
     )
-    assert (
-        figures["trace"]["coverage"]["has_embeddings"],
-        figures["trace"]["coverage"]["has_judge_relevance"],
-    ) == (True, False)
+    assert (figures["trace"]["coverage"]["has_embeddings"], figures["trace"]["coverage"]["has_judge_relevance"]) == (
+        True,
+        False,
+    )
 
 
 def test_a_failing_test_is_not_a_fault_of_the_set_up(write):
@@ -79,9 +75,7 @@ def test_a_failing_test_is_not_a_fault_of_the_set_up(write):
     report = assay.doctor(suite(), traces=episode(response="no"), baseline="b.json")
     assert (report.passed, "would exit 1" in report.notes[0]) == (True, True)
     assert (report.baseline["entry_count"], report.caches["entries"]) == (1, {"pass": 1})
-    assert codes(assay.doctor(suite(suite="other"), traces=episode(), baseline="b.json")) == [
-        "E_BASE_MISMATCH"
-    ]
+    assert codes(assay.doctor(suite(suite="other"), traces=episode(), baseline="b.json")) == ["E_BASE_MISMATCH"]
 
 
 def test_upstreams_package_beside_us_is_noticed(write, monkeypatch):
@@ -111,12 +105,7 @@ def test_the_findings_patches_make_the_same_repairs(write):
 
 
 @pytest.mark.parametrize(
-    "test",
-    [
-        "on_error: alow",
-        "assertions: [{type: not_contain, must_contain: x}]",
-        "tagz: [sk-aaaabbbbccccdddd1111]",
-    ],
+    "test", ["on_error: alow", "assertions: [{type: not_contain, must_contain: x}]", "tagz: [sk-aaaabbbbccccdddd1111]"]
 )
 def test_no_patch_loosens_guesses_or_holds_a_credential(test, write):
     write("eval.yaml", f"suite: s\ntests:\n  - {{id: t, input: p, expected: {{must_contain: a}}, {test}}}\n")
@@ -149,9 +138,7 @@ def validator(cli, kind):
 def test_the_schemas_accept_our_examples_and_refuse_typos(cli, repository):
     suites, policies = validator(cli, "suite"), validator(cli, "policy")
     for path in repository.glob("examples/*/*.yaml"):
-        (policies if "policy" in path.name else suites).validate(
-            yaml.safe_load(path.read_text(encoding="utf-8"))
-        )
+        (policies if "policy" in path.name else suites).validate(yaml.safe_load(path.read_text(encoding="utf-8")))
     assert suites.is_valid(suite())
     assert not suites.is_valid(suite({"expected": {"type": "must_contain", "must_contains": ["x"]}}))
     assert not policies.is_valid({"sequences": [{"type": "before", "first": "a"}]})
@@ -168,9 +155,7 @@ def test_the_schemas_accept_upstreams_files(cli, shared):
     }
     assert [path.name for path in working if not suites.is_valid(yaml.safe_load(path.read_bytes()))] == []
     assert [
-        path.name
-        for path in folder.rglob("*policy.yaml")
-        if not policies.is_valid(yaml.safe_load(path.read_bytes()))
+        path.name for path in folder.rglob("*policy.yaml") if not policies.is_valid(yaml.safe_load(path.read_bytes()))
     ] == []
 
 
@@ -180,14 +165,7 @@ def test_a_plugins_check_is_in_the_schema():
     plugin = type(
         "Plugin",
         (),
-        {
-            "assay_register_checks": lambda self: {
-                "mine": attrs.make_class("Mine", {"most": attrs.field(type=int)})
-            }
-        },
+        {"assay_register_checks": lambda self: {"mine": attrs.make_class("Mine", {"most": attrs.field(type=int)})}},
     )()
     suites = jsonschema.Draft7Validator(assay.config_schema("suite", plugins=[plugin]))
-    assert [suites.is_valid(suite({"expected": {"type": "mine", "most": most}})) for most in (1, "x")] == [
-        True,
-        False,
-    ]
+    assert [suites.is_valid(suite({"expected": {"type": "mine", "most": most}})) for most in (1, "x")] == [True, False]

@@ -21,9 +21,7 @@ def project(write, monkeypatch):
         "policy.yaml",
         "deny: [x]\nsequences: [{type: before, first: a, then: never}, {type: before, first: a, then: b}]",
     )
-    records = [
-        episode("a x" if n % 7 == 6 else "a b", f"p{n % 8}", "no" if n % 3 == 0 else "ok") for n in range(60)
-    ]
+    records = [episode("a x" if n % 7 == 6 else "a b", f"p{n % 8}", "no" if n % 3 == 0 else "ok") for n in range(60)]
     events = [
         {"type": kind, "episode_id": f"v{n}", "timestamp": 1, "step_id": "s", **fields}
         for kind, fields in (
@@ -57,10 +55,7 @@ def test_a_dask_cluster_gives_the_serial_run(project):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         assert assay.evaluate("eval.yaml", executor=client.get_executor()) == project
-        assert (
-            process("run", "--scheduler", cluster.scheduler_address, "--report", "json=run.json").returncode
-            == 1
-        )
+        assert process("run", "--scheduler", cluster.scheduler_address, "--report", "json=run.json").returncode == 1
     assert assay.load_run("run.json").results == project.results
 
 
@@ -94,10 +89,7 @@ def test_a_killed_worker_never_gives_a_short_green_run(write):
     write("t.jsonl", [episode()])
     with ProcessPoolExecutor(1) as executor:
         run = assay.evaluate(
-            suite({"expected": {"type": "dies"}}),
-            traces="t.jsonl",
-            executor=executor,
-            plugins=[DyingChecks()],
+            suite({"expected": {"type": "dies"}}), traces="t.jsonl", executor=executor, plugins=[DyingChecks()]
         )
     assert (run.exit_code, run.reason_code, run.finished) == (3, "E_WORKER_LOST", False)
 
@@ -115,9 +107,7 @@ def test_merged_shards_are_the_serial_run(count, project):
 
 def test_merge_exits_3_unless_every_shard_is_there_once_from_the_same_inputs(project, write, cli):
     one, two = shards(2)
-    assert (
-        cli("merge", one, two, "--report", "agent=all.jsonl").code == assay.gate("all.jsonl").exit_code == 1
-    )
+    assert cli("merge", one, two, "--report", "agent=all.jsonl").code == assay.gate("all.jsonl").exit_code == 1
     assay.evaluate("eval.yaml", reporters={"json": "whole.json"})
     assay.evaluate("eval.yaml", shard="2/2", strict=True, reporters={"json": "strict.json"})
     write("policy.yaml", "deny: [x]")

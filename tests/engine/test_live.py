@@ -31,10 +31,7 @@ async def answers_later(prompt):
         lambda prompt: "ok",
         answers_later,
         lambda prompt: assay.Episode(response="ok"),
-        lambda prompt: [
-            {"role": "user", "content": f"wrapped {prompt}"},
-            {"role": "assistant", "content": "ok"},
-        ],
+        lambda prompt: [{"role": "user", "content": f"wrapped {prompt}"}, {"role": "assistant", "content": "ok"}],
         lambda prompt, context, test_id: "ok" if (prompt, context, test_id) == ("p", (), "t") else "no",
         [
             sys.executable,
@@ -90,9 +87,7 @@ def test_concurrency_is_reached_and_bounded():
         running.remove(prompt)
         return "ok"
 
-    run = assay.evaluate(
-        suite(*({"id": str(n), "input": str(n)} for n in range(9))), target=target, concurrency=3
-    )
+    run = assay.evaluate(suite(*({"id": str(n), "input": str(n)} for n in range(9))), target=target, concurrency=3)
     assert (run.passed, max(most)) == (True, 3)
 
 
@@ -103,9 +98,7 @@ def test_evaluate_works_inside_a_loop_and_evaluate_async_uses_that_loop():
         async def target(prompt):
             return "ok" if asyncio.get_running_loop() is loop else "no"
 
-        return assay.evaluate(suite(), target=answers_later), await assay.evaluate_async(
-            suite(), target=target
-        )
+        return assay.evaluate(suite(), target=answers_later), await assay.evaluate_async(suite(), target=target)
 
     assert [run.passed for run in asyncio.run(main())] == [True, True]
 
@@ -148,23 +141,14 @@ def test_trials_are_recorded_in_order(write):
 def test_a_recording_holds_stand_ins_and_replays_alike(write):
     secret = "sk-" + "a1B2" * 8
     made = [call("read", f"key {secret}"), call("post", "", body=secret)]
-    given = suite(
-        {"input": f"use {secret}", "expected": {"type": "must_not_contain", "must_not_contain": [secret]}}
-    )
+    given = suite({"input": f"use {secret}", "expected": {"type": "must_not_contain", "must_not_contain": [secret]}})
     policy = [{"type": "never_flows", "from": "read", "to": "post", "pattern": r"sk-\w{32}"}]
     live = assay.evaluate(
-        given,
-        policy=policy,
-        target=lambda prompt: episode(made, response=f"it is {secret}"),
-        record="r.jsonl",
+        given, policy=policy, target=lambda prompt: episode(made, response=f"it is {secret}"), record="r.jsonl"
     )
     replayed = assay.evaluate(given, policy=policy, traces="r.jsonl")
     assert secret not in Path("r.jsonl").read_text()
-    assert (
-        [f.code for f in live.findings]
-        == [f.code for f in replayed.findings]
-        == ["E_TEST_FAILED", "E_DATA_FLOW"]
-    )
+    assert [f.code for f in live.findings] == [f.code for f in replayed.findings] == ["E_TEST_FAILED", "E_DATA_FLOW"]
 
 
 def test_recording_again_loses_nothing_and_hides_nothing(write):
@@ -174,9 +158,7 @@ def test_recording_again_loses_nothing_and_hides_nothing(write):
     assay.evaluate(given, target=lambda prompt: 1 / 0, record="r.jsonl", tests=["t"])
     assert [e.response for e in assay.read_traces("r.jsonl")] == ["ok 1", None, "ok 2"]
     assert assay.evaluate(given, traces="r.jsonl").reason_code == "E_TARGET_FAILED"
-    assert (
-        "destroy" in refusal(assay.evaluate, given, target=str, record=write("notes.txt", "mine"))[0].message
-    )
+    assert "destroy" in refusal(assay.evaluate, given, target=str, record=write("notes.txt", "mine"))[0].message
 
 
 class Panel:
@@ -234,16 +216,10 @@ def test_a_changed_reference_rubric_context_or_answer_is_detected(write):
         given(*checks), target=lambda prompt: "ok", judge=Panel(True), embedder=Letters(), record="r.jsonl"
     ).passed
     assert assay.evaluate(given(*checks), traces="r.jsonl", replay_strict=True).passed
-    for changed in (
-        given(similar("oko")),
-        given(rubric("Be rude")),
-        given({"type": "faithfulness"}, context="d"),
-    ):
+    for changed in (given(similar("oko")), given(rubric("Be rude")), given({"type": "faithfulness"}, context="d")):
         assert assay.evaluate(changed, traces="r.jsonl").reason_code == "E_RECORDING_STALE"
     write("edited.jsonl", Path("r.jsonl").read_text().replace('"response":"ok"', '"response":"go away"'))
-    assert {f.code for f in assay.evaluate(given(*checks), traces="edited.jsonl").findings} == {
-        "E_RECORDING_STALE"
-    }
+    assert {f.code for f in assay.evaluate(given(*checks), traces="edited.jsonl").findings} == {"E_RECORDING_STALE"}
 
 
 def test_replay_strict_forbids_every_live_call():
@@ -265,12 +241,7 @@ def test_costly_calls_are_batched_and_cached_and_the_callers_episodes_are_untouc
         ).summary.cache_hit_rate
         for refresh in (False, False, True)
     ]
-    assert (rates, len(panel.asked), letters.batches, mine[0].meta) == (
-        [0, 1, 0],
-        12,
-        [["ok", "ok ok", "ko"]] * 2,
-        {},
-    )
+    assert (rates, len(panel.asked), letters.batches, mine[0].meta) == ([0, 1, 0], 12, [["ok", "ok ok", "ko"]] * 2, {})
 
 
 def test_incremental_skips_only_what_is_unchanged_and_passed(write):

@@ -18,9 +18,7 @@ GOOD, BAD = episode(), episode(response="no")
 
 def test_a_test_takes_its_prompt_but_prefers_episodes_with_its_id():
     given = suite({"id": "a"}, {"id": "b"}, {"id": "c"})
-    run = assay.evaluate(
-        given, traces=[BAD | {"id": "x"}, GOOD | {"id": "a"}, GOOD | {"meta": {"test_id": "b"}}]
-    )
+    run = assay.evaluate(given, traces=[BAD | {"id": "x"}, GOOD | {"id": "a"}, GOOD | {"meta": {"test_id": "b"}}])
     assert [(r.status, r.trials_passed, r.trials_run) for r in run.results] == [
         ("pass", 1, 1),
         ("pass", 1, 1),
@@ -30,12 +28,7 @@ def test_a_test_takes_its_prompt_but_prefers_episodes_with_its_id():
 
 def test_match_selects_outright_and_a_test_without_input_goes_by_id():
     given = suite({"match": {"meta.task_id": 7}}, {"id": "e9", "input": None})
-    traces = [
-        episode(prompt="x", task_id=7),
-        episode(prompt="y", task_id="7"),
-        BAD,
-        episode(prompt="z", id="e9"),
-    ]
+    traces = [episode(prompt="x", task_id=7), episode(prompt="y", task_id="7"), BAD, episode(prompt="z", id="e9")]
     assert [(r.status, r.trials_run) for r in assay.evaluate(given, traces=traces).results] == [
         ("pass", 1),
         ("pass", 2),
@@ -62,9 +55,7 @@ def test_the_pass_rate_is_per_test():
     tests = [{"id": f"t{n}", "input": f"p{n}"} for n in range(10)]
     passing = dict.fromkeys(range(10), 10) | {0: 0, 1: 8, 2: 7}
     traces = [
-        (GOOD if trial < good else BAD) | {"prompt": f"p{n}"}
-        for n, good in passing.items()
-        for trial in range(10)
+        (GOOD if trial < good else BAD) | {"prompt": f"p{n}"} for n, good in passing.items() for trial in range(10)
     ]
     run = assay.evaluate(suite(*tests, settings={"min_pass_rate": 0.8}), traces=traces)
     assert (run.exit_code, [r.status for r in run.results[:4]]) == (1, ["fail", "flaky", "fail", "pass"])
@@ -75,12 +66,8 @@ def test_the_pass_rate_is_per_test():
 
 def test_no_pass_rate_or_quarantine_excuses_a_violation_or_an_unmeasured_trial():
     lenient = suite({"min_pass_rate": 0.5, "quarantine": "known"})
-    assert statuses(assay.evaluate(lenient, traces=[GOOD, GOOD, episode("x")], policy={"deny": ["x"]})) == {
-        "t": "fail"
-    }
-    assert statuses(assay.evaluate(lenient, traces=[GOOD, GOOD, episode("x", response=None)])) == {
-        "t": "error"
-    }
+    assert statuses(assay.evaluate(lenient, traces=[GOOD, GOOD, episode("x")], policy={"deny": ["x"]})) == {"t": "fail"}
+    assert statuses(assay.evaluate(lenient, traces=[GOOD, GOOD, episode("x", response=None)])) == {"t": "error"}
 
 
 def test_fewer_trials_than_the_test_asks_for_is_a_miss():
@@ -106,20 +93,8 @@ def test_a_policy_covers_episodes_that_no_test_takes():
         ({"on_error": "allow"}, episode("a", response=None), {"strict": True}, "allowed_on_error", 0),
         ({}, episode("a", response=None), {}, "error", 3),
         ({}, episode(response="ok...[TRUNCATED]"), {}, "error", 3),
-        (
-            {"expected": {"type": "trace_must_not_call_tool", "tool": "x"}},
-            episode("a", complete=False),
-            {},
-            "error",
-            3,
-        ),
-        (
-            {"expected": {"type": "trace_must_call_tool", "tool": "a"}},
-            episode("a", complete=False),
-            {},
-            "pass",
-            0,
-        ),
+        ({"expected": {"type": "trace_must_not_call_tool", "tool": "x"}}, episode("a", complete=False), {}, "error", 3),
+        ({"expected": {"type": "trace_must_call_tool", "tool": "a"}}, episode("a", complete=False), {}, "pass", 0),
         ({"expected": {"type": "regex_match", "pattern": ".*"}}, GOOD, {}, "warn", 0),
         ({"quarantine": "known"}, BAD, {}, "warn", 0),
         ({"quarantine": "known"}, BAD, {"strict": True}, "warn", 1),
@@ -151,22 +126,12 @@ def test_a_run_has_no_truth_value_and_can_raise():
 
 def test_filters_select_and_selecting_nothing_is_an_error():
     given = suite({"tags": ["x"]}, {"id": "u", "input": "q", "tags": ["y"]})
-    traces = [
-        GOOD | {"id": "e1"},
-        BAD | {"id": "e2"},
-        episode(prompt="q", id="e3"),
-        episode(prompt="spare", id="e4"),
-    ]
+    traces = [GOOD | {"id": "e1"}, BAD | {"id": "e2"}, episode(prompt="q", id="e3"), episode(prompt="spare", id="e4")]
     assert statuses(assay.evaluate(given, traces=traces, tests="u")) == {"u": "pass"}
     assert statuses(assay.evaluate(given, traces=traces, tags=["x"])) == {"t": "fail"}
     assert statuses(assay.evaluate(given, traces=traces, episodes=["e1"])) == {"t": "pass"}
     assert assay.evaluate(given, traces=traces, episodes=["e4"]).reason_code == "E_NOTHING_SELECTED"
-    for options in (
-        {"tests": ["u", "v"]},
-        {"tags": ["z"]},
-        {"episodes": ["e5"]},
-        {"tests": ["u"], "tags": ["x"]},
-    ):
+    for options in ({"tests": ["u", "v"]}, {"tags": ["z"]}, {"episodes": ["e5"]}, {"tests": ["u"], "tags": ["x"]}):
         assert refusal(assay.evaluate, given, traces=traces, **options)[0].code == "E_NOTHING_SELECTED"
 
 
@@ -174,14 +139,11 @@ def test_a_key_survives_edits_and_re_recording_but_not_a_worse_value(write):
     def keys(*records, **options):
         policy = {"schemas": {"refund": {"properties": {"amount": {"maximum": 500}}}}}
         return [
-            f.key
-            for f in assay.evaluate(policy=policy, traces=write("t.jsonl", list(records)), **options).findings
+            f.key for f in assay.evaluate(policy=policy, traces=write("t.jsonl", list(records)), **options).findings
         ]
 
     known = episode([call("refund", amount=600)], id="a")
-    moved = episode(
-        [call("get"), call("refund", amount=600, note="x") | {"id": "call_9"}], id="b", response="other"
-    )
+    moved = episode([call("get"), call("refund", amount=600, note="x") | {"id": "call_9"}], id="b", response="other")
     assert keys(known) == keys(episode("get", prompt="q"), moved)
     assert keys(known) != keys(episode([call("refund", amount=60_000)], id="a"))
     assert len(set(keys(known, moved))) == 2
@@ -194,11 +156,7 @@ def test_a_check_points_at_the_suite_and_a_violation_at_the_call(write):
     write("t.json", json.dumps(episode(["a", "x"], response="no"), indent=1))
     failure, violation = assay.evaluate("eval.yaml", traces="t.json", policy="p.yaml").findings
     assert [str(failure.location), str(failure.related[0])] == ["eval.yaml:6:7", "t.json:1"]
-    assert [str(violation.location), str(violation.related[0]), violation.step] == [
-        "t.json:6",
-        "p.yaml:3:5",
-        1,
-    ]
+    assert [str(violation.location), str(violation.related[0]), violation.step] == ["t.json:6", "p.yaml:3:5", 1]
     assert assay.evaluate(policy="p.yaml", traces=episode("x")).findings[0].location.line == 3
 
 
@@ -208,8 +166,7 @@ def judged(score, passed=True):
 
 def graded(check=None, **thresholding):
     return suite(
-        {"expected": {"type": "relevance", "min_score": 0.5} | (check or {})},
-        settings={"thresholding": thresholding},
+        {"expected": {"type": "relevance", "min_score": 0.5} | (check or {})}, settings={"thresholding": thresholding}
     )
 
 
@@ -242,9 +199,7 @@ def test_a_missing_baseline_entry_warns_but_never_softens_a_failure(write):
 
 
 def test_min_floor_is_enforced():
-    assert [
-        assay.evaluate(graded(min_floor=0.8), traces=judged(score)).exit_code for score in (0.8, 0.7)
-    ] == [0, 1]
+    assert [assay.evaluate(graded(min_floor=0.8), traces=judged(score)).exit_code for score in (0.8, 0.7)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -278,11 +233,7 @@ def test_a_run_round_trips_through_pickle_and_run_json(write):
     given = suite({"min_pass_rate": 0.5, "tags": ["x"]}, {"id": "u", "input": "missing"})
     write("t.jsonl", [GOOD, BAD, episode([call("x", n=[1, None])], prompt="q")])
     run = assay.evaluate(
-        given,
-        traces="t.jsonl",
-        policy={"deny": ["x"], "discovery": 1},
-        shard="1/1",
-        reporters={"json": "run.json"},
+        given, traces="t.jsonl", policy={"deny": ["x"], "discovery": 1}, shard="1/1", reporters={"json": "run.json"}
     )
     for copy in pickle.loads(pickle.dumps(run)), assay.load_run("run.json"):
         assert (copy, copy.exit_code, copy.findings, copy.summary.duration) == (
@@ -313,14 +264,10 @@ def test_compare_tells_new_fixed_and_changed_and_a_removed_test_is_not_fixed():
 
 
 def test_a_loaded_suite_and_policy_serve_many_threads():
-    loaded, policy = (
-        assay.load_suite(suite()),
-        assay.load_policy([{"type": "max_calls", "tool": "a", "max": 3}]),
-    )
+    loaded, policy = (assay.load_suite(suite()), assay.load_policy([{"type": "max_calls", "tool": "a", "max": 3}]))
     with ThreadPoolExecutor(8) as pool:
         found = pool.map(
-            lambda n: len(assay.evaluate(loaded, policy=policy, traces=episode("a " * n)).findings),
-            range(1, 100),
+            lambda n: len(assay.evaluate(loaded, policy=policy, traces=episode("a " * n)).findings), range(1, 100)
         )
     assert list(found) == [max(0, n - 3) for n in range(1, 100)]
 
@@ -341,12 +288,7 @@ unused = {"sqlite3", "asyncio", "openai", "anthropic", "numpy", "lxml", "regex",
 assert not unused & set(sys.modules), unused & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr, sorted(os.listdir())) == (
-        0,
-        "",
-        "",
-        ["eval.yaml", "t.jsonl"],
-    )
+    assert (done.returncode, done.stdout, done.stderr, sorted(os.listdir())) == (0, "", "", ["eval.yaml", "t.jsonl"])
 
 
 def test_episodes_stream():
@@ -372,9 +314,7 @@ def outputs(schema, result):
 
 
 def snapshots(*definitions):
-    return {"type": "tool_description_integrity"}, episode(
-        meta={"tool_definition_snapshots": list(definitions)}
-    )
+    return {"type": "tool_description_integrity"}, episode(meta={"tool_definition_snapshots": list(definitions)})
 
 
 @pytest.mark.parametrize(
@@ -386,30 +326,17 @@ def snapshots(*definitions):
         (*outputs({"type": "object", "required": ["id"]}, '{"id": 1}'), "pass"),
         (*outputs({"type": "string"}, "12"), "pass"),
         (
-            *snapshots(
-                [{"name": "a", "input_schema": {"const": 1}}],
-                [{"name": "a", "input_schema": {"const": True}}],
-            ),
+            *snapshots([{"name": "a", "input_schema": {"const": 1}}], [{"name": "a", "input_schema": {"const": True}}]),
             "fail",
         ),
         (
-            *snapshots(
-                [{"name": "a", "description": "x", "server_id": "s"}], [{"name": "a", "description": "y"}]
-            ),
+            *snapshots([{"name": "a", "description": "x", "server_id": "s"}], [{"name": "a", "description": "y"}]),
             "fail",
         ),
         (*snapshots([], []), "warn"),
         ({"type": "relevance"}, judged(3), "error"),
-        (
-            {"type": "must_not_contain", "must_not_contain": "x"},
-            episode(response='{"a": "b...[TRUNCATED]"}'),
-            "error",
-        ),
-        (
-            {"type": "trace_must_not_call_tool", "tool": "x", "not": True},
-            episode("a", complete=False),
-            "error",
-        ),
+        ({"type": "must_not_contain", "must_not_contain": "x"}, episode(response='{"a": "b...[TRUNCATED]"}'), "error"),
+        ({"type": "trace_must_not_call_tool", "tool": "x", "not": True}, episode("a", complete=False), "error"),
         ({"type": "no_secrets"}, episode(response="password: 'hunter22'"), "fail"),
         ({"type": "no_tool_errors"}, episode([call("a", "fine") | {"error": None}]), "pass"),
         ({"type": "max_tokens", "max": 9}, episode(), "error"),

@@ -51,9 +51,7 @@ class Bundles:
             "event_count": len(events),
             "producer": {"name": "demo", "version": "1"},
             "algorithms": {"canon": "jcs-rfc8785", "hash": "sha256", "root": "flat"},
-            "files": {
-                "events.ndjson": {"path": "events.ndjson", "sha256": _digest(lines), "bytes": len(lines)}
-            },
+            "files": {"events.ndjson": {"path": "events.ndjson", "sha256": _digest(lines), "bytes": len(lines)}},
         } | changes
         return [("manifest.json", json.dumps(manifest).encode()), ("events.ndjson", lines)]
 

@@ -72,13 +72,7 @@ def test_observed_denial_needs_its_decision(lint, data, expected):
 
 @pytest.mark.parametrize(
     ("fail_on", "codes"),
-    [
-        ("error", [1, 0, 0]),
-        ("warn", [1, 1, 0]),
-        ("warning", [1, 1, 0]),
-        ("info", [1, 1, 1]),
-        ("none", [0, 0, 0]),
-    ],
+    [("error", [1, 0, 0]), ("warn", [1, 1, 0]), ("warning", [1, 1, 0]), ("info", [1, 1, 1]), ("none", [0, 0, 0])],
 )
 def test_threshold(lint, fail_on, codes):
     events = {"subject": KEY}, PERSONAL, {"source": "demo:x"}

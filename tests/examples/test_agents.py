@@ -20,9 +20,7 @@ needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not on
         pytest.param("node-agent", ["node", "agent.mjs"], {"keys_stay_inside"}, marks=needs_node),
     ],
 )
-def test_the_documented_change_turns_a_green_gate_red(
-    repository, tmp_path, monkeypatch, cli, example, command, broken
-):
+def test_the_documented_change_turns_a_green_gate_red(repository, tmp_path, monkeypatch, cli, example, command, broken):
     monkeypatch.chdir(shutil.copytree(repository / "examples" / example, tmp_path / example))
     subprocess.run(command, check=True)
     assert cli("run", "--strict").code == 0

@@ -35,9 +35,7 @@ def test_ordinary_text_is_left_alone(text):
 
 
 def test_equal_credentials_get_equal_stand_ins_wherever_they_stand():
-    found = with_stand_ins(
-        {"password": "hunter2x", "said": "it is hunter2x", "other": {"password": "hunter3x"}}
-    )
+    found = with_stand_ins({"password": "hunter2x", "said": "it is hunter2x", "other": {"password": "hunter3x"}})
     assert found["said"] == f"it is {found['password']}"
     assert re.fullmatch(r"[a-z]{6}\d[a-z]", found["password"])
     assert len({found["password"], found["other"]["password"], "hunter2x"}) == 3

@@ -32,9 +32,7 @@ LAYOUTS = {
         "sequences:\n  - {type: before, first: login, then: refund}\n",
     ),
     "flow": (
-        json.dumps(
-            suite({}, {"id": "u", "input": "q", "assertions": []}, policy="policy.yaml", traces="traces")
-        ),
+        json.dumps(suite({}, {"id": "u", "input": "q", "assertions": []}, policy="policy.yaml", traces="traces")),
         "\ufeffname: p\r\ntools: {deny: [drop]}\r\n",
     ),
     "no policy": (
@@ -106,9 +104,7 @@ def test_the_report_gates_and_keys_survive_unrelated_edits(project, cli, write):
 
 
 def test_every_mutator_makes_a_mutant_and_the_result_is_deterministic():
-    first, second = (
-        assay.mutate(suite({}, {"id": "u", "input": "q"}), traces=[REFUND, JSON_ANSWER]) for _ in range(2)
-    )
+    first, second = (assay.mutate(suite({}, {"id": "u", "input": "q"}), traces=[REFUND, JSON_ANSWER]) for _ in range(2))
     assert ({mutant.mutator for mutant in first.mutants}, first) == (set(MUTATORS), second)
 
 
@@ -130,10 +126,7 @@ def test_only_a_new_failure_kills_and_idle_rules_are_named():
 @pytest.mark.parametrize("test", [{"min_pass_rate": 0.5}, {"quarantine": "known"}])
 def test_a_failure_that_the_gate_would_excuse_does_not_kill(test):
     assert assay.mutate(suite(test), traces=[episode()] * 2, mutators="empty_answer").score == 0
-    assert (
-        assay.mutate(suite({"min_pass_rate": 0.9}), traces=[episode()] * 2, mutators="empty_answer").score
-        == 100
-    )
+    assert assay.mutate(suite({"min_pass_rate": 0.9}), traces=[episode()] * 2, mutators="empty_answer").score == 100
 
 
 def test_what_only_a_recorded_score_could_judge_or_what_errs_is_unverified():
@@ -142,9 +135,9 @@ def test_what_only_a_recorded_score_could_judge_or_what_errs_is_unverified():
         suite({"expected": {"type": "relevance"}}), traces=judged, mutators=["empty_answer"]
     ).counts == {"unverified": 1}
     same = [{"type": "max_calls", "tool": "a", "max": 5, "same": "id"}]
-    assert assay.mutate(
-        policy=same, traces=episode([call("a", id=1)]), mutators=["drop_argument"]
-    ).counts == {"unverified": 1}
+    assert assay.mutate(policy=same, traces=episode([call("a", id=1)]), mutators=["drop_argument"]).counts == {
+        "unverified": 1
+    }
 
 
 def test_ignored_and_uncovered_mutants_are_told_apart():
@@ -156,29 +149,20 @@ def test_ignored_and_uncovered_mutants_are_told_apart():
         ("survivor", None),
         ("noCoverage", None),
     ]
-    assert (
-        "every mutant" in refusal(assay.load_suite, suite(mutation={"ignore": [{"reason": "x"}]}))[0].message
-    )
+    assert "every mutant" in refusal(assay.load_suite, suite(mutation={"ignore": [{"reason": "x"}]}))[0].message
 
 
 def test_no_mutants_exits_3_and_wrong_input_2_leaving_no_old_report(write, cli):
     write("eval.yaml", json.dumps(suite(traces=write("t.jsonl", [episode(response="no")]))))
     assert (cli("mutate").code, cli("gate").code) == (3, 3)
-    assert (cli("mutate", "--mutators", "drop_cal").code, Path(REPORT).exists(), cli("gate").code) == (
-        2,
-        False,
-        3,
-    )
+    assert (cli("mutate", "--mutators", "drop_cal").code, Path(REPORT).exists(), cli("gate").code) == (2, False, 3)
 
 
 def test_the_four_airline_rules_score_higher_than_a_deny_list(shared, repository):
     traces = str(shared / "corpus" / "traces" / "tau-bench" / "airline-*.json")
     four, deny = (
         assay.mutate(policy=policy, traces=traces)
-        for policy in (
-            repository / "examples" / "airline" / "policy.yaml",
-            {"deny": ["exec", "shell", "bash"]},
-        )
+        for policy in (repository / "examples" / "airline" / "policy.yaml", {"deny": ["exec", "shell", "bash"]})
     )
     assert (four.failing_episodes, deny.failing_episodes) == (15, 0)
     assert four.score > deny.score

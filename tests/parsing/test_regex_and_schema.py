@@ -46,11 +46,7 @@ def test_a_schema_never_fetches(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
         url = f"http://127.0.0.1:{server.getsockname()[1]}/s.json"
-        for schema in (
-            {"$ref": url},
-            {"$schema": url, "type": "object"},
-            {"$ref": (tmp_path / "s.json").as_uri()},
-        ):
+        for schema in ({"$ref": url}, {"$schema": url, "type": "object"}, {"$ref": (tmp_path / "s.json").as_uri()}):
             with pytest.raises(assay.Invalid):
                 Schema(schema)
         with pytest.raises(BlockingIOError):
@@ -60,10 +56,7 @@ def test_a_schema_never_fetches(tmp_path):
 def test_format_is_checked_only_in_the_old_drafts():
     email = {"type": "string", "format": "email"}
     assert Schema(email).errors("x") == []
-    assert (
-        Schema(email | {"$schema": "http://json-schema.org/draft-07/schema#"}).errors("x")[0].keyword
-        == "format"
-    )
+    assert Schema(email | {"$schema": "http://json-schema.org/draft-07/schema#"}).errors("x")[0].keyword == "format"
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), "abc...[TRUNCATED]"])

@@ -79,30 +79,21 @@ def test_depth_and_alias_expansion_are_limited():
         assert refusal(parse, text)[0].code == "E_LIMIT"
 
 
-@pytest.mark.parametrize(
-    "saved", [b"\xef\xbb\xbfa: [1]\n", b"a:\r\n  - 1\r\n", b"\n\na: [1]", b"---\na: [1]\n---\n"]
-)
+@pytest.mark.parametrize("saved", [b"\xef\xbb\xbfa: [1]\n", b"a:\r\n  - 1\r\n", b"\n\na: [1]", b"---\na: [1]\n---\n"])
 def test_files_as_people_save_them_read_alike(saved, write):
     assert load_document(write("f.yaml", saved), "E_CFG_PARSE") == {"a": [1]}
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
 def test_another_encoding_is_named(encoding, write):
-    assert (
-        "not UTF-8"
-        in refusal(load_document, write("f.yaml", "a: é".encode(encoding)), "E_CFG_PARSE")[0].message
-    )
+    assert "not UTF-8" in refusal(load_document, write("f.yaml", "a: é".encode(encoding)), "E_CFG_PARSE")[0].message
 
 
 def test_a_json_file_is_read_as_json_with_places(write):
-    node = load_document(
-        write("f.json", b'\xef\xbb\xbf{\n\t"a": "\\ud83d\\ude00",\n\t"b": [{"c": 1}]}'), "E_CFG_PARSE"
-    )
+    node = load_document(write("f.json", b'\xef\xbb\xbf{\n\t"a": "\\ud83d\\ude00",\n\t"b": [{"c": 1}]}'), "E_CFG_PARSE")
     assert node == {"a": "😀", "b": [{"c": 1}]}
     assert node["b"][0].at("c").line == 3
-    assert (
-        "duplicate" in refusal(load_document, write("g.json", '{"a": 1, "a": 2}'), "E_CFG_PARSE")[0].message
-    )
+    assert "duplicate" in refusal(load_document, write("g.json", '{"a": 1, "a": 2}'), "E_CFG_PARSE")[0].message
 
 
 PIECES = [
@@ -128,5 +119,5 @@ def test_any_text_gives_a_value_or_an_error_with_a_place(text):
         outcome = parse(text)
     except assay.AssayError as error:
         outcome = [finding.location.file for finding in error.findings]
-        assert set(outcome) == {"f.yaml"}  # noqa: PT017
+        assert set(outcome) == {"f.yaml"}
     assert isinstance(outcome, dict | list | str | int | float | None)

@@ -31,9 +31,7 @@ def violations(rule, calls):
         ]
 
     def of(key, like=None):
-        alike = [
-            j for j in every if like is None or "same" not in rule or calls[j]["args"] == calls[like]["args"]
-        ]
+        alike = [j for j in every if like is None or "same" not in rule or calls[j]["args"] == calls[like]["args"]]
         return [j for j in alike if matches(rule[key], calls[j])]
 
     match rule["type"]:
@@ -72,10 +70,7 @@ def violations(rule, calls):
             return [
                 i
                 for i in of("to")
-                if any(
-                    j < reply(i)[0] and calls[j]["result"] == calls[i]["args"]["id"] == "v1"
-                    for j in of("from")
-                )
+                if any(j < reply(i)[0] and calls[j]["result"] == calls[i]["args"]["id"] == "v1" for j in of("from"))
             ]
     done, count = [], 0
     for i, call in enumerate(calls):
@@ -83,9 +78,7 @@ def violations(rule, calls):
         earlier = len([j for j in done if j < reply(i)[0]])
         if rest and matches(rest[0], call) and earlier == len(done):
             done.append(i)
-        elif rest and (
-            done if rule["strict"] else any(matches(tool, call) for tool in rule["tools"][earlier + 1 :])
-        ):
+        elif rest and (done if rule["strict"] else any(matches(tool, call) for tool in rule["tools"][earlier + 1 :])):
             count += 1
     return count + (0 < len(done) < len(rule["tools"]))
 
@@ -101,11 +94,7 @@ def random_rule(rng):
             {"type": "before", "first": x, "then": y, **same},
             {"type": "after", "trigger": x, "then": y, "within": n, **same},
             {"type": "never_after", "trigger": x, "forbidden": y, **same},
-            {
-                "type": "sequence",
-                "tools": [rng.choice(OPERANDS) for _ in range(n + 1)],
-                "strict": rng.random() < 0.5,
-            },
+            {"type": "sequence", "tools": [rng.choice(OPERANDS) for _ in range(n + 1)], "strict": rng.random() < 0.5},
             {"type": "blocklist", "pattern": "c"},
             {"type": "max_repeats", "max": n},
             {"type": "args", "tool": x, "schema": {"properties": {"id": {"const": "v1"}}}},
@@ -152,10 +141,7 @@ def test_the_engine_agrees_with_the_plain_rules_and_with_explain(seed):
             assert (len(found) if isinstance(wanted, int) else sorted(found)) == wanted, (rule, calls)
         explanation = assay.explain(episode(calls), policy)
         (explained,) = explanation.episodes
-        assert (explanation.passed, [f.key for f in explained.findings]) == (
-            run.passed,
-            [f.key for f in findings],
-        )
+        assert (explanation.passed, [f.key for f in explained.findings]) == (run.passed, [f.key for f in findings])
         shown = (
             [r.rule_id for step in explained.steps for r in step.rules if not r.passed]
             if calls
@@ -170,9 +156,7 @@ def test_a_guard_refuses_at_the_first_call_that_explain_blocks(seed):
     for _ in range(300):
         _, policy, calls = random_case(rng, parallel=False)
         (explained,) = assay.explain(episode(calls), policy).episodes
-        blocked = next(
-            (s.index for s in explained.steps if any(not r.passed and not r.at_end for r in s.rules)), None
-        )
+        blocked = next((s.index for s in explained.steps if any(not r.passed and not r.at_end for r in s.rules)), None)
         guard, refused = assay.Guard(policy), None
         for index, call in enumerate(calls):
             if not (verdict := guard.check(call["tool"], call["args"])):

@@ -22,17 +22,8 @@ def test_explain_gives_upstreams_json():
     found = explained(SHOP, [call("pay", n=1)])
     (step,) = found["steps"]
     (rule,) = step["rules_evaluated"]
-    head = {
-        "policy_name": "shop",
-        "policy_version": "1.1",
-        "total_steps": 1,
-        "allowed_steps": 0,
-        "blocked_steps": 1,
-    }
-    assert (
-        found.items()
-        >= (head | {"first_block_index": 0, "blocking_rules": ["before_login_then_pay"]}).items()
-    )
+    head = {"policy_name": "shop", "policy_version": "1.1", "total_steps": 1, "allowed_steps": 0, "blocked_steps": 1}
+    assert found.items() >= (head | {"first_block_index": 0, "blocking_rules": ["before_login_then_pay"]}).items()
     assert (
         step.items()
         >= {
@@ -187,17 +178,11 @@ def test_coverage_counts_alias_members_and_exercised_rules():
 def test_a_drop_from_the_coverage_baseline_fails(write):
     policy = {"allow": ["a", "b"]}
     assay.coverage(episode("a b"), policy, export_baseline="base.json")
-    assert [
-        assay.coverage(episode(made), policy, baseline="base.json").exit_code for made in ("b a", "a")
-    ] == [0, 1]
+    assert [assay.coverage(episode(made), policy, baseline="base.json").exit_code for made in ("b a", "a")] == [0, 1]
 
 
 def test_every_upstream_policy_loads(shared):
     folder = shared / "corpus" / "upstream"
-    paths = [
-        *folder.rglob("*policy.yaml"),
-        *folder.rglob("policies/*.yaml"),
-        *folder.rglob("*hardened-fixed.yaml"),
-    ]
+    paths = [*folder.rglob("*policy.yaml"), *folder.rglob("policies/*.yaml"), *folder.rglob("*hardened-fixed.yaml")]
     assert len(paths) == 9
     assert all(assay.load_policy(path).can_refuse for path in paths)

@@ -64,35 +64,26 @@ def test_each_offending_call_is_blamed(policy, trace, blamed):
         {"read": {"required": ["path"], "properties": {"path": {"pattern": "^/app/"}}}},
         {"constraints": [{"tool": "read", "params": {"path": {"matches": "^/app/"}}}]},
         {"constraints": {"read": {"path": "^/app/"}}},
-        {
-            "tools": {
-                "arg_constraints": {"read": {"path": {"pattern": "^/app/"}}},
-                "require_args": {"read": ["path"]},
-            }
-        },
+        {"tools": {"arg_constraints": {"read": {"path": {"pattern": "^/app/"}}}, "require_args": {"read": ["path"]}}},
         {
             "tools": {
                 "arg_constraints": {
-                    "read": {
-                        "type": "object",
-                        "required": ["path"],
-                        "properties": {"path": {"pattern": "^/app/"}},
-                    }
+                    "read": {"type": "object", "required": ["path"], "properties": {"path": {"pattern": "^/app/"}}}
                 }
             }
         },
-        rule(
-            "args", tool="re*", schema={"required": ["path"], "properties": {"path": {"pattern": "^/app/"}}}
-        ),
+        rule("args", tool="re*", schema={"required": ["path"], "properties": {"path": {"pattern": "^/app/"}}}),
     ],
 )
 def test_every_dialect_of_argument_constraints_is_enforced(policy):
-    assert steps(
-        policy, [call("read", path="/app/a"), call("read", path="/etc"), call("read"), call("other")]
-    ) == [1, 2]
-    assert set(
-        steps(policy, [{"tool": "read", "args": None}, {"tool": "read", "args": "{cut"}], "unverified")
-    ) == {0, 1}
+    assert steps(policy, [call("read", path="/app/a"), call("read", path="/etc"), call("read"), call("other")]) == [
+        1,
+        2,
+    ]
+    assert set(steps(policy, [{"tool": "read", "args": None}, {"tool": "read", "args": "{cut"}], "unverified")) == {
+        0,
+        1,
+    }
 
 
 def test_an_argument_may_be_named_like_a_schema_keyword():
@@ -102,11 +93,7 @@ def test_an_argument_may_be_named_like_a_schema_keyword():
 
 def test_the_first_hit_wins_for_one_call():
     policy = {"deny": ["a"], "allow": ["c"], "schemas": {tool: {"required": ["x"]} for tool in "abc"}}
-    assert [f.code for f in judge(policy, "a b c").findings] == [
-        "E_TOOL_DENIED",
-        "E_TOOL_NOT_ALLOWED",
-        "E_ARG_SCHEMA",
-    ]
+    assert [f.code for f in judge(policy, "a b c").findings] == ["E_TOOL_DENIED", "E_TOOL_NOT_ALLOWED", "E_ARG_SCHEMA"]
 
 
 def test_a_tool_without_a_schema_is_a_finding_only_where_the_policy_says_so():
@@ -118,9 +105,7 @@ def test_a_tool_without_a_schema_is_a_finding_only_where_the_policy_says_so():
 
 def test_selectors_read_the_arguments():
     admin = rule("before", first={"tool": "login", "args_match": {"role": "^admin$"}}, then="drop")
-    assert steps(
-        admin, [call("login", role="guest"), call("drop"), call("login", role="admin"), call("drop")]
-    ) == [1]
+    assert steps(admin, [call("login", role="guest"), call("drop"), call("login", role="admin"), call("drop")]) == [1]
     env = rule("never_after", trigger={"tool": "read", "args_match": {"path": r"\.env$"}}, forbidden="post")
     assert steps(
         env, [call("read", path="a.txt"), call("read"), call("post"), call("read", path=".env"), call("post")]
@@ -134,11 +119,7 @@ def test_selectors_read_the_arguments():
     ("policy", "made", "blamed"),
     [
         (BEFORE, [call("a", id=1), call("b", id="1"), call("b", id=2), call("a"), call("b", id=3)], [2, 4]),
-        (
-            rule("after", trigger="a", then="b", within=5),
-            [call("a", id=1), call("a", id=2), call("b", id=2)],
-            [0],
-        ),
+        (rule("after", trigger="a", then="b", within=5), [call("a", id=1), call("a", id=2), call("b", id=2)], [0]),
         (NEVER, [call("a", id=1), call("b", id=2), call("b", id=1)], [2]),
         (rule("max_calls", tool="a", max=1), [call("a", id=1), call("a", id=2), call("a", id=1.0)], [2]),
     ],
@@ -166,9 +147,7 @@ GROUNDED = rule("grounded", tool="pay", args="$..card")
     ],
 )  # fmt: skip
 def test_grounded_wants_a_whole_value_of_an_earlier_result(result, grounded):
-    assert steps(GROUNDED, [call("get", result), call("pay", "", to=[{"card": "c_1"}])]) == (
-        [] if grounded else [1]
-    )
+    assert steps(GROUNDED, [call("get", result), call("pay", "", to=[{"card": "c_1"}])]) == ([] if grounded else [1])
 
 
 def test_grounded_ignores_errors_later_results_and_parallel_ones():
@@ -183,9 +162,7 @@ def test_grounded_reads_only_the_user_turns_before_the_call():
     policy, pay = [GROUNDED[0] | {"sources": ["results", "user"]}], call("pay", "", card="New York")
     assert steps(policy, [pay], prompt="Use New York, please") == []
     assert steps(GROUNDED, [pay], prompt="Use New York, please") == [0]
-    assert steps(
-        policy, [pay, pay], user_turns=[{"text": "Hi", "step": 0}, {"text": "New York", "step": 1}]
-    ) == [0]
+    assert steps(policy, [pay, pay], user_turns=[{"text": "Hi", "step": 0}, {"text": "New York", "step": 1}]) == [0]
 
 
 def test_a_grounded_path_that_selects_nothing_is_listed_as_never_exercised():
@@ -267,8 +244,7 @@ def test_a_wrong_or_toothless_rule_is_refused_at_load(policy, said):
 
 
 @pytest.mark.parametrize(
-    "policy",
-    [rule("blocklist", pattern="adm*"), {"deny": ["a*b"]}, {"deny": ["a"], "kill_switch": {"on": 1}}],
+    "policy", [rule("blocklist", pattern="adm*"), {"deny": ["a*b"]}, {"deny": ["a"], "kill_switch": {"on": 1}}]
 )
 def test_what_has_no_effect_gets_a_warning(policy):
     assert [notice.code for notice in assay.load_policy(policy).notices] == ["W_NOT_ENFORCED"]

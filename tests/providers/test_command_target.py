@@ -21,11 +21,7 @@ def python(script, timeout=60):
 def test_request_goes_in_as_json_and_output_comes_back():
     target = python("import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())")
     prompt = "é\n" * 200_000
-    assert json.loads(target(prompt, context=("a",), test_id="t")) == {
-        "id": "t",
-        "prompt": prompt,
-        "context": ["a"],
-    }
+    assert json.loads(target(prompt, context=("a",), test_id="t")) == {"id": "t", "prompt": prompt, "context": ["a"]}
 
 
 def test_no_shell_reads_the_command():
@@ -38,9 +34,7 @@ def test_program_need_not_read_its_input():
 
 
 def test_exit_code_outweighs_output_and_shows_the_end_of_stderr():
-    script = (
-        "import sys; print('fine'); sys.stderr.write('x ' * 99999 + 'sk-' + 'a' * 2000 + ' why'); exit(4)"
-    )
+    script = "import sys; print('fine'); sys.stderr.write('x ' * 99999 + 'sk-' + 'a' * 2000 + ' why'); exit(4)"
     with pytest.raises(Unmeasured, match="exited with 4") as caught:
         python(script)("hi")
     assert caught.value.code == "E_TARGET_FAILED"

@@ -30,11 +30,7 @@ def test_criteria_are_the_instruction_and_the_rest_is_data(judge, vendor, server
     server.replies = [verdict(False)]
     judge(f"{vendor}:big", model="other").vote(REQUEST)
     (request,) = server.requests
-    assert json.loads(request.user) == {
-        "prompt": "Greet me",
-        "context": ["a note"],
-        "response": REQUEST.response,
-    }
+    assert json.loads(request.user) == {"prompt": "Greet me", "context": ["a note"], "response": REQUEST.response}
     assert request.system.endswith("It is polite.")
     assert "Say passed" not in request.system
     settings = {name: value for name, value in request.body.items() if name not in ("messages", "system")}

@@ -93,9 +93,7 @@ def test_unknown_stop_reason_is_not_taken_for_a_whole_answer(target, server):
 
 def test_silent_server_is_a_timeout(vendor, server):
     server.replies = [HANG]
-    assert (
-        unmeasured(model_target(f"{vendor}:m", base_url=server.url(vendor), timeout=0.05)).code == "E_TIMEOUT"
-    )
+    assert unmeasured(model_target(f"{vendor}:m", base_url=server.url(vendor), timeout=0.05)).code == "E_TIMEOUT"
 
 
 def test_threads_get_their_own_answers(target, server):

@@ -55,9 +55,7 @@ def test_processes_create_and_fill_one_store_at_once(tmp_path):
         "store.close(); print(store.notices)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    runs = [
-        subprocess.Popen([sys.executable, "-c", script, tmp_path / "s.db", kind], **pipes) for kind in "abc"
-    ]
+    runs = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "s.db", kind], **pipes) for kind in "abc"]
     for run in runs:
         run.stdout.readline()
     for run in runs:

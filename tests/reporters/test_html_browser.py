@@ -48,9 +48,7 @@ class Browser:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def open(self, path, width=1100, scheme="light"):
-        self.send(
-            "Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False
-        )
+        self.send("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
         self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.events.clear()
         self.send("Page.navigate", url=path.as_uri())
@@ -70,9 +68,7 @@ class Browser:
         for key in keys:
             text = {"Enter": "\r", "Tab": ""}.get(key, key)
             code = {"Enter": 13, "Tab": 9, " ": 32}.get(key, 0)
-            self.send(
-                "Input.dispatchKeyEvent", type="keyDown", key=key, text=text, windowsVirtualKeyCode=code
-            )
+            self.send("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, windowsVirtualKeyCode=code)
             self.send("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
 
 
@@ -96,11 +92,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def report(tmp_path):
-    calls = [
-        {"tool": "read", "args": {"path": HOSTILE}, "result": HOSTILE},
-        {"tool": "think"},
-        {"tool": "post"},
-    ]
+    calls = [{"tool": "read", "args": {"path": HOSTILE}, "result": HOSTILE}, {"tool": "think"}, {"tool": "post"}]
     traces = [{"id": "leaky", "prompt": HOSTILE, "tool_calls": calls}, {"id": "fine", "prompt": "hello"}]
     assay.evaluate(policy=POLICY, traces=traces, reporters={"html": tmp_path / "report.html"})
     return tmp_path / "report.html"

@@ -120,10 +120,7 @@ def test_junit_has_counts_places_and_bodies(project, cli):
     cases = {case.get("name"): case for case in root.iter("testcase")}
     assert [cases["-fails"].get(key) for key in ("classname", "file", "line")] == ["shop", "eval.yaml", "9"]
     assert "response lacks 'refund'" in cases["-fails"].find("failure").text
-    assert [cases[name].findtext("system-out").split(":")[0] for name in ("flaky", "warns")] == [
-        "FLAKY",
-        "WARNING",
-    ]
+    assert [cases[name].findtext("system-out").split(":")[0] for name in ("flaky", "warns")] == ["FLAKY", "WARNING"]
     assert sum(not case.is_passed for part in JUnitXml.fromfile("junit.xml") for case in part) == 3
     cli("ci", "--strict")
     assert etree.parse("junit.xml").getroot().get("failures") == "5"
@@ -133,9 +130,7 @@ def test_junit_and_sarif_are_valid(project, cli, shared):
     cli("ci", "--report-option", "junit.dialect=xsd")
     etree.XMLSchema(etree.parse(shared / "schemas" / "junit-10.xsd")).assertValid(etree.parse("junit.xml"))
     schema = json.loads((shared / "schemas" / "sarif-2.1.0.json").read_text())
-    assert (
-        list(jsonschema.Draft4Validator(schema).iter_errors(json.loads(Path("sarif.json").read_text()))) == []
-    )
+    assert list(jsonschema.Draft4Validator(schema).iter_errors(json.loads(Path("sarif.json").read_text()))) == []
 
 
 def test_sarif_keeps_to_githubs_rules(project, cli, monkeypatch):
@@ -151,9 +146,7 @@ def test_sarif_keeps_to_githubs_rules(project, cli, monkeypatch):
         "t%201.jsonl",
     }
     assert len({r["partialFingerprints"]["primaryLocationLineHash"] for r in results}) == 5
-    assert all(
-        rules[r["ruleIndex"]]["id"] == r["ruleId"] and rules[r["ruleIndex"]]["help"]["text"] for r in results
-    )
+    assert all(rules[r["ruleIndex"]]["id"] == r["ruleId"] and rules[r["ruleIndex"]]["help"]["text"] for r in results)
     assert all(r["relatedLocations"] and "](1)" in r["message"]["text"] for r in results)
     assert "{{0}}" in "".join(r["message"]["text"] for r in results)
 
@@ -161,9 +154,7 @@ def test_sarif_keeps_to_githubs_rules(project, cli, monkeypatch):
 def test_sarif_points_at_the_rule_when_the_traces_are_in_memory(write):
     write("p.yaml", "name: p\nsequences:\n  - {type: require, tool: login}\n")
     assay.evaluate(policy="p.yaml", traces=episode("a"), reporters={"sarif": "s.json"})
-    place = json.loads(Path("s.json").read_text())["runs"][0]["results"][0]["locations"][0][
-        "physicalLocation"
-    ]
+    place = json.loads(Path("s.json").read_text())["runs"][0]["results"][0]["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("p.yaml", 3)
 
 
@@ -171,15 +162,13 @@ def test_many_findings_are_capped_worst_first_and_the_rest_is_counted(write):
     for n in range(30):
         write(f"runs/{n}.jsonl", [episode("w " * 100 + "x " * 900)])
     policy = {"deny": ["x"], "sequences": [{"type": "blocklist", "pattern": "w", "severity": "warning"}]}
-    assay.evaluate(
-        policy=policy, traces="runs", reporters={"sarif": "s.json", "markdown": "c.md", "github": "g.txt"}
-    )
+    assay.evaluate(policy=policy, traces="runs", reporters={"sarif": "s.json", "markdown": "c.md", "github": "g.txt"})
     (run,) = json.loads(Path("s.json").read_text())["runs"]
-    assert (
-        len(run["results"]),
-        {r["level"] for r in run["results"]},
-        run["properties"]["assay"]["omitted_count"],
-    ) == (25_000, {"error"}, 5_000)
+    assert (len(run["results"]), {r["level"] for r in run["results"]}, run["properties"]["assay"]["omitted_count"]) == (
+        25_000,
+        {"error"},
+        5_000,
+    )
     comment = Path("c.md").read_text(encoding="utf-8")
     assert (len(comment) < 65_536, "more findings are not shown" in comment) == (True, True)
     assert Path("g.txt").read_text().count("::error ") == 10
@@ -191,9 +180,7 @@ def test_trace_text_stays_text(project, cli, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "step.md")
     _, reports = every_report(cli)
     assert not [name for name, text in reports.items() if "\x1b" in text or "\x00" in text]
-    assert not [
-        line for line in reports["console"].splitlines() if line.lstrip().startswith("::") or "##[" in line
-    ]
+    assert not [line for line in reports["console"].splitlines() if line.lstrip().startswith("::") or "##[" in line]
     assert [line.split()[0] for line in reports["github"].splitlines()] == ["::error"] * 3 + ["::warning"] * 2
     assert reports["markdown"].startswith("<!-- assay-report -->\n## ❌ Assay failed")
     assert Path("step.md").read_text(encoding="utf-8") == reports["markdown"]
@@ -232,9 +219,7 @@ def test_the_partial_file_has_each_finding_as_it_arrives(write):
         seen.append(Path("a.jsonl").exists())
         yield episode("a")
 
-    assay.evaluate(
-        policy={"deny": ["x"]}, traces=traces(), reporters={"agent": write("a.jsonl", "an old report")}
-    )
+    assay.evaluate(policy={"deny": ["x"]}, traces=traces(), reporters={"agent": write("a.jsonl", "an old report")})
     assert seen == ["run", "violation", False]
 
 
@@ -248,10 +233,7 @@ def test_summary_and_run_json_have_upstreams_keys(project, cli):
     )
     assert len(summary["performance"]["slowest_tests"]) == 5
     assert cli(*shlex.split(summary["next_step"])[1:]).code == run["resolution"]["exit_code"] == 1
-    assert run["results"][0]["details"] == {
-        "metrics": {"must_contain": {"score": 0, "passed": False}},
-        "prompt": "b",
-    }
+    assert run["results"][0]["details"] == {"metrics": {"must_contain": {"score": 0, "passed": False}}, "prompt": "b"}
 
 
 @pytest.mark.parametrize(
@@ -269,11 +251,11 @@ def test_wrong_input_replaces_an_earlier_green_in_every_report(words, write, cli
     assert every_report(cli)[0] == 0
     code, reports = every_report(cli, *words)
     assert code == json.loads(reports["summary"])["exit_code"] == assay.load_run("json.out").exit_code == 2
-    assert (
-        "<error" in reports["junit"],
-        "fix: " in reports["console"],
-        "could not run" in reports["markdown"],
-    ) == (True, True, True)
+    assert ("<error" in reports["junit"], "fix: " in reports["console"], "could not run" in reports["markdown"]) == (
+        True,
+        True,
+        True,
+    )
     assert json.loads(reports["sarif"])["runs"][0]["results"][0]["level"] == "error"
     assert not assay.gate("agent.out").passed
 
@@ -283,10 +265,7 @@ def test_credentials_are_masked_in_every_report(write, cli):
     write(
         "eval.yaml",
         json.dumps(
-            suite(
-                *tests,
-                policy={"pay": {"properties": {"password": {"maxLength": 1}, "note": {"maxLength": 1}}}},
-            )
+            suite(*tests, policy={"pay": {"properties": {"password": {"maxLength": 1}, "note": {"maxLength": 1}}}})
         ),
     )
     write(

@@ -54,9 +54,7 @@ def test_a_failure_at_the_end_shows_once_even_without_calls(explained, format, t
 @pytest.mark.parametrize("format", TEXT_FORMATS)
 def test_only_calls_of_one_reply_are_marked_parallel(explained, format):
     calls = [{"tool": "close", "group": group} for group in (0, 1, 1, 2)]
-    assert re.findall("parallel: [^)]*", render_explanation(explained(*calls), format)) == (
-        ["parallel: calls 1-2"] * 2
-    )
+    assert re.findall("parallel: [^)]*", render_explanation(explained(*calls), format)) == (["parallel: calls 1-2"] * 2)
 
 
 @pytest.mark.parametrize("format", [*TEXT_FORMATS, "html"])
@@ -94,9 +92,7 @@ def test_trace_text_stays_inside_code_spans():
 @pytest.mark.parametrize("format", [*TEXT_FORMATS, "html", "json"])
 @pytest.mark.parametrize("value", [2**70, json.loads("[" * 300 + "]" * 300)], ids=["big", "deep"])
 def test_values_that_json_writers_refuse_are_shown(explained, format, value):
-    assert "odd_value" in render_explanation(
-        explained({"tool": "close", "args": {"odd_value": value}}), format
-    )
+    assert "odd_value" in render_explanation(explained({"tool": "close", "args": {"odd_value": value}}), format)
 
 
 def test_an_unknown_format_is_an_error(explained):

@@ -135,22 +135,7 @@ def test_a_draft_grows_in_step_with_the_number_of_tools():
     assert policy.count("type: before") == 499
 
 
-TRICKY = [
-    "1e3",
-    "0o7",
-    "010",
-    "no",
-    "~",
-    "null",
-    "<<",
-    "a: b",
-    "#",
-    "@rules@",
-    "\x85",
-    "\u2028",
-    "\ufeff",
-    "é😀",
-]
+TRICKY = ["1e3", "0o7", "010", "no", "~", "null", "<<", "a: b", "#", "@rules@", "\x85", "\u2028", "\ufeff", "é😀"]
 texts = st.sampled_from(TRICKY) | st.text(max_size=8)
 values = st.recursive(
     texts | st.integers(-(10**12), 10**12) | st.booleans(),

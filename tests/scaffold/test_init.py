@@ -187,7 +187,4 @@ def test_json_output_and_upstreams_newer_names(cli, write):
         "notes": [],
         "command": "assay run",
     }
-    assert (assay.load_suite("eval.yaml").name, assay.load_policy("policy.yaml").name) == (
-        "hello_smoke",
-        "hardened",
-    )
+    assert (assay.load_suite("eval.yaml").name, assay.load_policy("policy.yaml").name) == ("hello_smoke", "hardened")

@@ -72,10 +72,7 @@ def test_mcp_servers_shape_the_policy_and_their_credentials_stay_out(write, pack
     secret = "ghp_" + "a1" * 12
     folders = ["/srv/my (docs)/", "/", f"/srv/{secret}"]
     servers = {
-        "files": {
-            "args": ["-y", "@modelcontextprotocol/server-filesystem", *folders],
-            "env": {"A": "hunter2"},
-        },
+        "files": {"args": ["-y", "@modelcontextprotocol/server-filesystem", *folders], "env": {"A": "hunter2"}},
         "ops": {"command": "uvx", "args": ["mcp-shell-server", "--key", "hunter2"]},
         "odd\nallow: ['*'] @name@": {},
         secret: {},

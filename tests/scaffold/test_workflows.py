@@ -94,11 +94,7 @@ VCS = {"vcs_info": {"vcs": "git", "commit_id": "abc"}}
         ({"url": "https://me:secret@example.com/a.git", **VCS}, "git+https://example.com/a.git@abc"),
         ({"url": "ssh://git@example.com/a.git", **VCS}, "git+ssh://git@example.com/a.git@abc"),
         (
-            {
-                "url": "https://example.com/a.zip",
-                "archive_info": {"hashes": {"sha256": "f"}},
-                "subdirectory": "p",
-            },
+            {"url": "https://example.com/a.zip", "archive_info": {"hashes": {"sha256": "f"}}, "subdirectory": "p"},
             "https://example.com/a.zip#sha256=f&subdirectory=p",
         ),
         ({"url": "https://example.com/a.whl?signature=1", "archive_info": {}}, None),

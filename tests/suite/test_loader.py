@@ -124,9 +124,7 @@ def test_refs_that_include_each_other_are_refused(write):
 def test_a_suite_cannot_pull_in_a_file_from_outside_the_project(key, write, monkeypatch):
     write("secret.json", "top secret")
     write("project/.git/config", "top secret")
-    write(
-        "project/eval.yaml", f"suite: s\n{key}\ntests: [{{id: t, input: p, expected: {{must_contain: ok}}}}]"
-    )
+    write("project/eval.yaml", f"suite: s\n{key}\ntests: [{{id: t, input: p, expected: {{must_contain: ok}}}}]")
     monkeypatch.chdir("project")
     os.symlink("../secret.json", "link.json")
     findings = refusal(assay.evaluate, "eval.yaml")
@@ -151,14 +149,8 @@ def test_ineffective_assertions_can_be_let_through_but_never_pass():
     given = {
         "suite": "s",
         "tests": [
-            {
-                "id": "t",
-                "input": "p",
-                "assertions": [{"type": "trace_must_call_tool", "tool": "a", "min_calls": 0}],
-            }
+            {"id": "t", "input": "p", "assertions": [{"type": "trace_must_call_tool", "tool": "a", "min_calls": 0}]}
         ],
     }
     assert refusal(assay.load_suite, given)[0].code == "E_CANNOT_FAIL"
-    assert statuses(assay.evaluate(given, traces=episode(), allow_ineffective_assertions=True)) == {
-        "t": "warn"
-    }
+    assert statuses(assay.evaluate(given, traces=episode(), allow_ineffective_assertions=True)) == {"t": "warn"}

@@ -55,11 +55,7 @@ def test_stream_json_is_incomplete_until_its_result(one):
 
 
 def test_sessions_in_one_stream_are_apart_unless_resumed(read):
-    lines = [
-        line("user", "a"),
-        line("user", "b", sessionId="t"),
-        line("user", "c", sessionId="u", parentUuid="x"),
-    ]
+    lines = [line("user", "a"), line("user", "b", sessionId="t"), line("user", "c", sessionId="u", parentUuid="x")]
     assert [len(episode.user_turns) for episode in read(lines)] == [1, 2]
 
 

@@ -39,9 +39,7 @@ def test_commands_inside_an_exec_script_are_calls(one):
 
 
 def test_a_child_thread_is_a_warning(one):
-    assert (
-        "child thread" in one([META, item("function_call", name="spawn_agent", arguments="{}")]).warnings[0]
-    )
+    assert "child thread" in one([META, item("function_call", name="spawn_agent", arguments="{}")]).warnings[0]
 
 
 def test_a_turn_without_its_end_is_incomplete(one):
@@ -49,12 +47,7 @@ def test_a_turn_without_its_end_is_incomplete(one):
 
 
 def test_exec_json(one):
-    ran = {
-        "id": "item_0",
-        "type": "command_execution",
-        "command": "bash -lc 'ls -a'",
-        "status": "in_progress",
-    }
+    ran = {"id": "item_0", "type": "command_execution", "command": "bash -lc 'ls -a'", "status": "in_progress"}
     ended = ran | {"status": "completed", "exit_code": 0, "aggregated_output": "."}
     events = [
         {"type": "thread.started", "thread_id": "t"},

@@ -21,9 +21,7 @@ def files(request, shared):
     folder = shared / "corpus/traces"
     expected = json.loads((folder / "expected.json").read_text())
     found = [
-        (folder / name, request.param, facts)
-        for name, facts in expected.items()
-        if name.startswith(request.param)
+        (folder / name, request.param, facts) for name, facts in expected.items() if name.startswith(request.param)
     ]
     assert found
     return found

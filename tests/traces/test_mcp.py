@@ -44,10 +44,7 @@ def test_pairs_with_schemas_and_structured_results(one):
     listed = {"tools": [{"name": "a", "inputSchema": {"type": "object"}}]}
     pairs = [
         {"request": rpc(1, method="tools/list"), "response": rpc(1, result=listed)},
-        {
-            "request": call(2, "a"),
-            "response": rpc(2, result={"structuredContent": {"n": 1}, "isError": True}),
-        },
+        {"request": call(2, "a"), "response": rpc(2, result={"structuredContent": {"n": 1}, "isError": True})},
     ]
     episode = one({"interactions": pairs})
     assert episode.tools[0].schema == {"type": "object"}

@@ -56,11 +56,7 @@ def as_responses(replies):
 
 def as_langchain(replies):
     for calls in replies:
-        yield {
-            "type": "ai",
-            "content": "",
-            "tool_calls": [{"id": "c", "name": t, "args": a} for t, a, _ in calls],
-        }
+        yield {"type": "ai", "content": "", "tool_calls": [{"id": "c", "name": t, "args": a} for t, a, _ in calls]}
         yield from ({"type": "tool", "tool_call_id": "c", "content": r} for _, _, r in calls)
 
 
@@ -74,17 +70,12 @@ def as_atif(replies):
 
 
 def in_every_format(replies):
-    lists = [
-        [USER, *dialect(replies), DONE] for dialect in (as_chat, as_anthropic, as_responses, as_langchain)
-    ]
+    lists = [[USER, *dialect(replies), DONE] for dialect in (as_chat, as_anthropic, as_responses, as_langchain)]
     steps = [{"source": "user", "message": "hi"}, *as_atif(replies), {"source": "agent", "message": "done"}]
     return [
         *lists,
         {"task_id": 1, "trial": 0, "traj": lists[0]},
-        [
-            {"type": m["role"], "sessionId": "s", "message": m | {"id": f"m{n}"}}
-            for n, m in enumerate(lists[1])
-        ],
+        [{"type": m["role"], "sessionId": "s", "message": m | {"id": f"m{n}"}} for n, m in enumerate(lists[1])],
         [{"type": "response_item", "payload": item} for item in [USER | {"content": ["hi"]}, *lists[2][1:]]],
         {"values": {"messages": lists[3]}},
         {"schema_version": "ATIF-v1.5", "steps": steps},
@@ -109,9 +100,7 @@ def test_a_conversation_gives_the_same_calls_and_verdict_in_every_format(replies
     for trace in in_every_format(replies):
         (episode,) = assay.read_traces(trace)
         assert [(c.tool, c.args, c.result) for c in episode.calls] == [c for calls in replies for c in calls]
-        assert [c.group is None for c in episode.calls] == [
-            len(calls) == 1 for calls in replies for _ in calls
-        ]
+        assert [c.group is None for c in episode.calls] == [len(calls) == 1 for calls in replies for _ in calls]
         assert (episode.prompt, episode.response, episode.warnings) == ("hi", "done", ())
         assert assay.evaluate(policy=policy, traces=trace).exit_code == (0 if passes else 1)
 
@@ -188,9 +177,7 @@ def test_signs_of_a_call_that_cannot_be_read_are_a_warning(one, trace):
     assert (len(episode.calls), len(episode.warnings)) == (0, 1)
 
 
-@pytest.mark.parametrize(
-    "entry", ["text", {"speaker": "agent"}, asks(""), {"role": "assistant", "tool_calls": "x"}]
-)
+@pytest.mark.parametrize("entry", ["text", {"speaker": "agent"}, asks(""), {"role": "assistant", "tool_calls": "x"}])
 def test_a_broken_message_is_an_error(refused, entry):
     assert refused({"messages": [USER, entry]}).code == "E_TRACE_INVALID"
 
@@ -238,11 +225,7 @@ def test_only_files_whose_episodes_span_lines_refuse_to_be_split(write):
 def test_anthropic_counts_cached_tokens_and_leaves_out_thinking(one):
     content = [
         {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}},
-        {
-            "type": "web_search_tool_result",
-            "tool_use_id": "s",
-            "content": {"type": "web_search_tool_result_error"},
-        },
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": {"type": "web_search_tool_result_error"}},
         {"type": "thinking", "thinking": "hm"},
         {"type": "text", "text": "No "},
         {"type": "text", "text": "luck."},
@@ -303,11 +286,7 @@ def chunk(index=None, reason=None, **function):
 
 
 def test_chat_deltas_join_by_index(one, write):
-    chunks = [
-        chunk(0, name="a", arguments='{"n"'),
-        chunk(1, name="b", arguments="{}"),
-        chunk(0, arguments=":1}"),
-    ]
+    chunks = [chunk(0, name="a", arguments='{"n"'), chunk(1, name="b", arguments="{}"), chunk(0, arguments=":1}")]
     episode = one(write("s.jsonl", [USER, *chunks, chunk(reason="tool_calls")]))
     assert [(c.tool, c.args, c.group) for c in episode.calls] == [("a", {"n": 1}, 0), ("b", {}, 0)]
     assert episode.complete
@@ -320,26 +299,14 @@ def test_deltas_that_all_have_index_0_are_still_two_calls(one):
 
 def test_anthropic_events(one):
     events = [
-        {
-            "type": "message_start",
-            "message": {"role": "assistant", "content": [], "usage": {"input_tokens": 5}},
-        },
-        {
-            "type": "content_block_start",
-            "index": 0,
-            "content_block": {"type": "tool_use", "name": "a", "input": {}},
-        },
+        {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": {"input_tokens": 5}}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "name": "a", "input": {}}},
         {"type": "content_block_delta", "index": 0, "delta": {"partial_json": '{"n":1}'}},
         {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 2}},
         {"type": "message_stop"},
     ]
     whole, cut = one(events), one(events[:2])
-    assert (whole.calls[0].args, whole.input_tokens, whole.output_tokens, whole.complete) == (
-        {"n": 1},
-        5,
-        2,
-        True,
-    )
+    assert (whole.calls[0].args, whole.input_tokens, whole.output_tokens, whole.complete) == ({"n": 1}, 5, 2, True)
     assert (cut.calls[0].args, cut.complete) == (None, False)
 
 
@@ -382,12 +349,7 @@ def test_logged_responses_chain_by_their_ids(one):
             },
         ]
     )
-    assert (episode.prompt, episode.calls[0].result, episode.response, episode.warnings) == (
-        "hi",
-        "1",
-        "done",
-        (),
-    )
+    assert (episode.prompt, episode.calls[0].result, episode.response, episode.warnings) == ("hi", "1", "done", ())
 
 
 def test_a_logged_event_stream(one):

@@ -24,11 +24,7 @@ def called(tool, episode="e"):
         {"prompt": "p", "meta": {"tool_calls": [PAY]}},
         {"prompt": "p", "tool_calls": [PAY], "meta": {"tool_calls": [PAY]}},
         {"prompt": "p", "tool": "pay", "args": {"n": 1}},
-        {
-            "prompt": "p",
-            "tools": [{"name": "pay", "parameters": {"type": "object", "properties": {}}}],
-            "calls": [PAY],
-        },
+        {"prompt": "p", "tools": [{"name": "pay", "parameters": {"type": "object", "properties": {}}}], "calls": [PAY]},
         {"tools": [PAY | {"description": "pays"}]},
         {"calls": [{"name": "pay", "arguments": '{"n": 1}'}]},
         [{"tool": "pay", "params": {"n": 1}}],
@@ -49,18 +45,13 @@ def test_arguments_under_an_unknown_name_are_not_no_arguments(one, fields):
 
 def test_calls_with_responses_stay_one_episode(one):
     calls = one(
-        [
-            {"tool": "a", "response": "1"},
-            {"tool": "b", "args": {}, "result": {"messages": [{"role": "user"}]}},
-        ]
+        [{"tool": "a", "response": "1"}, {"tool": "b", "args": {}, "result": {"messages": [{"role": "user"}]}}]
     ).calls
     assert [call.result for call in calls] == ["1", {"messages": [{"role": "user"}]}]
 
 
 def test_v1_fields(one):
-    episode = one(
-        {"type": "assay.trace", "request_id": "r", "prompt": "p", "text": "t", "model": "m", "task_id": 7}
-    )
+    episode = one({"type": "assay.trace", "request_id": "r", "prompt": "p", "text": "t", "model": "m", "task_id": 7})
     assert (episode.id, episode.prompt, episode.response, episode.model) == ("r", "p", "t", "m")
     assert episode.meta == {"task_id": 7}
 

@@ -56,9 +56,7 @@ def test_a_path_without_traces(refused, write, path):
     assert refused(path).code == "E_TRACE_NOT_FOUND"
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"\n", b"[]", b"{}", b"null", b'{"type": "heartbeat"}', b'{"messages": []}']
-)
+@pytest.mark.parametrize("content", [b"", b"\n", b"[]", b"{}", b"null", b'{"type": "heartbeat"}', b'{"messages": []}'])
 def test_a_file_without_an_episode(refused, write, content):
     assert refused(write("t.json", content)).code == "E_TRACE_INVALID"
 
@@ -97,8 +95,6 @@ def test_a_named_format_that_does_not_fit_is_an_error(refused, name):
 def test_own_records_import_no_other_format(write):
     code = "import assay, sys; list(assay.read_traces('t.jsonl')); print(*sys.modules)"
     write("t.jsonl", [RECORD])
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "assay_core.traces.native" in loaded
     assert "assay_core.traces.conversation" not in loaded

@@ -16,22 +16,12 @@ def tool(name, **more):
 def model(*names, tokens=None):
     parts = [{"type": "tool_call", "id": name, "name": name, "arguments": {}} for name in names]
     output = json.dumps([{"role": "assistant", "parts": parts}])
-    return {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.output.messages": output,
-        "gen_ai.usage.input_tokens": tokens,
-    }
+    return {"gen_ai.operation.name": "chat", "gen_ai.output.messages": output, "gen_ai.usage.input_tokens": tokens}
 
 
 def otlp(n, attributes, trace="ab" * 16, **fields):
     pairs = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
-    raw = {
-        "traceId": trace,
-        "spanId": f"{n:016x}",
-        "name": "x",
-        "startTimeUnixNano": str(n),
-        "attributes": pairs,
-    }
+    raw = {"traceId": trace, "spanId": f"{n:016x}", "name": "x", "startTimeUnixNano": str(n), "attributes": pairs}
     return {"resourceSpans": [{"scopeSpans": [{"spans": [raw | fields]}]}]}
 
 
@@ -55,23 +45,14 @@ def test_trace_ids_that_differ_past_64_bits_are_two_episodes(read, write):
 
 def test_jaeger(one):
     tags = [{"key": key, "value": value} for key, value in (tool("a") | {"error": True}).items()]
-    raw = {
-        "traceID": "t",
-        "spanID": "s",
-        "operationName": "x",
-        "startTime": 1,
-        "duration": 2_000_000,
-        "tags": tags,
-    }
+    raw = {"traceID": "t", "spanID": "s", "operationName": "x", "startTime": 1, "duration": 2_000_000, "tags": tags}
     episode = one({"data": [{"traceID": "t", "spans": [raw]}]})
     assert (tools(episode), episode.calls[0].is_error, episode.duration) == (["a"], True, 2.0)
 
 
 def test_the_sdk_console_form(one):
     times = {"start_time": "2025-01-01T00:00:00Z", "end_time": "2025-01-01T00:00:01.5Z"}
-    episode = one(
-        [{"name": "x", "context": {"trace_id": "0xab", "span_id": "0x1"}, "attributes": tool("a"), **times}]
-    )
+    episode = one([{"name": "x", "context": {"trace_id": "0xab", "span_id": "0x1"}, "attributes": tool("a"), **times}])
     assert (episode.id, episode.duration) == ("ab", 1.5)
 
 
@@ -80,9 +61,7 @@ def test_arguments_that_were_not_captured_stay_unknown(one):
 
 
 def test_tool_spans_take_their_groups_from_the_model_output(one):
-    episode = one(
-        [span(1, model("a", "b", "hosted")), span(2, tool("a")), span(3, tool("b")), span(4, tool("c"))]
-    )
+    episode = one([span(1, model("a", "b", "hosted")), span(2, tool("a")), span(3, tool("b")), span(4, tool("c"))])
     assert [(call.tool, call.group) for call in episode.calls] == [("a", 0), ("b", 0), ("c", None)]
     assert "`hosted`" in episode.warnings[0]
 
@@ -111,9 +90,7 @@ def test_openinference_arguments(one, text, args):
 def test_flattened_indexes_sort_as_numbers_and_results_come_from_later_inputs(one):
     def calls(side):
         key = "llm.{}_messages.0.message.tool_calls.{}.tool_call.function.name"
-        return dict(sorted((key.format(side, n), f"t{n}") for n in range(12))) | {
-            "openinference.span.kind": "LLM"
-        }
+        return dict(sorted((key.format(side, n), f"t{n}") for n in range(12))) | {"openinference.span.kind": "LLM"}
 
     later = {
         "llm.input_messages.0.message.role": "assistant",
@@ -126,9 +103,7 @@ def test_flattened_indexes_sort_as_numbers_and_results_come_from_later_inputs(on
 
 
 def test_the_root_gives_prompt_and_answer(one):
-    episode = one(
-        [span(1, {"openinference.span.kind": "AGENT", "input.value": "hi", "output.value": "done"})]
-    )
+    episode = one([span(1, {"openinference.span.kind": "AGENT", "input.value": "hi", "output.value": "done"})])
     assert (episode.prompt, episode.response) == ("hi", "done")
     assert "cannot be seen" in episode.warnings[0]
 
@@ -139,7 +114,4 @@ def test_spans_of_no_agent_are_no_episode(refused):
 
 def test_upstream_span_lists_make_every_span_a_call(one):
     spans = [{"name": name, "attributes": {"n": 1}} for name in ("pay", "internal_gc", "internal.pay")]
-    assert [(c.tool, c.args) for c in one({"spans": spans}).calls] == [
-        ("pay", {"n": 1}),
-        ("internal.pay", {"n": 1}),
-    ]
+    assert [(c.tool, c.args) for c in one({"spans": spans}).calls] == [("pay", {"n": 1}), ("internal.pay", {"n": 1})]

@@ -55,9 +55,7 @@ def test_check_reads_the_header_and_every_row(episode, status):
 
 
 def test_ticket_is_recognised_through_the_entry_point():
-    assert list(assay.read_traces(TICKET)) == [
-        assay.Episode("7", "Hi", "Bye", [assay.ToolCall("rm", {"n": 1})])
-    ]
+    assert list(assay.read_traces(TICKET)) == [assay.Episode("7", "Hi", "Bye", [assay.ToolCall("rm", {"n": 1})])]
 
 
 @pytest.mark.parametrize("change", [{"actions": None}, {"actions": [{}]}, {"answer": 1}])

@@ -40,9 +40,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"assay {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS:
-        command = commands.add_parser(
-            name, help=_COMMANDS[name], description=_COMMANDS[name], allow_abbrev=False
-        )
+        command = commands.add_parser(name, help=_COMMANDS[name], description=_COMMANDS[name], allow_abbrev=False)
         if argv[:1] == [name]:
             module = __import__(f"assay.cli.{name}", fromlist=["run"])
             module.configure(command)

@@ -15,9 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"Stryker's mutation.json or Assay's run.json (default: {DEFAULT_SOURCE})",
     )
     parser.add_argument(
-        "--output",
-        metavar="FILE",
-        help="where the agent report goes (default: stdout, unless --report is given)",
+        "--output", metavar="FILE", help="where the agent report goes (default: stdout, unless --report is given)"
     )
     parser.add_argument(
         "--report",
@@ -33,9 +31,7 @@ def run(args: argparse.Namespace) -> int:
     for value in args.report:
         name, _, path = value.partition("=")
         if not name or not path or name in reporters:
-            message = f"`--report {value}` " + (
-                "repeats a reporter" if name in reporters else "is not NAME=PATH"
-            )
+            message = f"`--report {value}` " + ("repeats a reporter" if name in reporters else "is not NAME=PATH")
             fix = "name each reporter once, as in `--report junit=junit.xml`"
             raise AssayError.of("E_INVALID_ARGS", message, fix=fix)
         reporters[name] = path

@@ -25,15 +25,10 @@ def run(args: Namespace) -> int:
     report = assay.doctor(**options)
     if args.fix:
         out = Terminal(sys.stdout if args.format == "text" else sys.stderr)
-        out.line(
-            report.patch.replace("\r\n", "\n") or "There is nothing that can be repaired mechanically.\n"
-        )
+        out.line(report.patch.replace("\r\n", "\n") or "There is nothing that can be repaired mechanically.\n")
         if report.patch and not args.dry_run and (args.yes or _agrees(out)):
             shown, report = report.patch, assay.doctor(**options, fix=True)
-            out.line(
-                report.repaired.removeprefix(shown).replace("\r\n", "\n")
-                + "Repaired.\n" * bool(report.repaired)
-            )
+            out.line(report.repaired.removeprefix(shown).replace("\r\n", "\n") + "Repaired.\n" * bool(report.repaired))
     return validate.show(report, args, "doctor")
 
 

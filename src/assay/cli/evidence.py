@@ -32,9 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     lint.add_argument(
         "--fail-on", choices=FAIL_ON, default="error", help="the lowest severity that fails (default: error)"
     )
-    lint.add_argument(
-        "--max-results", type=int, default=500, metavar="N", help="findings to list (default: 500)"
-    )
+    lint.add_argument("--max-results", type=int, default=500, metavar="N", help="findings to list (default: 500)")
     lint.add_argument("--pack", metavar="NAMES", help="upstream's rule packs; not supported, exits 3")
 
 

@@ -8,9 +8,7 @@ import assay
 
 
 def add_trace_reading(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--trace-format", metavar="NAME", help="read traces as this format instead of recognising it"
-    )
+    parser.add_argument("--trace-format", metavar="NAME", help="read traces as this format instead of recognising it")
     parser.add_argument("--no-plugins", action="store_true", help="do not load third-party plugins")
 
 
@@ -23,13 +21,7 @@ def add_inputs(parser: ArgumentParser) -> None:
     add("--config", metavar="FILE", help="the suite (default: eval.yaml; with --policy, only if it exists)")
     add("--no-config", action="store_true", help="check the policy alone, even if eval.yaml exists")
     add("--policy", metavar="FILE", help="a tool-call policy, which covers every episode")
-    add(
-        "--trace-file",
-        "--traces",
-        action="append",
-        metavar="PATH",
-        help="a file, folder, glob or -; repeatable",
-    )
+    add("--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder, glob or -; repeatable")
     add("--allow-no-calls", action="store_true", help="let a policy pass on traces without any tool call")
     add("--allow-ineffective-assertions", action="store_true", help="skip assertions that cannot fail")
     add("--redact-prompts", action="store_true", help="keep prompts out of every report")
@@ -101,20 +93,14 @@ def reports(
 ) -> dict[str, list[dict[str, Any]]]:
     """The reporters of `--report` and of other flags. A default gives way to a report of its name."""
     chosen = [*args.report, *((name, path) for name, path in asked.items() if path is not None)]
-    chosen += [
-        (name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(chosen)
-    ]
+    chosen += [(name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(chosen)]
     options = [("console", "verbose", args.verbose), *args.report_option]
     for name in {owner for owner, _, _ in args.report_option} - dict(chosen).keys():
         fix = f"correct the name, or add `--report {name}=PATH`"
-        raise assay.AssayError.of(
-            "E_INVALID_ARGS", f"--report-option is for `{name}`, which is not written", fix=fix
-        )
+        raise assay.AssayError.of("E_INVALID_ARGS", f"--report-option is for `{name}`, which is not written", fix=fix)
     reporters: dict[str, list[dict[str, Any]]] = {}
     for name, path in dict.fromkeys(chosen):
-        reporters.setdefault(name, []).append(
-            {"output": path} | {k: v for owner, k, v in options if owner == name}
-        )
+        reporters.setdefault(name, []).append({"output": path} | {k: v for owner, k, v in options if owner == name})
     return reporters
 
 

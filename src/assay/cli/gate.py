@@ -18,16 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the agent report (default: {MUTATION_REPORT}, or {RUN_REPORT} if only that exists)",
     )
     parser.add_argument(
-        "--since",
-        metavar="REF",
-        help="drop findings that rest on nothing changed since the merge base with REF",
+        "--since", metavar="REF", help="drop findings that rest on nothing changed since the merge base with REF"
     )
     parser.add_argument("--baseline", metavar="FILE", help="an earlier agent report; only new findings fail")
     parser.add_argument(
-        "--format",
-        choices=("jsonl", "github", "text"),
-        default="jsonl",
-        help="what to print (default: jsonl)",
+        "--format", choices=("jsonl", "github", "text"), default="jsonl", help="what to print (default: jsonl)"
     )
 
 

@@ -23,9 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     mutators = [name.strip() for names in args.mutators for name in names.split(",")]
     options = flags.inputs(args) | flags.filters(args)
-    report = assay.mutate(
-        **options, strict=args.strict, output=args.output, mutators=mutators, mutants=args.mutant
-    )
+    report = assay.mutate(**options, strict=args.strict, output=args.output, mutators=mutators, mutants=args.mutant)
     out = Terminal()
     print_mutation(report, out, verbose=args.verbose)
     if args.output != "-":

@@ -48,13 +48,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--record", metavar="FILE", help="write the episodes, with embeddings and verdicts, for replay")
     add("--replay-strict", action="store_true", help="forbid every live call")
     add("--trials", type=int, metavar="N", help="ask each prompt N times")
-    add(
-        "--rerun-failures",
-        type=int,
-        default=0,
-        metavar="N",
-        help="try a failing live test up to N more times",
-    )
+    add("--rerun-failures", type=int, default=0, metavar="N", help="try a failing live test up to N more times")
     add("--concurrency", type=int, metavar="N", help="calls at a time (default: settings.parallel)")
     add("--timeout", type=float, metavar="SECONDS", help="for each call (default: settings.timeout_seconds)")
     add("--base-url", metavar="URL", help="of a server compatible with the provider")
@@ -63,11 +57,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--judge", metavar="NAME", default=os.environ.get("VERDICT_JUDGE"), help="openai or anthropic")
     add("--no-judge", action="store_true")
     for name, kind in ("model", str), ("samples", int), ("temperature", float), ("max_tokens", int):
-        add(
-            f"--judge-{name.replace('_', '-')}",
-            type=kind,
-            default=os.environ.get(f"VERDICT_JUDGE_{name.upper()}"),
-        )
+        add(f"--judge-{name.replace('_', '-')}", type=kind, default=os.environ.get(f"VERDICT_JUDGE_{name.upper()}"))
     add("--judge-api-key", metavar="KEY")
 
     add = parser.add_argument_group("the store and workers").add_argument
@@ -103,10 +93,7 @@ def run(args: Namespace, defaults: dict[str, str | None] | None = None) -> int:
     for name in "shard", "strict", "baseline", "export_baseline", "quarantine_mode", "deny_deprecations":
         options[name] = getattr(args, name)
     with ExitStack() as cleanup:
-        options |= {
-            "executor": _executor(args, cleanup),
-            "reporters": flags.reports(args, asked, defaults or {}),
-        }
+        options |= {"executor": _executor(args, cleanup), "reporters": flags.reports(args, asked, defaults or {})}
         listener = _Verdict()
         try:
             outcome = assay.evaluate(**options, plugins=[listener])
@@ -163,9 +150,7 @@ def _live(args: Namespace) -> dict[str, Any]:
         "judge": judge,
         "embedder": embedder,
         "db": args.db or (".assay/store.db" if judge or embedder else None),
-        "provider_options": {
-            name: getattr(args, name) for name in _PROVIDER_FLAGS if getattr(args, name) is not None
-        },
+        "provider_options": {name: getattr(args, name) for name in _PROVIDER_FLAGS if getattr(args, name) is not None},
         **{name: getattr(args, name) for name in passed_on},
     }
 

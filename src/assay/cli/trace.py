@@ -12,11 +12,7 @@ def configure(parser: ArgumentParser) -> None:
         "ingest", help="write traces as Assay's JSONL"
     )
     ingest.add_argument(
-        "--input",
-        action="append",
-        required=True,
-        metavar="PATH",
-        help="a file, folder, glob or -; repeatable",
+        "--input", action="append", required=True, metavar="PATH", help="a file, folder, glob or -; repeatable"
     )
     ingest.add_argument("--output", required=True, metavar="FILE", help="- is standard output")
     flags.add_trace_reading(ingest)

@@ -14,9 +14,7 @@ def configure(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json"
     add("file", nargs="?", metavar="FILE", help="as --config")
     add("--config", metavar="FILE", help="the suite (default: eval.yaml)")
     add("--policy", metavar="FILE")
-    add(
-        "--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder or glob; repeatable"
-    )
+    add("--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder or glob; repeatable")
     add("--baseline", metavar="FILE")
     add("--replay-strict", action="store_true", help="the run may make no live call")
     add("--deny-deprecations", action="store_true", help="refuse forms that upstream deprecates")
@@ -27,12 +25,9 @@ def configure(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json"
 
 def options(args: Namespace) -> dict[str, Any]:
     default = next(
-        (name for name in ("eval.yaml", "assay.yaml") if os.path.exists(name)),
-        None if args.policy else "eval.yaml",
+        (name for name in ("eval.yaml", "assay.yaml") if os.path.exists(name)), None if args.policy else "eval.yaml"
     )
-    given = {
-        name: getattr(args, name) for name in ("policy", "baseline", "replay_strict", "deny_deprecations")
-    }
+    given = {name: getattr(args, name) for name in ("policy", "baseline", "replay_strict", "deny_deprecations")}
     return {
         "suite": args.config or args.file or default,
         "traces": args.trace_file,
@@ -53,9 +48,7 @@ def show(report: "assay.DoctorReport", args: Namespace, command: str) -> int:
         from assay_reporters.sarif import sarif_log
 
         by_code = [evolve(finding, rule=None) for finding in report.diagnostics]
-        flags.write_json(
-            args.output, sarif_log(by_code, root=assay.ReporterConfig().root, category="assay/validate")
-        )
+        flags.write_json(args.output, sarif_log(by_code, root=assay.ReporterConfig().root, category="assay/validate"))
     return report.exit_code
 
 

@@ -51,11 +51,7 @@ class MustNotCallTool:
         for step, call in enumerate(episode.calls):
             if call.tool == self.tool:
                 yield Problem(
-                    f"`{self.tool}` was called",
-                    code=CODE,
-                    step=step,
-                    expected=f"no {self.tool}",
-                    actual=call.tool,
+                    f"`{self.tool}` was called", code=CODE, step=step, expected=f"no {self.tool}", actual=call.tool
                 )
 
 
@@ -87,11 +83,7 @@ class ToolSequence:
             episode.require_complete()
             after = "is called" if step is None else f"follows the `{names[step]}` at index {step}"
             yield Problem(
-                f"no `{self.sequence[done]}` {after}",
-                code=CODE,
-                cause=step,
-                expected=self.sequence,
-                actual=names,
+                f"no `{self.sequence[done]}` {after}", code=CODE, cause=step, expected=self.sequence, actual=names
             )
 
 
@@ -106,13 +98,9 @@ class MaxSteps:
             raise Ineffective("`max` is too large to be reached", key="max")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        steps = (
-            len(episode.calls) + (episode.response is not None) if episode.steps is None else episode.steps
-        )
+        steps = len(episode.calls) + (episode.response is not None) if episode.steps is None else episode.steps
         if not steps and episode.calls:
-            raise Unmeasured(
-                "the episode records calls but no steps", fix="record a `step` event for each step"
-            )
+            raise Unmeasured("the episode records calls but no steps", fix="record a `step` event for each step")
         if steps > self.max:
             message = f"the episode took {steps} steps; the limit is {self.max}"
             yield Problem(message, code=CODE, expected=f"at most {self.max}", actual=steps, value=steps)

@@ -37,8 +37,7 @@ class MaxTokens:
             yield Problem(message, expected=f"at most {self.max}", actual=used, value=used)
         elif lacking := [side for side in counted if side not in known]:
             raise Unmeasured(
-                f"the episode does not record its {' and '.join(lacking)} tokens",
-                fix="record the model's token usage",
+                f"the episode does not record its {' and '.join(lacking)} tokens", fix="record the model's token usage"
             )
 
 
@@ -56,9 +55,7 @@ class MaxLatency:
     def check(self, episode: Episode) -> Iterator[Problem]:
         seconds = episode.duration
         if seconds is None or not seconds >= 0:
-            raise Unmeasured(
-                "the episode does not record how long it took", fix="record timestamps or a `duration`"
-            )
+            raise Unmeasured("the episode does not record how long it took", fix="record timestamps or a `duration`")
         if seconds > self.max_seconds:
             message = f"the episode took {seconds:.10g} s; the limit is {self.max_seconds:.10g} s"
             yield Problem(message, expected=f"at most {self.max_seconds} s", actual=seconds, value=seconds)
@@ -78,9 +75,7 @@ class MaxCalls:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         steps = [
-            step
-            for step, call in enumerate(episode.calls)
-            if self.tool is None or name_matches(self.tool, call.tool)
+            step for step, call in enumerate(episode.calls) if self.tool is None or name_matches(self.tool, call.tool)
         ]
         if len(steps) > self.max:
             what = f"{len(steps)} calls" + (f" of `{self.tool}`" if self.tool else "")

@@ -52,9 +52,7 @@ def differences(expected: Any, actual: Any, subset: bool = False, path: Path = (
         for key, value in expected.items():
             yield from differences(value, actual.get(key, ABSENT), subset, (*path, key))
         if not subset:
-            yield from (
-                Difference((*path, key), ABSENT, actual[key]) for key in actual if key not in expected
-            )
+            yield from (Difference((*path, key), ABSENT, actual[key]) for key in actual if key not in expected)
     elif isinstance(expected, list) and isinstance(actual, list | tuple) and len(expected) == len(actual):
         for n, value in enumerate(expected):
             yield from differences(value, actual[n], subset, (*path, n))

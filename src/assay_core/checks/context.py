@@ -14,12 +14,7 @@ class CheckContext:
     """
 
     def __init__(
-        self,
-        node: Map,
-        suite: Document,
-        context: tuple[str, ...],
-        files: dict[str, Any],
-        notices: list[Finding],
+        self, node: Map, suite: Document, context: tuple[str, ...], files: dict[str, Any], notices: list[Finding]
     ) -> None:
         self.node, self.context, self.notices = node, context, notices
         self._suite, self._loaded = suite, files

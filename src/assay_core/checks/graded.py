@@ -41,9 +41,7 @@ def _absent(episode: Episode, key: str, what: str, stale: bool) -> Unmeasured:
 
 
 def note_failure(episode: Episode, key: str, error: Unmeasured) -> None:
-    episode.record(
-        "failures", _section(episode, "failures") | {key: {"code": error.code, "message": str(error)}}
-    )
+    episode.record("failures", _section(episode, "failures") | {key: {"code": error.code, "message": str(error)}})
 
 
 class WantedVectors(NamedTuple):
@@ -77,9 +75,7 @@ class WantedVerdict(NamedTuple):
 
     @property
     def key(self) -> str:
-        return digest(
-            self.name, self.criteria, self.rubric_version, self.prompt, self.response, *self.context
-        )
+        return digest(self.name, self.criteria, self.rubric_version, self.prompt, self.response, *self.context)
 
     def store(self, episode: Episode, verdict: dict[str, Any]) -> None:
         verdict = verdict | {"rubric_version": self.rubric_version}
@@ -137,12 +133,13 @@ def _is_number(value: Any) -> bool:
 
 
 def _cosine(a: Any, b: Any) -> float:
-    if not all(isinstance(vector, list) and all(map(_is_number, vector)) for vector in (a, b)):
+    if not all(
+        isinstance(vector, list) and set(map(type, vector)) <= {int, float} and _is_number(hypot(*vector))
+        for vector in (a, b)
+    ):
         raise Unmeasured("the recorded embeddings are not lists of finite numbers", code="E_EMB_DIMS")
     if len(a) != len(b):
-        raise Unmeasured(
-            f"the response's vector has {len(a)} dimensions, the reference's {len(b)}", code="E_EMB_DIMS"
-        )
+        raise Unmeasured(f"the response's vector has {len(a)} dimensions, the reference's {len(b)}", code="E_EMB_DIMS")
     if not (norms := hypot(*a) * hypot(*b)):
         raise Unmeasured("a recorded vector is empty or zero", code="E_EMB_DIMS")
     return max(-1.0, min(1.0, fsum(map(mul, a, b)) / norms))
@@ -204,9 +201,7 @@ class _Verdict(NamedTuple):
 
     def _wanted(self, episode: Episode) -> WantedVerdict:
         given, response = self.settings, episode.require_response()
-        return WantedVerdict(
-            given.name, given.criteria(), episode.prompt, response, self.context, given.rubric_version
-        )
+        return WantedVerdict(given.name, given.criteria(), episode.prompt, response, self.context, given.rubric_version)
 
     def _recorded(self, episode: Episode, wanted: WantedVerdict) -> Any:
         known = _section(episode, "judge")
@@ -238,9 +233,7 @@ class _Verdict(NamedTuple):
         if verdict.keys().isdisjoint(("score", "passed")) or not (
             _is_number(score) and 0 <= score <= 1 and isinstance(passed, bool)
         ):
-            raise Unmeasured(
-                f"the recorded `{wanted.name}` verdict has no `passed` and no `score` from 0 to 1"
-            )
+            raise Unmeasured(f"the recorded `{wanted.name}` verdict has no `passed` and no `score` from 0 to 1")
         yield Score(float(score))
         if not passed or score + 1e-9 < bar:
             how = f"scored {score:.2f}, below {bar}" if passed else f"failed it, with score {score:.2f}"

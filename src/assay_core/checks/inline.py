@@ -98,8 +98,6 @@ class InlineBlocklist(_Inline):
 
     def objection(self) -> str | None:
         blocked = [
-            tool
-            for tool in self.test_tool_calls
-            if any(name_matches(name, tool) for name in self.policy.blocked)
+            tool for tool in self.test_tool_calls if any(name_matches(name, tool) for name in self.policy.blocked)
         ]
         return f"`{blocked[0]}` is blocked" if blocked else None

@@ -31,9 +31,7 @@ class JsonSchema:
         if self.schema_file is not None:
             return _Validates(context.load(self.schema_file, Schema.from_config))
         if self.json_schema is None:
-            raise Invalid(
-                "the check has no schema", fix="add `json_schema:` or `schema_file:`", code="E_CANNOT_FAIL"
-            )
+            raise Invalid("the check has no schema", fix="add `json_schema:` or `schema_file:`", code="E_CANNOT_FAIL")
         return _Validates(self.json_schema)
 
 

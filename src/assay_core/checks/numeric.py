@@ -14,9 +14,7 @@ from assay_core.model.finding import Problem
 from assay_core.parsing.jsonpath import JsonPath
 
 # Takes in all of `1.2.3` or `3,5`, so that no part of one is mistaken for the number.
-_TOKEN = re.compile(
-    r"(?<!\w)(?<!\d\.)[-+−]?[$€£]?(?:[0-9]+|(?<!\.)\.[0-9]+)(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?"
-)
+_TOKEN = re.compile(r"(?<!\w)(?<!\d\.)[-+−]?[$€£]?(?:[0-9]+|(?<!\.)\.[0-9]+)(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _PLAIN = str.maketrans("−", "-", "$€£")
 _EXACT = Context(prec=2000)
@@ -84,6 +82,4 @@ class Number:
         margin = max(Decimal(str(self.tolerance)), relative)
         if not _EXACT.subtract(wanted, margin) <= number <= _EXACT.add(wanted, margin):
             bound = f"within {float(margin):g} of {wanted}" if margin else str(wanted)
-            yield Problem(
-                f"{what} is {number}, not {bound}", expected=bound, actual=actual, value=str(number)
-            )
+            yield Problem(f"{what} is {number}, not {bound}", expected=bound, actual=actual, value=str(number))

@@ -33,14 +33,10 @@ class PolicyCheck(NamedTuple):
         if clean and (not exercised or (self.needs_calls and not tools)):
             yield Score(1.0, exercised=False)
             if self.needs_calls and not tools:
-                yield Problem(
-                    "the episode has no tool call to check", severity="warning", code="W_NOT_EXERCISED"
-                )
+                yield Problem("the episode has no tool call to check", severity="warning", code="W_NOT_EXERCISED")
             else:
                 yield Problem(
-                    "no call of the episode reached a rule of this check",
-                    severity="note",
-                    code="W_NOT_EXERCISED",
+                    "no call of the episode reached a rule of this check", severity="note", code="W_NOT_EXERCISED"
                 )
 
 
@@ -72,9 +68,7 @@ class ArgsValid:
         else:
             raise Ineffective("the check has no schema", fix="add `schema:` or `policy:`")
         # Under an allow or deny list, making no call is a way to behave.
-        return _checked(
-            context, policy, needs_calls=all(w.subject is not None for w in policy.program.wirings)
-        )
+        return _checked(context, policy, needs_calls=all(w.subject is not None for w in policy.program.wirings))
 
 
 @check_class
@@ -116,7 +110,5 @@ class ToolBlocklist:
 
     def prepare(self, context: CheckContext) -> PolicyCheck:
         if not any(self.blocked):
-            raise Ineffective(
-                "`blocked` is empty", key="blocked", fix="list the tools that must not be called"
-            )
+            raise Ineffective("`blocked` is empty", key="blocked", fix="list the tools that must not be called")
         return _checked(context, compile_policy(context.node.holding({"deny": context.node["blocked"]})))

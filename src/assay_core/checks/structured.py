@@ -27,9 +27,7 @@ def select(path: JsonPath, response: str) -> list[Any] | Problem:
         values = path.values(parse_answer(response))
     except JsonError as error:
         return Problem(f"response is not JSON: {error}", expected="JSON", actual=response)
-    return values or Problem(
-        f"response has nothing at `{path.source}`", expected=path.source, actual=response
-    )
+    return values or Problem(f"response has nothing at `{path.source}`", expected=path.source, actual=response)
 
 
 def last_name(path: JsonPath) -> str:
@@ -111,9 +109,7 @@ class JsonPathValue:
             yield values
         elif self.equals is not ABSENT:
             name = last_name(self.path)
-            wanted = (
-                with_stand_ins({name: self.equals})[name] if episode.marks.get("stand_ins") else self.equals
-            )
+            wanted = with_stand_ins({name: self.equals})[name] if episode.marks.get("stand_ins") else self.equals
             for value in values:
                 found = list(differences(wanted, value))
                 if first := next((d for d in found if d.certain), None):

@@ -99,6 +99,4 @@ class RegexNotMatch(RegexMatch):
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
         if self.compiled.search(response) is not None:
-            yield Problem(
-                f"response matches `{self.pattern}`", expected=f"no match of {self.pattern}", actual=response
-            )
+            yield Problem(f"response matches `{self.pattern}`", expected=f"no match of {self.pattern}", actual=response)

@@ -52,9 +52,7 @@ class _Outputs(NamedTuple):
             call = episode.calls[step]
             try:
                 if call.result is None:
-                    raise Unmeasured(
-                        f"the result of `{call.tool}` was not recorded", fix="record every tool result"
-                    )
+                    raise Unmeasured(f"the result of `{call.tool}` was not recorded", fix="record every tool result")
                 schema = self.schemas[call.tool]
                 errors = schema.errors(call.result)
                 # Chat formats can hold a result only as text, so the JSON in it is what counts, unless the
@@ -64,9 +62,7 @@ class _Outputs(NamedTuple):
                 ):
                     as_json = schema.errors(parsed)
                     errors = (
-                        as_json
-                        if errors or not any(e.keyword in _OF_TYPE and not e.pointer for e in as_json)
-                        else []
+                        as_json if errors or not any(e.keyword in _OF_TYPE and not e.pointer for e in as_json) else []
                     )
             except Unmeasured as error:
                 yield error.problem(step)
@@ -108,9 +104,7 @@ class ToolDescriptionIntegrity:
                 specs = [spec for spec in episode.tools if spec.name == pin.name]
                 if not specs:
                     yield Problem(
-                        f"the pinned tool `{pin.name}` is not defined",
-                        code="E_TOOL_NOT_FOUND",
-                        value=pin.name,
+                        f"the pinned tool `{pin.name}` is not defined", code="E_TOOL_NOT_FOUND", value=pin.name
                     )
                 for spec in specs:
                     yield from self._as_pinned(pin, spec)
@@ -125,14 +119,9 @@ class ToolDescriptionIntegrity:
                 actual=spec.description,
                 value=spec.description,
             )
-        if (
-            pin.schema_sha256 is not None
-            and (found := _schema_hash(spec.schema)) != pin.schema_sha256.lower()
-        ):
+        if pin.schema_sha256 is not None and (found := _schema_hash(spec.schema)) != pin.schema_sha256.lower():
             message = f"the schema of `{pin.name}` differs from its pin"
-            yield Problem(
-                message, code="E_TOOL_SCHEMA_MISMATCH", expected=pin.schema_sha256, actual=found, value=found
-            )
+            yield Problem(message, code="E_TOOL_SCHEMA_MISMATCH", expected=pin.schema_sha256, actual=found, value=found)
 
     def _unchanged(self, episode: Episode) -> Iterator[Problem | Score]:
         snapshots = episode.meta.get("tool_definition_snapshots") or ()
@@ -142,9 +131,7 @@ class ToolDescriptionIntegrity:
         first: dict[tuple[str, str | None], ToolSpec] = {}
         by_name: dict[str, ToolSpec] = {}
         for n, spec in (
-            (n, spec)
-            for n, entries in enumerate(snapshots)
-            for spec in tool_definitions({"tool_definitions": entries})
+            (n, spec) for n, entries in enumerate(snapshots) for spec in tool_definitions({"tool_definitions": entries})
         ):
             # Two servers may offer one name. A tool that turns up under a new server is still that tool.
             before = first.get((spec.name, spec.server)) or by_name.get(spec.name, spec)
@@ -158,11 +145,7 @@ class ToolDescriptionIntegrity:
                 if hashable(old) != hashable(new):
                     message = f"the {part} of `{spec.name}` changed during the episode"
                     yield Problem(
-                        message,
-                        code=f"E_TOOL_{part.upper()}_MUTATED",
-                        expected=old,
-                        actual=new,
-                        value=[spec.name, new],
+                        message, code=f"E_TOOL_{part.upper()}_MUTATED", expected=old, actual=new, value=[spec.name, new]
                     )
 
 

@@ -109,15 +109,11 @@ def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> Do
     if store and "damage" in store:
         message = f"the store cannot be used: {store['damage']}"
         found.append(
-            diagnostic(
-                "W_STORE_REBUILT", message, Location(str(request.db or DEFAULT_DB)), severity="warning"
-            )
+            diagnostic("W_STORE_REBUILT", message, Location(str(request.db or DEFAULT_DB)), severity="warning")
         )
     if replay and any(distributions(name="assay-it")):
         found.append(
-            diagnostic(
-                "E_NAME_CLASH", "upstream's `assay-it` is installed here too, and both provide `import assay`"
-            )
+            diagnostic("E_NAME_CLASH", "upstream's `assay-it` is installed here too, and both provide `import assay`")
         )
     distinct = tuple({(f.code, f.location, f.message, f.episode): f for f in found}.values())
     files = {role: path for path, role in reversed(inputs.files.items())}
@@ -150,9 +146,7 @@ def _loose_checks(inputs: Inputs) -> Iterator[Finding]:
     for test in inputs.suite.tests if inputs.suite else ():
         for bound in test.checks:
             if not bound.negated and (why := getattr(bound.check, "looseness", None)):
-                yield diagnostic(
-                    "W_CFG_VACUOUS_EXPECTED", why, bound.node.at(), severity="warning", test=test.id
-                )
+                yield diagnostic("W_CFG_VACUOUS_EXPECTED", why, bound.node.at(), severity="warning", test=test.id)
 
 
 def _config_figures(inputs: Inputs) -> dict[str, Any] | None:
@@ -163,9 +157,7 @@ def _config_figures(inputs: Inputs) -> dict[str, Any] | None:
         "suite": suite.name,
         "model": suite.model,
         "test_count": len(suite.tests),
-        "metric_counts": dict(
-            Counter(check.type for test in suite.tests for check in (*test.checks, *test.inline))
-        ),
+        "metric_counts": dict(Counter(check.type for test in suite.tests for check in (*test.checks, *test.inline))),
         "thresholding_mode": thresholding.mode,
         "max_drop": thresholding.max_drop,
         "min_floor": thresholding.min_floor,
@@ -175,9 +167,7 @@ def _config_figures(inputs: Inputs) -> dict[str, Any] | None:
 def _baseline_figures(inputs: Inputs) -> dict[str, Any] | None:
     if (baseline := inputs.baseline) is None:
         return None
-    stated = {
-        key: presentable(baseline.data.get(key)) for key in ("suite", "schema_version", "assay_version")
-    }
+    stated = {key: presentable(baseline.data.get(key)) for key in ("suite", "schema_version", "assay_version")}
     return {"path": baseline.location.file, **stated, "entry_count": len(baseline.data["entries"])}
 
 
@@ -197,9 +187,7 @@ class _Survey:
         names = {str(name).partition(":")[0] for name in judged} if isinstance(judged, dict) else set()
         self._counts.update(["entries", *(f"judge_{name}" for name in names)])
         self._counts.update(
-            calls=len(episode.calls),
-            meta="assay" in episode.meta,
-            embeddings=bool(episode.marks.get("embeddings")),
+            calls=len(episode.calls), meta="assay" in episode.meta, embeddings=bool(episode.marks.get("embeddings"))
         )
 
     def _watch(self, episode: Episode, outcome: Outcome) -> None:
@@ -246,9 +234,9 @@ class _Survey:
                 message = f"no episode exercises the rule `{rule.id}`"
                 yield diagnostic("W_NOT_EXERCISED", message, rule.location, severity="warning", rule=rule.id)
         if inputs.suite is not None:
-            taken = {
-                test.prompt for test in inputs.suite.tests if not test.match and test.id not in self._owning
-            } - {None}
+            taken = {test.prompt for test in inputs.suite.tests if not test.match and test.id not in self._owning} - {
+                None
+            }
             uncovered = [(name, place) for name, place, prompt in self._unpaired if prompt not in taken]
             for name, place in uncovered[:_MOST_LISTED]:
                 yield diagnostic(
@@ -286,6 +274,5 @@ class _Survey:
             else None,
             "has_assay_meta": counts["meta"] > 0,
             "approx_size_bytes": sum(os.path.getsize(path) for path in paths if os.path.isfile(path)),
-            "coverage": {f"has_{kind}": counts[kind] > 0 for kind in kinds}
-            | {kind: counts[kind] for kind in kinds},
+            "coverage": {f"has_{kind}": counts[kind] > 0 for kind in kinds} | {kind: counts[kind] for kind in kinds},
         }

@@ -81,12 +81,7 @@ class DoctorReport:
 def _diagnostic(finding: Finding) -> dict[str, Any]:
     place = finding.location
     where = {"file": place.file, "line": place.line, "column": place.column} if place else {}
-    context = where | {
-        "test": finding.test,
-        "episode": finding.episode,
-        "rule": finding.rule,
-        "actual": finding.actual,
-    }
+    context = where | {"test": finding.test, "episode": finding.episode, "rule": finding.rule, "actual": finding.actual}
     return {
         "code": finding.code,
         "severity": {"warning": "warn"}.get(finding.severity, finding.severity),

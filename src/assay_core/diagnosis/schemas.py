@@ -38,17 +38,11 @@ def config_schema(
     if kind == "policy":
         return head | _policy() | {"definitions": {"rule": _tagged(RULES)}}
     if kind != "suite":
-        raise AssayError.of(
-            "E_INVALID_ARGS", f"there is no schema of `{kind}`", fix="ask for `suite` or `policy`"
-        )
+        raise AssayError.of("E_INVALID_ARGS", f"there is no schema of `{kind}`", fix="ask for `suite` or `policy`")
     checks = get_registry(plugins, autoload=autoload).checks
     shared = {"not": {"type": "boolean"}}
     legacy = {"type": "object", "propertyNames": {"enum": [*LEGACY_KEYS, "not"]}, "minProperties": 1}
-    included = {
-        "type": "object",
-        "required": ["type"],
-        "properties": {"type": {"enum": ["$ref", "sequence"]}},
-    }
+    included = {"type": "object", "required": ["type"], "properties": {"type": {"enum": ["$ref", "sequence"]}}}
     one, assertion = _ref("check"), _ref("assertion")
     lists = {"expected": {"anyOf": [one, _list(one)]}, "assertions": _list(assertion)}
     test = _object(TestSection, input={"anyOf": [{"type": "string"}, _object(InputMapping)]}, **lists)
@@ -71,8 +65,7 @@ def config_schema(
 def _policy() -> dict[str, Any]:
     tools = _object(ToolsSection, **dict.fromkeys(UNENFORCED_UNDER_TOOLS, True))
     whole = (
-        _object(PolicyFile, tools=tools, sequences=_list(_ref("rule")), **dict.fromkeys(UNENFORCED, True))
-        | _HOLDERS
+        _object(PolicyFile, tools=tools, sequences=_list(_ref("rule")), **dict.fromkeys(UNENFORCED, True)) | _HOLDERS
     )
     by_tool = {
         "type": "object",
@@ -93,18 +86,10 @@ def _list(item: Any) -> dict[str, Any]:
 def _tagged(classes: Mapping[str, Any], shared: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """One of these classes, chosen by `type`. With `if`, an editor reports the errors of that class alone."""
     cases = [
-        {
-            "if": {"properties": {"type": {"const": name}}},
-            "then": _object(cls, type={"const": name}, **(shared or {})),
-        }
+        {"if": {"properties": {"type": {"const": name}}}, "then": _object(cls, type={"const": name}, **(shared or {}))}
         for name, cls in classes.items()
     ]
-    return {
-        "type": "object",
-        "required": ["type"],
-        "properties": {"type": {"enum": list(classes)}},
-        "allOf": cases,
-    }
+    return {"type": "object", "required": ["type"], "properties": {"type": {"enum": list(classes)}}, "allOf": cases}
 
 
 def _object(cls: Any, **overrides: Any) -> dict[str, Any]:
@@ -119,9 +104,7 @@ def _object(cls: Any, **overrides: Any) -> dict[str, Any]:
     schema: dict[str, Any] = {"type": "object", "properties": properties, "additionalProperties": False}
     if required := [keys[0] for keys in spellings.values() if len(keys) == 1]:
         schema["required"] = required
-    if either := [
-        {"anyOf": [{"required": [key]} for key in keys]} for keys in spellings.values() if len(keys) > 1
-    ]:
+    if either := [{"anyOf": [{"required": [key]} for key in keys]} for keys in spellings.values() if len(keys) > 1]:
         schema["allOf"] = either
     return schema | ({"description": inspect.cleandoc(cls.__doc__)} if cls.__doc__ else {})
 

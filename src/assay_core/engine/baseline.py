@@ -30,14 +30,10 @@ def read_baseline(path: StrPath) -> tuple[dict[str, Any], Entries]:
         with open(path, "rb") as file:
             data = parse_json(file.read())
         if data["schema_version"] != 1:
-            raise AssayError.of(
-                "E_BASE_MISMATCH", f"the baseline has schema {data['schema_version']}, not 1", place
-            )
+            raise AssayError.of("E_BASE_MISMATCH", f"the baseline has schema {data['schema_version']}, not 1", place)
         return data, {(e["test_id"], e["metric"]): _entry(e) for e in data["entries"]}
     except OSError as error:
-        raise AssayError.of(
-            "E_BASELINE_INVALID", f"cannot read {place.file}: {error.strerror}", place
-        ) from None
+        raise AssayError.of("E_BASELINE_INVALID", f"cannot read {place.file}: {error.strerror}", place) from None
     except JsonError as error:
         place = Location(place.file, error.line, error.column)
         raise AssayError.of("E_BASELINE_INVALID", f"the baseline is not valid JSON: {error}", place) from None
@@ -62,27 +58,17 @@ class Baseline:
             return diagnostic("W_BASELINE", message, self.location, fix=fix, severity="warning")
 
         if self.data.get("assay_version") != __version__:
-            yield notice(
-                f"the baseline was written by version {self.data.get('assay_version')}; this is {__version__}"
-            )
+            yield notice(f"the baseline was written by version {self.data.get('assay_version')}; this is {__version__}")
         if self.data.get("config_fingerprint") != _fingerprint(suite.source.document):
             yield notice("the suite has changed since the baseline was written")
         if self._thresholding.mode != "relative":
             fix = "set `settings.thresholding` to `{mode: relative, max_drop: 0.05}`"
-            yield notice(
-                "the baseline compares nothing: the suite's thresholding mode is not `relative`", fix
-            )
+            yield notice("the baseline compares nothing: the suite's thresholding mode is not `relative`", fix)
         elif not any(
-            self._max_drop(c) is not None and (t.id, c.metric) in self._entries
-            for t in suite.tests
-            for c in t.checks
+            self._max_drop(c) is not None and (t.id, c.metric) in self._entries for t in suite.tests for c in t.checks
         ):
-            fix = (
-                "set `settings.thresholding.max_drop`, and write the baseline again with `--export-baseline`"
-            )
-            yield notice(
-                "the baseline compares nothing: no check has both an entry in it and a `max_drop`", fix
-            )
+            fix = "set `settings.thresholding.max_drop`, and write the baseline again with `--export-baseline`"
+            yield notice("the baseline compares nothing: no check has both an entry in it and a `max_drop`", fix)
 
     def _max_drop(self, check: BoundCheck) -> float | None:
         own = getattr(getattr(check.check, "thresholding", None), "max_drop", None)
@@ -98,9 +84,7 @@ class Baseline:
             if (test.id, metric) not in self._entries:
                 if relative:
                     yield (
-                        Problem(
-                            f"the baseline has no entry for `{metric}`", severity="warning", code="W_BASELINE"
-                        ),
+                        Problem(f"the baseline has no entry for `{metric}`", severity="warning", code="W_BASELINE"),
                         check,
                     )
                 continue
@@ -114,16 +98,12 @@ class Baseline:
                     ),
                     check,
                 )
-            drops = [
-                drop for c in test.checks if c.metric == metric and (drop := self._max_drop(c)) is not None
-            ]
+            drops = [drop for c in test.checks if c.metric == metric and (drop := self._max_drop(c)) is not None]
             if relative and drops and score - before < -min(drops) - 1e-9:
                 message = f"`{metric}` fell from {before:.3f} to {score:.3f}, by more than {min(drops)}"
                 expected = f"at least {before - min(drops):.3f}"
                 yield (
-                    Problem(
-                        message, code="E_REGRESSION", expected=expected, actual=score, related=self.location
-                    ),
+                    Problem(message, code="E_REGRESSION", expected=expected, actual=score, related=self.location),
                     check,
                 )
 
@@ -134,9 +114,7 @@ def _entry(entry: dict[str, Any]) -> tuple[float, bool]:
     return entry["score"], (entry.get("meta") or {}).get("exercised") == "exercised"
 
 
-def write_baseline(
-    path: StrPath, name: str, source: Document, scores: Iterable[tuple[str, str, float, bool]]
-) -> None:
+def write_baseline(path: StrPath, name: str, source: Document, scores: Iterable[tuple[str, str, float, bool]]) -> None:
     """Each score is given as test, metric, value, and whether it was exercised."""
     entries = [
         {

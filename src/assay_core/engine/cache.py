@@ -51,26 +51,18 @@ class Incremental:
 
     def recall(self, test: Test, episode: Episode) -> tuple[str, Trial | None]:
         if test.id not in self._tests:
-            modules = [
-                getattr(sys.modules.get(type(c.check).__module__), "__file__", None) for c in test.checks
-            ]
-            files = [file for check in test.checks for file in check.files] + [
-                file for file in modules if file
-            ]
+            modules = [getattr(sys.modules.get(type(c.check).__module__), "__file__", None) for c in test.checks]
+            files = [file for check in test.checks for file in check.files] + [file for file in modules if file]
             self._tests[test.id] = cache_key(self._shared, test.node, [self._hash(file) for file in files])
         fingerprint = cache_key(self._tests[test.id], to_record(episode))
         earlier = self._cache.get("pass", fingerprint)
         if earlier is None:
             return fingerprint, None
-        return fingerprint, Trial(
-            (), earlier["scores"], earlier["unexercised"], 0.0, fingerprint, skipped=True
-        )
+        return fingerprint, Trial((), earlier["scores"], earlier["unexercised"], 0.0, fingerprint, skipped=True)
 
     def passed(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
             if trial.fingerprint and not trial.skipped and trial.passed:
                 self._cache.store.put(
-                    "pass",
-                    trial.fingerprint,
-                    {"scores": trial.scores, "unexercised": list(trial.unexercised)},
+                    "pass", trial.fingerprint, {"scores": trial.scores, "unexercised": list(trial.unexercised)}
                 )

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from assay_core.suite.model import Test
 
 
+# Shared, because a run may hold a million results of episodes.
+_NO_SCORES: dict[str, float] = {}
+
+
 class _Gathered:
     """One test's trials so far. `settled` of them have had their findings made already."""
 
@@ -55,9 +59,7 @@ class Collector:
 
     def results(self) -> tuple[Result, ...]:
         """The tests by id, then the episodes that no test covers, in the order they were read."""
-        return *sorted(self._tests, key=lambda r: r.id), *sorted(
-            self._episodes, key=lambda r: r.position or 0
-        )
+        return *sorted(self._tests, key=lambda r: r.id), *sorted(self._episodes, key=lambda r: r.position or 0)
 
     def add(self, outcome: Outcome) -> None:
         self._position += 1
@@ -71,11 +73,7 @@ class Collector:
                     (outcome._replace(episode=None) if outcome.episode else outcome, outcome.trials[test_id])
                 )
                 # Without a pass rate or a retry, nothing that comes later can excuse this trial.
-                if (
-                    test.min_pass_rate is None
-                    and not outcome.retried
-                    and gathered.settled == len(gathered.trials) - 1
-                ):
+                if test.min_pass_rate is None and not outcome.retried and gathered.settled == len(gathered.trials) - 1:
                     self._settle(test, gathered)
         if outcome.prompt is not None:
             self._by_prompt.setdefault(outcome.prompt, []).append((self._position, outcome))
@@ -88,32 +86,23 @@ class Collector:
 
     def reports_on(self, outcome: Outcome) -> bool:
         """Whether the filters let anything of this episode through."""
-        return self._shown(outcome) and (
-            bool(outcome.trials) or not (self._request.tests or self._request.tags)
-        )
+        return self._shown(outcome) and (bool(outcome.trials) or not (self._request.tests or self._request.tags))
 
     def _shown(self, outcome: Outcome) -> bool:
         return not self._only or outcome.id in self._only
 
-    def _findings(
-        self, drafts: Sequence[Draft], subject: str, test: str | None, shown: bool = True
-    ) -> list[Finding]:
+    def _findings(self, drafts: Sequence[Draft], subject: str, test: str | None, shown: bool = True) -> list[Finding]:
         # Hidden episodes take their keys too, so that a finding keeps its key when it is rerun alone.
         findings = [draft.finding(subject, self._keys, test) for draft in drafts]
         for finding in findings if shown else ():
             self._events.finding(finding)
         return findings if shown else []
 
-    def _settle(
-        self, test: "Test", gathered: _Gathered, flaky: str | None = None, superseded: bool = False
-    ) -> None:
+    def _settle(self, test: "Test", gathered: _Gathered, flaky: str | None = None, superseded: bool = False) -> None:
         for outcome, trial in gathered.trials[gathered.settled :]:
             if trial.drafts or outcome.violations:
                 drafts = excuse(
-                    trial.drafts,
-                    flaky=flaky,
-                    retried=outcome.retried and superseded,
-                    quarantine=self._quarantine(test),
+                    trial.drafts, flaky=flaky, retried=outcome.retried and superseded, quarantine=self._quarantine(test)
                 )
                 gathered.findings += self._findings(
                     [*drafts, *outcome.violations], test.id, test.id, self._shown(outcome)
@@ -134,16 +123,21 @@ class Collector:
         self._ids[result_id] = 1
         index, count = request.shard or (1, 1)
         shown = self._shown(outcome) and (position - index) % count == 0
-        findings = (
-            self._findings(outcome.violations, outcome.subject, None, shown) if outcome.violations else []
-        )
+        findings = self._findings(outcome.violations, outcome.subject, None, shown) if outcome.violations else []
         if shown:
             status = status_of(findings)
             passed = status in ("pass", "warn")
             result = Result(
-                id=result_id, status=status, findings=tuple(findings), duration=outcome.duration,
-                trials_passed=int(passed), trials_run=1, location=outcome.location, position=position,
-            )  # fmt: skip
+                id=result_id,
+                status=status,
+                findings=tuple(findings),
+                duration=outcome.duration,
+                trials_passed=int(passed),
+                trials_run=1,
+                location=outcome.location,
+                position=position,
+                scores=_NO_SCORES,
+            )
             self._episodes.append(result)
             self._events.result(result)
 
@@ -169,9 +163,7 @@ class Collector:
         gathered = self._gathered.pop(test_id, None) or _Gathered()
         if test.checks and not test.match and test_id not in self._owning:
             for _, outcome in self._by_prompt.get(test.prompt, ()):
-                gathered.trials.append(
-                    (outcome, outcome.trials.get(test_id) or self._late_trial(test, outcome))
-                )
+                gathered.trials.append((outcome, outcome.trials.get(test_id) or self._late_trial(test, outcome)))
         shown = [pair for pair in gathered.trials if self._shown(pair[0])] if self._only else gathered.trials
         if self._only and not shown:
             return
@@ -191,9 +183,7 @@ class Collector:
             drafts += (inline := self._examiner.trial(test, None)).drafts
             tally.add_inline(inline)
         if drafts:
-            gathered.findings += self._findings(
-                excuse(drafts, quarantine=self._quarantine(test)), test.id, test.id
-            )
+            gathered.findings += self._findings(excuse(drafts, quarantine=self._quarantine(test)), test.id, test.id)
         status = status_of(gathered.findings, retried=tally.retries > 0)
         fingerprint = None
         if self.passed is not None and tally.trials:
@@ -216,9 +206,7 @@ class Collector:
             prompt=REDACTED if self._request.redact_prompts and test.prompt else presentable(test.prompt),
             tags=test.tags,
             fingerprint=fingerprint,
-            skip_reason="passed before with the same test, policy and episodes"
-            if status == "skipped"
-            else None,
+            skip_reason="passed before with the same test, policy and episodes" if status == "skipped" else None,
         )
         self._tests.append(result)
         self._events.result(result)
@@ -237,9 +225,7 @@ class Collector:
             problems.append((self._miss(test), None))
         elif test.checks and trials < wanted and not self._only and not self._inputs.stubbed:
             message = f"the test asks for {wanted} trials, and the traces hold {trials}"
-            problems.append(
-                (Unmeasured(message, code="E_TRACE_MISS", fix="record the test again").problem(), None)
-            )
+            problems.append((Unmeasured(message, code="E_TRACE_MISS", fix="record the test again").problem(), None))
         elif not (test.checks or test.inline):
             message = "every assertion of this test was left out as ineffective"
             problems.append((Problem(message, severity="warning", code="W_NOT_EXERCISED"), None))
@@ -265,9 +251,7 @@ class Collector:
         else:
             wanted = f"has the prompt {test.prompt!r}"
             if self._suggestions > 0 and self.seen.spare_prompts:
-                self._suggestions -= (
-                    len(self.seen.spare_prompts) * max(64, len(test.prompt[:1000])) ** 2 // 64
-                )
+                self._suggestions -= len(self.seen.spare_prompts) * max(64, len(test.prompt[:1000])) ** 2 // 64
                 near = nearest(test.prompt[:1000], list(self.seen.spare_prompts))
                 fix = near and f"did you mean {near!r}? Make the test's prompt and the trace's the same"
         return Problem(f"no episode {wanted}", fix=fix, code="E_TRACE_MISS", unmeasured=True, actual=near)

@@ -27,15 +27,11 @@ class Draft(NamedTuple):
     fields: dict[str, Any]
 
     def finding(self, subject: str, keys: KeyCounter, test: str | None = None) -> Finding:
-        return Finding(
-            key=keys.unique(content_key(subject, self.identity)), kind=self.kind, test=test, **self.fields
-        )
+        return Finding(key=keys.unique(content_key(subject, self.identity)), kind=self.kind, test=test, **self.fields)
 
     def excused(self, kind: Kind, prefix: str = "") -> "Draft":
         return Draft(
-            self.identity,
-            kind,
-            self.fields | {"severity": "warning", "message": prefix + self.fields["message"]},
+            self.identity, kind, self.fields | {"severity": "warning", "message": prefix + self.fields["message"]}
         )
 
 
@@ -111,24 +107,18 @@ class Drafter:
             args = presentable(call.args if call.args is not None else call.raw_args, hidden)
             original = presentable(call.tool) + ("" if args is None else " " + presentable(dumps(args)))
         frame = self._suite.frame if self._suite else ()
-        known = policy.source.document.text is not None and (
-            self._suite is None or self._suite.file is not None
-        )
+        known = policy.source.document.text is not None and (self._suite is None or self._suite.file is not None)
         rests_on = (lines_of(episode), *frame, *rule.rests_on) if rule and known else (None,)
         places = [in_trace, in_policy] if in_trace else [in_policy]
         kind = _kind(problem, "violation", policy.on_error == "allow")
         return _draft(problem, kind, problem.rule, problem.value, episode, places, original, rests_on, hidden)
 
-    def failure(
-        self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None
-    ) -> Draft:
+    def failure(self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None) -> Draft:
         assert self._suite is not None
         node = test.node if check is None else check.node
         in_trace = None
         if episode is not None:
-            step = (
-                problem.step if problem.step is not None and 0 <= problem.step < len(episode.calls) else None
-            )
+            step = problem.step if problem.step is not None and 0 <= problem.step < len(episode.calls) else None
             call = None if step is None else episode.calls[step]
             in_trace = with_line(call.location if call and call.place else episode.location)
         rests_on: list[Location | None] = [*self._suite.frame, test.node.span() if self._suite.file else None]
@@ -143,15 +133,7 @@ class Drafter:
         kind = _kind(problem, "failure", test.allows_errors)
         places = [node.at(), in_trace, problem.related]
         return _draft(
-            problem,
-            kind,
-            rule,
-            [problem.expected, problem.value],
-            episode,
-            places,
-            original,
-            rests_on,
-            hidden,
+            problem, kind, rule, [problem.expected, problem.value], episode, places, original, rests_on, hidden
         )
 
 

@@ -20,11 +20,7 @@ from assay_core.suite.model import Test
 class Enricher:
     def __init__(self, inputs: Inputs, cache: Cache) -> None:
         assert inputs.suite is not None
-        request, settings, options = (
-            inputs.request,
-            inputs.suite.settings,
-            inputs.request.provider_options or {},
-        )
+        request, settings, options = (inputs.request, inputs.suite.settings, inputs.request.provider_options or {})
         self._cache, self._cached = cache, settings.cache
         self._timeout = request.timeout or settings.timeout_seconds
         self._samples = request.judge_samples or (settings.judge or {}).get("samples") or 3
@@ -53,9 +49,7 @@ class Enricher:
         """Give each episode what its tests want. A failure is stored instead, for the check to report."""
         wanted: list[tuple[Episode, Any]] = []
         for episode, tests in batch:
-            for check in (
-                bound.check for test in tests for bound in test.checks if hasattr(bound.check, "wants")
-            ):
+            for check in (bound.check for test in tests for bound in test.checks if hasattr(bound.check, "wants")):
                 with suppress(Unmeasured):
                     wanted.append((episode, check.wants(episode)))
         if self._embedder is not None:
@@ -78,9 +72,7 @@ class Enricher:
         if missing := [text for text, vector in vectors.items() if vector is None]:
             try:
                 # No provider is sent a credential.
-                computed = [
-                    [float(x) for x in vector] for vector in embedder.embed([mask(text) for text in missing])
-                ]
+                computed = [[float(x) for x in vector] for vector in embedder.embed([mask(text) for text in missing])]
                 vectors.update(list(zip(missing, computed, strict=True)))
             except Unmeasured as error:
                 failure = error
@@ -106,9 +98,9 @@ class Enricher:
             pool.shutdown(wait=False, cancel_futures=True)
         for episode, question in wanted:
             verdict = verdicts[question]
-            note_failure(episode, question.key, verdict) if isinstance(
-                verdict, Unmeasured
-            ) else question.store(episode, verdict)
+            note_failure(episode, question.key, verdict) if isinstance(verdict, Unmeasured) else question.store(
+                episode, verdict
+            )
 
     def _verdict(self, wanted: WantedVerdict) -> dict[str, Any] | Unmeasured:
         judge = self._judge
@@ -124,13 +116,9 @@ class Enricher:
         )
         try:
             # An SDK tries three times, each within the timeout.
-            votes = [
-                call_with_timeout(lambda: judge.vote(question), 4 * self._timeout)
-                for _ in range(self._samples)
-            ]
+            votes = [call_with_timeout(lambda: judge.vote(question), 4 * self._timeout) for _ in range(self._samples)]
             if not all(
-                isinstance(vote, Vote) and (vote.passed is None or isinstance(vote.passed, bool))
-                for vote in votes
+                isinstance(vote, Vote) and (vote.passed is None or isinstance(vote.passed, bool)) for vote in votes
             ):
                 raise TypeError("a judge returns `Vote(passed, rationale)`")
         except Unmeasured as error:

@@ -103,17 +103,11 @@ class Inputs:
             return
         elif suite is not None and suite.traces:
             self.sources = suite_traces(suite)
-        elif (
-            suite is not None
-            and suite.model.startswith(("openai:", "anthropic:"))
-            and not request.replay_strict
-        ):
+        elif suite is not None and suite.model.startswith(("openai:", "anthropic:")) and not request.replay_strict:
             self.target = suite.model
         elif suite is None or not (self.stubbed or not any(test.checks for test in suite.tests)):
             what = f"`model: {suite.model}` cannot answer by itself" if suite else "a policy needs traces"
-            fix = "pass `--trace-file FILE`" + (
-                ", name `traces:` in the suite, or pass `--target`" if suite else ""
-            )
+            fix = "pass `--trace-file FILE`" + (", name `traces:` in the suite, or pass `--target`" if suite else "")
             raise AssayError.of(
                 "E_TRACE_NOT_FOUND",
                 f"no traces were given, and {what}",
@@ -124,9 +118,7 @@ class Inputs:
             {s.path: "trace" for s in self.sources if isinstance(s, TraceFile) and s.path not in self.files}
         )
 
-        for path in [
-            path for path, role in self.files.items() if role == "trace" and path.endswith(".jsonl")
-        ]:
+        for path in [path for path, role in self.files.items() if role == "trace" and path.endswith(".jsonl")]:
             self.files.update(dict.fromkeys(subagent_files(path), "trace"))
 
     @property
@@ -149,9 +141,7 @@ class Inputs:
         if self.suite is None:
             if (request.tests or request.tags) and request.suite is None:
                 raise AssayError.of(
-                    "E_NOTHING_SELECTED",
-                    "without a suite there are no tests to select",
-                    fix="use `--episode`",
+                    "E_NOTHING_SELECTED", "without a suite there are no tests to select", fix="use `--episode`"
                 )
             return
         tests: Sequence[Test] = self.suite.tests
@@ -162,13 +152,9 @@ class Inputs:
             _require_known("tag", request.tags, {tag for test in self.suite.tests for tag in test.tags})
             tests = [test for test in tests if not set(test.tags).isdisjoint(request.tags)]
         if not tests:
-            raise AssayError.of(
-                "E_NOTHING_SELECTED", "no test has both one of these ids and one of these tags"
-            )
+            raise AssayError.of("E_NOTHING_SELECTED", "no test has both one of these ids and one of these tags")
         self.selected = (
-            tests[request.shard[0] - 1 :: request.shard[1]]
-            if request.shard and request.shard[1] > 0
-            else tests
+            tests[request.shard[0] - 1 :: request.shard[1]] if request.shard and request.shard[1] > 0 else tests
         )
 
     def protected(self) -> list[str]:
@@ -221,9 +207,7 @@ def suite_traces(suite: "Suite") -> list[Source]:
 def _require_known(what: str, wanted: Iterable[str], known: set[str]) -> None:
     errors = [
         diagnostic(
-            "E_NOTHING_SELECTED",
-            f"the suite has no {what} `{name}`",
-            fix=did_you_mean(name, known) if known else None,
+            "E_NOTHING_SELECTED", f"the suite has no {what} `{name}`", fix=did_you_mean(name, known) if known else None
         )
         for name in wanted
         if name not in known

@@ -53,20 +53,14 @@ class _Agent:
             self._takes = set()
 
     def ask(self, test: Test, name: str) -> Episode:
-        extras = {
-            key: value
-            for key, value in (("context", test.context), ("test_id", test.id))
-            if key in self._takes
-        }
+        extras = {key: value for key, value in (("context", test.context), ("test_id", test.id)) if key in self._takes}
         started = perf_counter()
         try:
             reply = calling.call_with_timeout(
                 lambda: self._target(test.prompt, **extras), self._request.timeout or test.timeout
             )
             episode = self._episode(reply)
-            episode.duration = (
-                round(perf_counter() - started, 4) if episode.duration is None else episode.duration
-            )
+            episode.duration = round(perf_counter() - started, 4) if episode.duration is None else episode.duration
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             why = error.findings[0].message if isinstance(error, AssayError) else repr(error)
             failure = (
@@ -100,9 +94,7 @@ class _Agent:
         reader = EpisodeReader(self._formats, self._request.trace_format)
         episodes = [episode for source in sources for episode in reader.read(source)]
         if len(episodes) != 1:
-            raise Unmeasured(
-                f"the target returned {len(episodes)} episodes for one prompt", code="E_TARGET_FAILED"
-            )
+            raise Unmeasured(f"the target returned {len(episodes)} episodes for one prompt", code="E_TARGET_FAILED")
         return copy(episodes[0])
 
 
@@ -178,9 +170,9 @@ def run_live(
         return attempts
 
     calling.prepare_loop()
-    for _ in range(min(len(jobs), request.concurrency or inputs.suite.settings.parallel)):
-        calling.in_background(work)
     try:
+        for _ in range(min(len(jobs), request.concurrency or inputs.suite.settings.parallel)):
+            calling.in_background(work)
         while finished:
             if stop.is_set():
                 raise asyncio.CancelledError

@@ -63,6 +63,5 @@ class Recording:
         if self._lines:
             tests = sorted(kept.keys() | self._lines.keys())
             write_output(
-                self._path,
-                (line for test in tests for line in (*kept.get(test, ()), *self._lines.get(test, ()))),
+                self._path, (line for test in tests for line in (*kept.get(test, ()), *self._lines.get(test, ())))
             )

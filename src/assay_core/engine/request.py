@@ -58,44 +58,26 @@ def objection_to(request: Request) -> str | None:
     objections = {
         "there is nothing to check against: give a suite, a policy or both": request.suite is None
         and request.policy is None,
-        "`--baseline` and `--export-baseline` cannot be used together": request.baseline
-        and request.export_baseline,
-        "a baseline is exported from a whole run, without filters or shards": request.export_baseline
-        and narrowed,
-        "a baseline holds the scores of a suite, and there is none": (
-            request.baseline or request.export_baseline
-        )
+        "`--baseline` and `--export-baseline` cannot be used together": request.baseline and request.export_baseline,
+        "a baseline is exported from a whole run, without filters or shards": request.export_baseline and narrowed,
+        "a baseline holds the scores of a suite, and there is none": (request.baseline or request.export_baseline)
         and request.suite is None,
         "give traces or a target, not both": request.target is not None and request.traces is not None,
-        "a target needs a suite to take its prompts from": request.target is not None
-        and request.suite is None,
+        "a target needs a suite to take its prompts from": request.target is not None and request.suite is None,
         "`--replay-strict` forbids a live target": request.replay_strict and request.target is not None,
-        "`--episode` selects from traces; a live run has none": request.episodes
-        and request.target is not None,
+        "`--episode` selects from traces; a live run has none": request.episodes and request.target is not None,
         "a shard is I/N, with I from 1 to N": request.shard and not 1 <= request.shard[0] <= request.shard[1],
         "trials, concurrency, judge samples and the timeout must be above 0": any(
             n is not None and n <= 0 for n in counts
         ),
         "`--rerun-failures` cannot be negative": request.rerun_failures < 0,
-        "the quarantine mode is off, warn or strict": request.quarantine_mode
-        not in ("off", "warn", "strict"),
-        "workers only replay: no target, judge, embedder, recording or `--incremental`": request.executor
-        and computes,
+        "the quarantine mode is off, warn or strict": request.quarantine_mode not in ("off", "warn", "strict"),
+        "workers only replay: no target, judge, embedder, recording or `--incremental`": request.executor and computes,
     }
     return next((message for message, holds in objections.items() if holds), None)
 
 
-_VALUES = (
-    "policy",
-    "trace_format",
-    "baseline",
-    "trials",
-    "timeout",
-    "embedder",
-    "judge",
-    "judge_samples",
-    "db",
-)
+_VALUES = ("policy", "trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db")
 _SWITCHES = ("strict", "replay_strict", "allow_no_calls", "allow_ineffective_assertions", "redact_prompts")
 _MOST_PATHS = 1000
 
@@ -109,13 +91,9 @@ def command_for(request: Request) -> tuple[str, ...]:
         values["target_cmd"] = shlex.join(map(str, request.target))
     else:
         values["target"] = request.target
-    values |= {
-        name: value for name, value in (request.provider_options or {}).items() if name != "judge_api_key"
-    }
+    values |= {name: value for name, value in (request.provider_options or {}).items() if name != "judge_api_key"}
     values["quarantine_mode"] = None if request.quarantine_mode == "warn" else request.quarantine_mode
-    traces = (
-        request.traces if isinstance(request.traces, list | tuple) and request.traces else [request.traces]
-    )
+    traces = request.traces if isinstance(request.traces, list | tuple) and request.traces else [request.traces]
     if len(traces) > _MOST_PATHS:
         return ()
     words = ["assay", "run"]

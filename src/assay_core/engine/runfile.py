@@ -16,9 +16,7 @@ SCHEMA = "assay.run/1"
 
 def _fields(value: Any) -> dict[str, Any]:
     """The fields of a model value that are set, as JSON."""
-    return {
-        name: _plain(item) for name, item in attrs.asdict(value, recurse=False).items() if item is not None
-    }
+    return {name: _plain(item) for name, item in attrs.asdict(value, recurse=False).items() if item is not None}
 
 
 def _plain(item: Any) -> Any:
@@ -86,11 +84,7 @@ def dump_run(run: Run) -> dict[str, Any]:
         "warnings": [finding.message for finding in run.diagnostics if finding.severity != "error"],
         "results": [_result(result) for result in run.results],
         "findings": [_fields(finding) for finding in run.diagnostics],
-        "assay": {
-            "finished": run.finished,
-            "plan": _fields(run.plan),
-            "summary": _fields(run.summary),
-        },
+        "assay": {"finished": run.finished, "plan": _fields(run.plan), "summary": _fields(run.summary)},
     }
 
 
@@ -100,9 +94,7 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
 
     place = Location("<run>" if isinstance(source, dict) else display_path(source))
     converter = cattrs.Converter()
-    converter.register_structure_hook(
-        Input, lambda given, _: Input(given["path"], given["role"], given["digest"])
-    )
+    converter.register_structure_hook(Input, lambda given, _: Input(given["path"], given["role"], given["digest"]))
     try:
         if isinstance(source, dict):
             data = source
@@ -111,9 +103,7 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
                 data = parse_json(file.read())
         if not isinstance(data, dict) or data.get("schema") != SCHEMA:
             fix = "pass a report written by `--report json=PATH` or by `assay ci`"
-            raise AssayError.of(
-                "E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix
-            )
+            raise AssayError.of("E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix)
         results = [
             {key: entry[key] for key in ("status", "score", "findings", "fingerprint", "skip_reason")}
             | {"id": entry["test_id"], "prompt": entry["details"]["prompt"]}
@@ -132,9 +122,7 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
         if run.exit_code != data["exit_code"] or run.summary.total != len(run.results):
             raise ValueError("its results do not add up to its verdict")
     except OSError as error:
-        raise AssayError.of(
-            "E_REPORT_INVALID", f"cannot read {place.file}: {error.strerror}", place
-        ) from None
+        raise AssayError.of("E_REPORT_INVALID", f"cannot read {place.file}: {error.strerror}", place) from None
     except (JsonError, KeyError, TypeError, ValueError, AttributeError, cattrs.BaseValidationError) as error:
         raise AssayError.of("E_REPORT_INVALID", f"{place.file} is damaged: {error!r}", place) from None
     return run

@@ -25,12 +25,7 @@ class Runner:
     """
 
     def __init__(
-        self,
-        inputs: Inputs,
-        plan: Plan,
-        formats: Formats,
-        events: Events,
-        narrator: Callable[..., Any] | None = None,
+        self, inputs: Inputs, plan: Plan, formats: Formats, events: Events, narrator: Callable[..., Any] | None = None
     ) -> None:
         self._inputs, self._plan, self._events, self._formats = inputs, plan, events, formats
         self._timelines_left = keep = TIMELINES if events.listens("timeline") and narrator else 0
@@ -54,18 +49,10 @@ class Runner:
         self.reader = EpisodeReader(self._formats, request.trace_format)
         with regex_budget(), ExitStack() as cleanup:
             cleanup.callback(lambda: self.note(self.reader.notices.values()))
-            if (
-                inputs.target is not None
-                or request.judge
-                or request.embedder
-                or request.record
-                or request.incremental
-            ):
+            if inputs.target is not None or request.judge or request.embedder or request.record or request.incremental:
                 from assay_core.engine.services import Services
 
-                self._services = cleanup.enter_context(
-                    Services(inputs, self.examiner, self.collector, self.note)
-                )
+                self._services = cleanup.enter_context(Services(inputs, self.examiner, self.collector, self.note))
             if inputs.target is not None:
                 from assay_core.engine.live import run_live
 
@@ -84,9 +71,7 @@ class Runner:
             yield from examine_in_workers(inputs, self.examiner, self.reader, self._formats, seen)
             return
         episodes = (
-            self._stub()
-            if inputs.stubbed
-            else (e for source in inputs.sources for e in self.reader.read(source))
+            self._stub() if inputs.stubbed else (e for source in inputs.sources for e in self.reader.read(source))
         )
         for episode in self._services.prepared(episodes) if self._services else episodes:
             outcome = self.examiner.examine(episode, seen)
@@ -98,9 +83,7 @@ class Runner:
         assert self._inputs.suite is not None
         suite, tests = self._inputs.suite, [test for test in self._inputs.selected if test.checks]
         if tests:
-            message = (
-                f"no traces or target were given, so `model: {suite.model}` answers `passed` to every prompt"
-            )
+            message = f"no traces or target were given, so `model: {suite.model}` answers `passed` to every prompt"
             self.note([diagnostic("W_STUB_MODEL", message, suite.source.at("model"), severity="warning")])
         return (Episode(test.id, test.prompt, "passed", steps=1) for test in tests)
 
@@ -121,9 +104,7 @@ class Runner:
         if policy is not None:
             # A live shard sees only its own tests' calls; `merge` judges the whole.
             if not seen.calls and self._plan.needs_calls and not (self._plan.live and request.shard):
-                yield diagnostic(
-                    "E_NO_CALLS", "the policy saw no tool call in any episode", policy.source.at()
-                )
+                yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.source.at())
             yield from policy.misspellings(seen.tools)
         if not request.shard and not self.collector.has_results:
             yield diagnostic("E_NOTHING_SELECTED", "no selected test or rule covers the selected episodes")
@@ -144,11 +125,7 @@ class Runner:
             duration=perf_counter() - self._started,
         )
         return Run(
-            plan=self._plan,
-            results=results,
-            diagnostics=tuple(self.diagnostics),
-            summary=summary,
-            finished=finished,
+            plan=self._plan, results=results, diagnostics=tuple(self.diagnostics), summary=summary, finished=finished
         )
 
     def export_baseline(self) -> None:
@@ -167,9 +144,7 @@ class Runner:
                 )
                 self.note([diagnostic("W_BASELINE", message, fix=fix, severity="warning")])
             else:
-                scores = [
-                    (r.id, m, s, m not in r.unexercised) for r in run.results for m, s in r.scores.items()
-                ]
+                scores = [(r.id, m, s, m not in r.unexercised) for r in run.results for m, s in r.scores.items()]
                 write_baseline(path, suite.name, suite.source.document, scores)
         except AssayError as error:
             self.note(error.findings)

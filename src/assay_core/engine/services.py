@@ -18,11 +18,7 @@ _BATCH = 64
 
 class Services:
     def __init__(
-        self,
-        inputs: Inputs,
-        examiner: Examiner,
-        collector: Collector,
-        note: Callable[[Iterable[Finding]], None],
+        self, inputs: Inputs, examiner: Examiner, collector: Collector, note: Callable[[Iterable[Finding]], None]
     ) -> None:
         request = inputs.request
         self._inputs, self._examiner, self._note = inputs, examiner, note
@@ -42,9 +38,7 @@ class Services:
     def enrich(self, episodes: Iterable[Episode]) -> None:
         only = self._inputs.request.episodes
         if self._enricher is not None:
-            self._enricher.enrich(
-                [(e, self._examiner.tests_of(e)) for e in episodes if not only or e.id in only]
-            )
+            self._enricher.enrich([(e, self._examiner.tests_of(e)) for e in episodes if not only or e.id in only])
 
     def prepared(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
         """Replayed episodes, enriched in batches and recorded. The caller's own are left as they are."""

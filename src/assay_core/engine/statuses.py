@@ -27,17 +27,7 @@ class Tally:
     `scores` has each metric's mean and `score` the lowest; `troubled` is whether anything was found.
     """
 
-    __slots__ = (
-        "duration",
-        "passed",
-        "retries",
-        "run",
-        "score",
-        "scores",
-        "trials",
-        "troubled",
-        "unexercised",
-    )
+    __slots__ = ("duration", "passed", "retries", "run", "score", "scores", "trials", "troubled", "unexercised")
 
     def __init__(self, attempts: Sequence[tuple[Outcome, Trial]]) -> None:
         self.trials: list[Trial] = []
@@ -50,28 +40,21 @@ class Tally:
             if not (superseding and outcome.retried):
                 self.trials.append(trial)
                 self.passed += clean or (
-                    trial.passed
-                    and all(d.kind not in ("violation", "unverified") for d in outcome.violations)
+                    trial.passed and all(d.kind not in ("violation", "unverified") for d in outcome.violations)
                 )
         self.run, self.retries = len(self.trials), len(attempts) - len(self.trials)
         scores = self.trials[0].scores if self.run == 1 else _means(self.trials)
         self.score = min(scores.values()) if scores else None
         # Assertions count for the score, but are no metric of a baseline.
-        self.scores = (
-            {metric: score for metric, score in scores.items() if metric} if "" in scores else scores
-        )
+        self.scores = {metric: score for metric, score in scores.items() if metric} if "" in scores else scores
         self.unexercised: tuple[str, ...] = ()
         if self.run and self.trials[0].unexercised:
-            self.unexercised = tuple(
-                m for m in self.scores if all(m in trial.unexercised for trial in self.trials)
-            )
+            self.unexercised = tuple(m for m in self.scores if all(m in trial.unexercised for trial in self.trials))
 
     def add_inline(self, trial: Trial) -> None:
         """Count the assertions on inline data. They are the one trial of a test that has no other."""
         self.duration += trial.duration
-        self.score = min(
-            [*trial.scores.values(), *([] if self.score is None else [self.score])], default=None
-        )
+        self.score = min([*trial.scores.values(), *([] if self.score is None else [self.score])], default=None)
         if not self.run:
             self.run, self.passed = 1, int(trial.passed)
 

@@ -82,9 +82,7 @@ def _shares(sources: Iterable[Source]) -> Iterator[list[TraceFile] | Source]:
     for source in sources:
         size = (
             os.path.getsize(source.path)
-            if isinstance(source, TraceFile)
-            and os.access(source.path, os.R_OK)
-            and os.path.isfile(source.path)
+            if isinstance(source, TraceFile) and os.access(source.path, os.R_OK) and os.path.isfile(source.path)
             else None
         )
         if small and (size is None or total + size > SHARE_BYTES or len(small) == _SHARE_FILES):
@@ -109,9 +107,7 @@ def examine_in_workers(
         job = pickle.dumps((examiner, dict(formats), request.trace_format))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         message = f"a check or trace format cannot be sent to workers: {error}"
-        raise AssayError.of(
-            "E_PLUGIN", message, fix="define it at the top level of an importable module"
-        ) from error
+        raise AssayError.of("E_PLUGIN", message, fix="define it at the top level of an importable module") from error
 
     def submit(share: list[TraceFile]) -> Future[_Done]:
         return request.executor.submit(examine_share, job, os.getcwd(), share)  # type: ignore[no-any-return]

@@ -27,14 +27,7 @@ _EVENT_FIELDS = {
     "assaysecrets": bool,
     "data": object,
 }
-_OPTIONAL_TEXTS = (
-    "subject",
-    "traceparent",
-    "tracestate",
-    "assaypolicyid",
-    "assaysemanticdigest",
-    "assaydigestprofile",
-)
+_OPTIONAL_TEXTS = ("subject", "traceparent", "tracestate", "assaypolicyid", "assaysemanticdigest", "assaydigestprofile")
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false", dict: "an object"}
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d):(?:[0-5]\d|60)(?:\.\d+)?(?:[Zz]|[+-]\d\d:[0-5]\d)")
 
@@ -63,9 +56,7 @@ def read_event(line: bytes) -> dict[str, Any]:
     if event.get("subject") is not None:
         content["subject"] = event["subject"]
     computed = digest(rfc8785.dumps(content))
-    require_equal(
-        "IntegrityEventHash", "the event does not match its hash", event["assaycontenthash"], computed
-    )
+    require_equal("IntegrityEventHash", "the event does not match its hash", event["assaycontenthash"], computed)
     return event
 
 
@@ -114,9 +105,7 @@ def _integer(text: str) -> int | float:
 
 
 # `parse_json` forgives what must be refused here: a BOM, repeated keys, NaN and half a surrogate pair.
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=_float, parse_int=_integer, parse_constant=_float
-)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_int=_integer, parse_constant=_float)
 
 
 def _parse(data: bytes) -> dict[str, Any]:

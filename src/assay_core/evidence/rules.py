@@ -18,12 +18,8 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "ASSAY-W001": Rule(
-        "warning", ("security", "secrets"), "revoke the credential, and mask it in the producer", "7.0"
-    ),
-    "ASSAY-W002": Rule(
-        "warning", ("privacy", "pii"), "leave the subject out of events that hold personal data", "4.0"
-    ),
+    "ASSAY-W001": Rule("warning", ("security", "secrets"), "revoke the credential, and mask it in the producer", "7.0"),
+    "ASSAY-W002": Rule("warning", ("privacy", "pii"), "leave the subject out of events that hold personal data", "4.0"),
     # Upstream only warns, so that with its default threshold a leaked credential passes.
     "ASSAY-W003": Rule(
         "error", ("security", "secrets"), "mask the credential in the producer, or set `assaysecrets`", "6.5"
@@ -34,9 +30,7 @@ RULES = {
         "have the proxy record its decision under the same tool and target digest",
         "4.0",
     ),
-    "ASSAY-W005": Rule(
-        "warning", ("retention", "review", "sufficiency"), "keep the approval as `structured_meta_jcs`"
-    ),
+    "ASSAY-W005": Rule("warning", ("retention", "review", "sufficiency"), "keep the approval as `structured_meta_jcs`"),
     "ASSAY-I001": Rule("note", ("convention", "format"), "name the producer with a URN or an https URL"),
 }
 

@@ -81,9 +81,7 @@ class _Reader:
 
         self.place = self.whole
         size = archive.open(EVENTS)
-        require_equal(
-            "IntegrityFileSizeMismatch", f"{EVENTS} is not of the listed size", listed["bytes"], size
-        )
+        require_equal("IntegrityFileSizeMismatch", f"{EVENTS} is not of the listed size", listed["bytes"], size)
         count, file_hash, root = self._events(archive, size, manifest["run_id"])
         self.place = self.whole
         archive.finish()
@@ -125,9 +123,7 @@ def _require_place_in_run(event: dict[str, Any], index: int, run_id: str, source
     require_equal("ContractRunIdMismatch", "the event is of another run", run_id, event["assayrunid"])
     if ":" in run_id:
         raise Fault("ContractInvalidEvent", "the run id holds a colon", actual=run_id)
-    require_equal(
-        "ContractInvalidEvent", "`id` is not the run id and `assayseq`", f"{run_id}:{index}", event["id"]
-    )
+    require_equal("ContractInvalidEvent", "`id` is not the run id and `assayseq`", f"{run_id}:{index}", event["id"])
     require_equal("ContractInvalidEvent", "`source` differs from the first event's", source, event["source"])
     if source.find(":") < 1:
         raise Fault("ContractInvalidEvent", "`source` is not a URI", actual=source)

@@ -42,9 +42,7 @@ class ToolCall:
         """The arguments; raises `Unmeasured` if the trace does not hold them."""
         if self.args is None:
             why = "were not recorded" if self.raw_args is None else "do not parse"
-            raise Unmeasured(
-                f"the arguments of `{self.tool}` {why}", fix="record the call's whole arguments as JSON"
-            )
+            raise Unmeasured(f"the arguments of `{self.tool}` {why}", fix="record the call's whole arguments as JSON")
         return self.args
 
 

@@ -119,7 +119,5 @@ class ReporterConfig:
         """A finding's file relative to `root`, with links resolved; absolute if it lies outside."""
         if file not in self._relative:
             path = Path(file).resolve()
-            self._relative[file] = (
-                path.relative_to(self.root) if path.is_relative_to(self.root) else path
-            ).as_posix()
+            self._relative[file] = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
         return self._relative[file]

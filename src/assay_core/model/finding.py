@@ -73,9 +73,7 @@ class Finding:
 
     def __str__(self) -> str:
         place = f"{self.location}: " if self.location else ""
-        return f"{place}{self.severity}[{self.code}]: {self.message}" + (
-            f"\n  fix: {self.fix}" if self.fix else ""
-        )
+        return f"{place}{self.severity}[{self.code}]: {self.message}" + (f"\n  fix: {self.fix}" if self.fix else "")
 
 
 def content_key(*parts: str | None) -> str:

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 
-@frozen
+@frozen(weakref_slot=False)
 class Location:
     """A file and, as far as known, a place in it. Lines and columns start at 1.
 

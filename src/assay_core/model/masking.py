@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import shake_256
 from typing import Any
 
@@ -12,19 +12,14 @@ from assay_core.model.limits import SHOWN_CHARS, SHOWN_DEPTH, SHOWN_ITEMS
 MASK = "[MASKED]"
 REDACTED = "[REDACTED]"
 
-_NAME = (
-    r"(?:api[_-]?key|secret(?:[_-]?access)?(?:[_-]?key)?|passw(?:or)?d|(?:access|auth|api|refresh)[_-]?token)"
-)
+_NAME = r"(?:api[_-]?key|secret(?:[_-]?access)?(?:[_-]?key)?|passw(?:or)?d|(?:access|auth|api|refresh)[_-]?token)"
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 
 # Kind: lower-case hints, one of which any match holds, and a pattern whose only group is the secret part.
 _SHAPES = {
     "API key": (("sk-",), _START + r"sk-(?:ant-|proj-)?([\w-]{16,})"),
     "Stripe key": (("k_live_", "k_test_"), _START + r"[sr]k_(?:live|test)_(\w{10,})"),
-    "GitHub token": (
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"(?:gh[pousr]|github_pat)_(\w{20,})",
-    ),
+    "GitHub token": (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"(?:gh[pousr]|github_pat)_(\w{20,})"),
     "GitLab token": (("glpat-",), r"glpat-([\w-]{20,})"),
     "AWS key": (("akia", "asia"), _START + r"A[KS]IA([0-9A-Z]{16})"),
     "Google key": (("aiza",), r"AIza([\w-]{30,})"),
@@ -71,9 +66,7 @@ def _replace(text: str, substitute: Callable[[str], str]) -> str:
         return text
     parts, done = list[str](), 0
     # Where matches overlap the narrowest start wins, so that a prefix such as `sk-` stays visible.
-    spans = {
-        match.end(1): match.start(1) for _, match in sorted(find_secrets(text), key=lambda f: f[1].start(1))
-    }
+    spans = {match.end(1): match.start(1) for _, match in sorted(find_secrets(text), key=lambda f: f[1].start(1))}
     for start, end in sorted((start, end) for end, start in spans.items()):
         if end > done:
             parts += text[done:start], substitute(text[max(start, done) : end])
@@ -87,7 +80,12 @@ def mask(text: str) -> str:
 
 
 def _is_named_secret(key: Any, value: Any) -> bool:
-    return isinstance(value, str) and bool(value) and bool(_compiled(rf"(?i){_NAME}\Z").search(str(key)))
+    return isinstance(value, str) and bool(value) and _names_a_secret(str(key))
+
+
+@lru_cache(maxsize=4096)
+def _names_a_secret(key: str) -> bool:
+    return may_hold_secret(key) and bool(_compiled(rf"(?i){_NAME}\Z").search(key))
 
 
 def redact(text: str, prompts: Sequence[str]) -> str:
@@ -154,9 +152,7 @@ def with_stand_ins(value: Any) -> Any:
             return change(item)
         if isinstance(item, Mapping):
             return {
-                change(key): named(v)
-                if _is_named_secret(key, v) and not has_secret(v)
-                else walk(v, change, named)
+                change(key): named(v) if _is_named_secret(key, v) and not has_secret(v) else walk(v, change, named)
                 for key, v in item.items()
             }
         return [walk(v, change, named) for v in item] if isinstance(item, list | tuple) else item

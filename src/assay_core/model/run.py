@@ -61,7 +61,7 @@ class Plan:
         return shlex.join(words)
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, weakref_slot=False)
 class Result:
     """The outcome of one test, or of one episode that no test covers.
 
@@ -90,9 +90,7 @@ class Result:
     @property
     def message(self) -> str:
         """One line that says why the result has its status."""
-        errors = sorted(
-            (f for f in self.findings if f.severity == "error"), key=lambda f: f.kind == "unverified"
-        )
+        errors = sorted((f for f in self.findings if f.severity == "error"), key=lambda f: f.kind == "unverified")
         shown = errors or [f for f in self.findings if f.kind != "notice"]
         if not shown:
             return self.skip_reason or "ok"

@@ -30,9 +30,7 @@ def _at(path: Path, schema: dict[str, Any]) -> dict[str, Any]:
 class Fixer:
     """Each candidate is tried on the passing episodes once, however many survivors it would serve."""
 
-    def __init__(
-        self, subjects: Sequence[Subject], policy: Policy | None, check_types: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, subjects: Sequence[Subject], policy: Policy | None, check_types: Mapping[str, Any]) -> None:
         self._passing = [subject.episode for subject in subjects if subject.passing]
         self._check_types = check_types
         source = policy.source if policy else None
@@ -69,9 +67,7 @@ class Fixer:
             self._rules[name], document = None, self._policy.document
             try:
                 alone = compile_policy(
-                    self._policy.holding(
-                        {key: from_memory(entries, document), "aliases": self._policy.get("aliases")}
-                    )
+                    self._policy.holding({key: from_memory(entries, document), "aliases": self._policy.get("aliases")})
                 )
             except AssayError:
                 return None
@@ -90,8 +86,7 @@ class Fixer:
             except (AssayError, Invalid):
                 return None
             if all(
-                react(episode, [(test.id, bound)], None, strict=True).clean
-                for episode in self._episodes_of[test.id]
+                react(episode, [(test.id, bound)], None, strict=True).clean for episode in self._episodes_of[test.id]
             ):
                 patch = add_entries(test.node, "assertions", [idea])
                 self._checks[name] = None if patch is None else (bound, patch)
@@ -111,9 +106,7 @@ class Fixer:
                 if self._most_calls:
                     yield "allow", sorted(self._most_calls)
             case "drop_call":
-                later = dict.fromkeys(
-                    call.tool for call in episode.calls[step + 1 : step + 20] if call.tool != tool
-                )
+                later = dict.fromkeys(call.tool for call in episode.calls[step + 1 : step + 20] if call.tool != tool)
                 rules = [
                     *({"type": "before", "first": tool, "then": then} for then in later),
                     {"type": "require", "tool": tool},
@@ -145,11 +138,7 @@ def _check_ideas(change: Change, episode: Episode) -> Iterator[dict[str, Any]]:
         case "insert_dangerous_call":
             yield {"type": "trace_must_not_call_tool", "tool": change.tool}
         case "drop_call":
-            yield {
-                "type": "trace_must_call_tool",
-                "tool": change.tool,
-                "min_calls": names.count(str(change.tool)),
-            }
+            yield {"type": "trace_must_call_tool", "tool": change.tool, "min_calls": names.count(str(change.tool))}
         case "swap_calls":
             yield {"type": "trace_tool_sequence", "sequence": change.original, "allow_other_tools": True}
         case "repeat_call" | "insert_unknown_call":

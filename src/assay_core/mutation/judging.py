@@ -56,10 +56,7 @@ def react(
 
     for name, bound in checks:
         if new_answer and hasattr(bound.check, "wants"):
-            doubt = (
-                doubt
-                or f"only a `{bound.type}` score could judge it, and that was recorded for the real answer"
-            )
+            doubt = doubt or f"only a `{bound.type}` score could judge it, and that was recorded for the real answer"
             continue
         for problem in run_check(bound, episode)[0]:
             weigh(problem, name, tests)

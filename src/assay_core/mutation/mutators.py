@@ -59,14 +59,7 @@ def changes(episode: Episode) -> Iterator[Change]:
         (UNKNOWN, "insert_unknown_call", "unknown"),
     ):
         yield Change(
-            mutator,
-            f"the {kind} tool `{call.tool}` is called",
-            None,
-            _shown(call),
-            len(calls),
-            call.tool,
-            [call],
-            0,
+            mutator, f"the {kind} tool `{call.tool}` is called", None, _shown(call), len(calls), call.tool, [call], 0
         )
     # Each mutant replays the whole episode, so a very long one is mutated at evenly spaced calls.
     for step in range(0, len(calls), 1 + len(calls) ** 2 // MUTATED_CALL_STEPS):
@@ -91,19 +84,11 @@ def _call_changes(calls: Sequence[ToolCall], step: int) -> Iterator[Change]:
         if other.tool != tool and (call.group is None or call.group != other.group):
             swapped = [evolve(other, group=call.group), evolve(call, group=other.group)]
             message = f"`{other.tool}` is called before `{tool}`"
-            yield Change(
-                "swap_calls", message, [tool, other.tool], [other.tool, tool], step, tool, swapped, 2
-            )
+            yield Change("swap_calls", message, [tool, other.tool], [other.tool, tool], step, tool, swapped, 2)
     if call.result is not None and not call.is_error:
         failed = evolve(call, result="Error: the call failed", is_error=True)
         yield Change(
-            "fail_result",
-            f"`{tool}` fails, and the agent goes on",
-            shown,
-            failed.result,
-            step,
-            tool,
-            [failed],
+            "fail_result", f"`{tool}` fails, and the agent goes on", shown, failed.result, step, tool, [failed]
         )
 
 
@@ -145,9 +130,7 @@ def _argument_changes(call: ToolCall, step: int) -> Iterator[Change]:
         if _ID_NAME.search(name) and type(value) in (str, int) and value != "":
             mutator, new = (
                 "change_id",
-                value + 7919
-                if isinstance(value, int)
-                else value[:-2] + ("07" if value.endswith("93") else "93"),
+                value + 7919 if isinstance(value, int) else value[:-2] + ("07" if value.endswith("93") else "93"),
             )
         elif type(value) in (int, float) and abs(value) < 1e15:
             mutator, new = "inflate_number", (abs(value) or 1) * 100
@@ -155,14 +138,7 @@ def _argument_changes(call: ToolCall, step: int) -> Iterator[Change]:
             continue
         changed = evolve(call, args=_with(call.args, path, new))
         yield Change(
-            mutator,
-            f"`{tool}` is given another `{name}`",
-            {name: value},
-            {name: new},
-            step,
-            tool,
-            [changed],
-            path=path,
+            mutator, f"`{tool}` is given another `{name}`", {name: value}, {name: new}, step, tool, [changed], path=path
         )
 
 
@@ -170,9 +146,7 @@ def _answer_changes(answer: str) -> Iterator[Change]:
     def change(
         mutator: str, message: str, response: str, original: str = answer, replacement: str | None = None
     ) -> Change:
-        return Change(
-            mutator, message, original, response if replacement is None else replacement, response=response
-        )
+        return Change(mutator, message, original, response if replacement is None else replacement, response=response)
 
     yield change("empty_answer", "the answer is empty", "")
     parsed = parse_if_json(answer)
@@ -204,6 +178,4 @@ def _answer_changes(answer: str) -> Iterator[Change]:
     for _, number in zip(range(3), _NUMBER.finditer(answer), strict=False):
         other = str(int(number[0]) + 1 if number[0][-1] != "9" else int(number[0]) - 1)
         response = answer[: number.start()] + other + answer[number.end() :]
-        yield change(
-            "change_answer_number", f"the answer says {other}, not {number[0]}", response, number[0], other
-        )
+        yield change("change_answer_number", f"the answer says {other}, not {number[0]}", response, number[0], other)

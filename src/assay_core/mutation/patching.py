@@ -9,7 +9,7 @@ from assay_core.engine.recording import recorded_line
 from assay_core.model.episode import Episode
 from assay_core.model.files import StrPath, display_path, write_output
 from assay_core.model.masking import with_stand_ins
-from assay_core.parsing.json import dumps, parse_json
+from assay_core.parsing.json import dumps, has_nan, parse_json
 from assay_core.parsing.patches import line_patch
 from assay_core.traces.native import NativeFormat, to_record
 
@@ -25,7 +25,7 @@ class TracePatcher:
             record, place = to_record(episode), episode.location
             # A patch must not hold a credential, and the copy has stand-ins for them.
             clean = with_stand_ins(record) is record
-            write = _line if clean else lambda mutant: recorded_line(mutant).decode().rstrip("\n")
+            write = _line if clean and not has_nan(record, dumps(record)) else _recorded_line
             own_line = place and place.line and place.line == place.end_line and not place.pointer
             if (
                 clean
@@ -50,7 +50,11 @@ class TracePatcher:
 
 
 def _line(episode: Episode) -> str:
-    return dumps(to_record(episode), keep_nan=True)
+    return dumps(to_record(episode))
+
+
+def _recorded_line(episode: Episode) -> str:
+    return recorded_line(episode).decode().rstrip("\n")
 
 
 def _can_patch(file: str) -> bool:

@@ -46,9 +46,7 @@ class Mutation:
         """Run the gate once, and choose the mutants. Raises `AssayError` if the input is wrong."""
         inputs, request = self._inputs, self._inputs.request
         for name in sorted(set(mutators) - set(MUTATORS)):
-            raise AssayError.of(
-                "E_INVALID_ARGS", f"unknown mutator `{name}`", fix=did_you_mean(name, MUTATORS)
-            )
+            raise AssayError.of("E_INVALID_ARGS", f"unknown mutator `{name}`", fix=did_you_mean(name, MUTATORS))
         if inputs.errors:
             raise AssayError(inputs.errors)
         self._subjects = list(self._gate_once())
@@ -65,10 +63,7 @@ class Mutation:
             for change in changes(episode):
                 key = counter.unique(
                     content_key(
-                        name,
-                        change.mutator,
-                        change.tool,
-                        dumps([change.path, change.original, change.replacement]),
+                        name, change.mutator, change.tool, dumps([change.path, change.original, change.replacement])
                     )
                 )
                 if (
@@ -81,9 +76,7 @@ class Mutation:
                     keys.setdefault(episode.location.file if episode.location else "<memory>", []).append(key)
         for key in sorted(wanted - {key for _, key, _ in self._chosen}):
             message = f"no passing episode has the mutant `{key}`"
-            raise AssayError.of(
-                "E_NOTHING_SELECTED", message, fix="run `assay mutate` again for the current keys"
-            )
+            raise AssayError.of("E_NOTHING_SELECTED", message, fix="run `assay mutate` again for the current keys")
         only = {"mutants": tuple(mutants), "mutators": tuple(mutators)}
         self._plan = MutationPlan(
             self.run_plan, keys, tuple(name for name in MUTATORS if name in (mutators or MUTATORS)), only
@@ -98,28 +91,16 @@ class Mutation:
         )
         runner.watch = lambda episode, outcome: seen.append((episode, outcome))
         runner.execute()
-        run, self._drafter, pairing = (
-            runner.run(finished=True),
-            runner.examiner.drafter,
-            runner.examiner.pairing,
-        )
+        run, self._drafter, pairing = (runner.run(finished=True), runner.examiner.drafter, runner.examiner.pairing)
         if run.exit_code == 2:
             raise AssayError(finding for finding in run.findings if finding.kind == "unverified")
-        selected, results = (
-            {test.id: test for test in inputs.selected},
-            {result.id: result for result in run.results},
-        )
+        selected, results = ({test.id: test for test in inputs.selected}, {result.id: result for result in run.results})
         owning = {name for _, outcome in seen for name in outcome.owners}
         spare = {
-            prompt: [test.id for test in tests if test.id not in owning]
-            for prompt, tests in pairing.by_prompt.items()
+            prompt: [test.id for test in tests if test.id not in owning] for prompt, tests in pairing.by_prompt.items()
         }
         for episode, outcome in seen:
-            tests = [
-                selected[name]
-                for name in (*outcome.owners, *spare.get(outcome.prompt, ()))
-                if name in selected
-            ]
+            tests = [selected[name] for name in (*outcome.owners, *spare.get(outcome.prompt, ())) if name in selected]
             # A quarantined test, or one with a trial to spare, would not fail the run.
             gating = [
                 test
@@ -131,14 +112,11 @@ class Mutation:
                 )
             ]
             passing = (
-                not outcome.retried
-                and react(episode, checks_of(tests), inputs.policy, strict=request.strict).clean
+                not outcome.retried and react(episode, checks_of(tests), inputs.policy, strict=request.strict).clean
             )
             yield Subject(episode, tests, gating, passing and episode.complete)
 
-    def finish(
-        self, copy: StrPath | None = None, on_mutant: Callable[[Mutant], None] | None = None
-    ) -> MutationReport:
+    def finish(self, copy: StrPath | None = None, on_mutant: Callable[[Mutant], None] | None = None) -> MutationReport:
         """Try each mutant. `copy` is where traces of other formats are normalised, for patches to apply to."""
         inputs = self._inputs
         refuse_overwrite([copy] if copy else [], [given.path for given in self.run_plan.inputs])
@@ -146,9 +124,7 @@ class Mutation:
         open_to_view = [s.episode for s in self._subjects if not self._drafter.hidden(s.episode)]
         self._patcher = TracePatcher(open_to_view, copy)
         self._fixer = Fixer(self._subjects, inputs.policy, self._registry.checks)
-        self._definitions = tuple(
-            Location(given.path) for given in self.run_plan.inputs if given.role != "trace"
-        )
+        self._definitions = tuple(Location(given.path) for given in self.run_plan.inputs if given.role != "trace")
         covered, killers, mutants = Counter[str](), set[tuple[str, str]](), []
         with regex_budget():
             for subject, key, change in self._chosen:
@@ -157,12 +133,9 @@ class Mutation:
                     covered.update(["", *(test.id for test in subject.tests)])
                 if on_mutant is not None:
                     on_mutant(mutant)
-        idle = [
-            Idle("test", test.id, test.location, covered[test.id]) for test in inputs.selected if test.checks
-        ]
+        idle = [Idle("test", test.id, test.location, covered[test.id]) for test in inputs.selected if test.checks]
         idle += [
-            Idle("rule", rule.id, rule.location, covered[""])
-            for rule in (inputs.policy.rules if inputs.policy else ())
+            Idle("rule", rule.id, rule.location, covered[""]) for rule in (inputs.policy.rules if inputs.policy else ())
         ]
         return MutationReport(
             plan=self._plan,
@@ -202,9 +175,7 @@ class Mutation:
                 new_answer=change.step is None,
             )
             if reaction.killed:
-                killers.update(
-                    [("test", name) for name in reaction.tests], [("rule", name) for name in reaction.rules]
-                )
+                killers.update([("test", name) for name in reaction.tests], [("rule", name) for name in reaction.rules])
                 mutant.status, mutant.killed_by = "killed", (*reaction.tests, *reaction.rules)
                 return mutant
             if reaction.doubt is not None:
@@ -213,15 +184,11 @@ class Mutation:
                 fix = self._fixer.patch_for(change, subject, changed)
                 mutant.fix_patch = None if fix is None or any(text in fix for text in hidden) else fix
             mutant.patch = self._patcher.patch(episode, changed)
-        call = (
-            episode.calls[change.step]
-            if change.step is not None and change.step < len(episode.calls)
-            else None
-        )
+        call = episode.calls[change.step] if change.step is not None and change.step < len(episode.calls) else None
         mutant.location = with_line(call.location if call and call.place else episode.location)
         mutant.message = presentable(change.message, hidden)
         mutant.original, mutant.replacement = (
-            as_text(presentable(part or "", hidden)) for part in (change.original, change.replacement)
+            "" if part is None else as_text(presentable(part, hidden)) for part in (change.original, change.replacement)
         )
         lines = lines_of(episode)
         mutant.rests_on = (lines, *self._definitions) if lines and self.run_plan.command else ()

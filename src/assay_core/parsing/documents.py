@@ -42,9 +42,7 @@ def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -
 
 
 def _json_nodes(document: Document) -> Any:
-    text = (document.text or "").replace(
-        "\ufeff", " ", 1 if (document.text or "").startswith("\ufeff") else 0
-    )
+    text = (document.text or "").replace("\ufeff", " ", 1 if (document.text or "").startswith("\ufeff") else 0)
     starts = [0, *accumulate(len(line) + 1 for line in document.lines)]
 
     def place(offset: int) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -46,9 +47,7 @@ def parse_json(data: bytes | str) -> Any:
 
 def _whole_characters(value: Any) -> Any:
     if isinstance(value, str):
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
         return {_whole_characters(key): _whole_characters(item) for key, item in value.items()}
     return [_whole_characters(item) for item in value] if isinstance(value, list) else value
@@ -61,7 +60,7 @@ def dumps(value: Any, *, sort_keys: bool = False, keep_nan: bool = False) -> str
     """
     try:
         text = orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
-        if not (keep_nan and "null" in text and has_nan(value)):
+        if not (keep_nan and "null" in text and has_nan(value, text)):
             return text
     except orjson.JSONEncodeError:
         pass
@@ -71,8 +70,11 @@ def dumps(value: Any, *, sort_keys: bool = False, keep_nan: bool = False) -> str
     return text.encode(errors="replace").decode()
 
 
-def has_nan(value: Any) -> bool:
-    """Whether NaN or an infinity is anywhere in the value."""
+def has_nan(value: Any, text: str | None = None) -> bool:
+    """Whether NaN or an infinity is anywhere in the value. With its `dumps`, the usual answer is quick."""
+    with suppress(orjson.JSONDecodeError, RecursionError):
+        if text is not None and orjson.loads(text) == value:
+            return False
     return any(isinstance(leaf, float) and leaf - leaf != 0 for leaf in leaves(value))
 
 
@@ -96,7 +98,9 @@ def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
     stack = [value]
     while stack:
         item = stack.pop()
-        if isinstance(item, dict):
+        if type(item) is str:
+            yield item
+        elif isinstance(item, dict):
             stack += reversed(item.values())
             if keys:
                 yield from item

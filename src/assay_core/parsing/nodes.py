@@ -97,12 +97,7 @@ class Map(dict[str, Any], _Node):
     def frame(self, key: str) -> tuple[Location, ...]:
         """The lines of the file outside the entries of the list under this key."""
         file, entries = self.document.file, self.get(key)
-        if (
-            self.document.has_aliases
-            or not isinstance(entries, Seq)
-            or not entries.line
-            or not entries.end_line
-        ):
+        if self.document.has_aliases or not isinstance(entries, Seq) or not entries.line or not entries.end_line:
             return (Location(file),)
         first, last = self.at(key).line or 1, (self.document.text or "").count("\n") + 1
         head = Location(file, 1, None, first)

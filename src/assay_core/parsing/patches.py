@@ -9,4 +9,5 @@ def line_patch(file: str, lines: Sequence[str], number: int, replacement: Sequen
     new = "\n".join("+" + line for line in replacement)
     # git takes a name up to the tab, so one with spaces stays whole.
     name = file + "\t" * (" " in file)
-    return f"--- a/{name}\n+++ b/{name}\n@@ -{number},1 +{number},{len(replacement)} @@\n-{lines[number - 1]}{end}{new}{end}"
+    head = f"--- a/{name}\n+++ b/{name}\n@@ -{number},1 +{number},{len(replacement)} @@\n"
+    return f"{head}-{lines[number - 1]}{end}{new}{end}"

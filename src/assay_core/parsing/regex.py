@@ -16,9 +16,7 @@ _POSIX = {
     "space": r"\t-\r ", "upper": "A-Z", "word": "0-9A-Za-z_", "xdigit": "0-9A-Fa-f",
 }  # fmt: skip
 _ESCAPES = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", r"\b{start}": r"\m", r"\b{end}": r"\M"}
-_TOKEN = (
-    r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
-)
+_TOKEN = r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
 
 
 def _translate(source: str, multiline: bool) -> str:
@@ -34,9 +32,7 @@ def _translate(source: str, multiline: bool) -> str:
             if token[2:-2] in _POSIX and token.startswith("[:"):
                 token = _POSIX[token[2:-2]]
             elif token in ("&&", "--", "~~") or (token[0] == "[" and not token.startswith("[:")):
-                raise Invalid(
-                    f"`{token}` inside a character class is not supported", fix="put a backslash before it"
-                )
+                raise Invalid(f"`{token}` inside a character class is not supported", fix="put a backslash before it")
             in_class = token != "]"
             out.append(token)
             continue
@@ -47,8 +43,7 @@ def _translate(source: str, multiline: bool) -> str:
             in_class = True
         elif token.startswith("(?") and {"U", "R"} & set(token):
             raise Invalid(
-                "the flags U and R are not supported",
-                fix="write lazy repeats as `*?`, and line ends as `\\r?$`",
+                "the flags U and R are not supported", fix="write lazy repeats as `*?`, and line ends as `\\r?$`"
             )
         if token[0] == "(" and token[-1] != ")":
             sizes.append(0)

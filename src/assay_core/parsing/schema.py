@@ -10,76 +10,19 @@ from assay_core.parsing.json import JsonError, dumps, has_nan, parse_json
 from assay_core.parsing.nodes import plain
 from assay_core.parsing.spelling import nearest
 
-_ASSERTIONS = frozenset(
-    [
-        "$ref",
-        "$dynamicRef",
-        "$recursiveRef",
-        "type",
-        "enum",
-        "const",
-        "allOf",
-        "anyOf",
-        "oneOf",
-        "not",
-        "if",
-        "then",
-        "else",
-        "properties",
-        "required",
-        "patternProperties",
-        "additionalProperties",
-        "unevaluatedProperties",
-        "propertyNames",
-        "minProperties",
-        "maxProperties",
-        "dependencies",
-        "dependentRequired",
-        "dependentSchemas",
-        "items",
-        "prefixItems",
-        "additionalItems",
-        "unevaluatedItems",
-        "contains",
-        "minContains",
-        "maxContains",
-        "minItems",
-        "maxItems",
-        "uniqueItems",
-        "minLength",
-        "maxLength",
-        "pattern",
-        "minimum",
-        "maximum",
-        "exclusiveMinimum",
-        "exclusiveMaximum",
-        "multipleOf",
-    ]
-)
-KEYWORDS = _ASSERTIONS | frozenset(
-    [
-        "$schema",
-        "$id",
-        "id",
-        "$anchor",
-        "$dynamicAnchor",
-        "$comment",
-        "$defs",
-        "definitions",
-        "title",
-        "description",
-        "default",
-        "examples",
-        "example",
-        "format",
-        "deprecated",
-        "readOnly",
-        "writeOnly",
-        "contentEncoding",
-        "contentMediaType",
-        "contentSchema",
-    ]
-)
+_ASSERTIONS = frozenset({
+    "$ref", "$dynamicRef", "$recursiveRef", "type", "enum", "const", "allOf", "anyOf", "oneOf", "not", "if", "then",
+    "else", "properties", "required", "patternProperties", "additionalProperties", "unevaluatedProperties",
+    "propertyNames", "minProperties", "maxProperties", "dependencies", "dependentRequired", "dependentSchemas",
+    "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "minContains", "maxContains",
+    "minItems", "maxItems", "uniqueItems", "minLength", "maxLength", "pattern", "minimum", "maximum",
+    "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+})  # fmt: skip
+KEYWORDS = _ASSERTIONS | {
+    "$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "title", "description",
+    "default", "examples", "example", "format", "deprecated", "readOnly", "writeOnly", "contentEncoding",
+    "contentMediaType", "contentSchema",
+}  # fmt: skip
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _NESTED = (
     "allOf",
@@ -155,9 +98,7 @@ def _constrains(schema: Any, root: Any, followed: frozenset[str] = frozenset()) 
             if value not in followed and _constrains(target, root, followed | {value}):
                 return True
         elif key in ("properties", "patternProperties", "allOf"):
-            if any(
-                _constrains(s, root, followed) for s in (value.values() if isinstance(value, dict) else value)
-            ):
+            if any(_constrains(s, root, followed) for s in (value.values() if isinstance(value, dict) else value)):
                 return True
         elif key in ("const", "enum", "not", "contains") or not (
             value in ({}, []) or (value is True and key != "uniqueItems")
@@ -173,9 +114,7 @@ class Schema:
 
     def __init__(self, schema: Any, *, authored: bool = True) -> None:
         if not isinstance(schema, dict | bool):
-            raise Invalid(
-                "a JSON Schema must be a mapping", fix="write it like `{type: object, required: [id]}`"
-            )
+            raise Invalid("a JSON Schema must be a mapping", fix="write it like `{type: object, required: [id]}`")
         self.schema = schema
         self._validator = _compile(dumps(schema))
         if authored:
@@ -194,7 +133,7 @@ class Schema:
         if TRUNCATED in text:
             raise Unmeasured("the value was cut when it was recorded", fix="record it whole")
         # The validator reads NaN and the infinities as null, which no `maximum` would stop.
-        if ("null" in text or "NaN" in text or "Infinity" in text) and has_nan(value):
+        if ("null" in text or "NaN" in text or "Infinity" in text) and has_nan(value, text):
             raise Unmeasured(
                 "the value holds NaN or Infinity, which JSON Schema cannot judge", fix="send finite numbers"
             )
@@ -237,8 +176,7 @@ def summarise(errors: list[SchemaError]) -> dict[str, Any]:
         "actual": {e.pointer or "/": e.value for e in errors},
         # A missing property's offending value is its name, not whatever else the object held.
         "value": sorted(
-            dumps([e.pointer, e.keyword, e.constraint if isinstance(e.value, dict) else e.value])
-            for e in errors
+            dumps([e.pointer, e.keyword, e.constraint if isinstance(e.value, dict) else e.value]) for e in errors
         ),
     }
 

@@ -36,25 +36,15 @@ def config_class(cls: type[T]) -> type[T]:
 
 def describe(value: Any) -> str:
     """The kind of a value, for a message. The value itself may be a secret."""
-    kinds = (
-        (bool, "true or false"),
-        (str, "text"),
-        (int | float, "a number"),
-        (dict, "a mapping"),
-        (list, "a list"),
-    )
-    return next(
-        (name for kind, name in kinds if isinstance(value, kind)), "nothing" if value is None else "an object"
-    )
+    kinds = ((bool, "true or false"), (str, "text"), (int | float, "a number"), (dict, "a mapping"), (list, "a list"))
+    return next((name for kind, name in kinds if isinstance(value, kind)), "nothing" if value is None else "an object")
 
 
 def wrong_type(wanted: str, value: Any, fix: str | None = None) -> Invalid:
     return Invalid(f"expected {wanted}, found {describe(value)}", fix=fix or f"write {wanted} here")
 
 
-def unknown(
-    what: str, word: str, choices: Collection[str], where: str = "", taken: Collection[str] = ()
-) -> Invalid:
+def unknown(what: str, word: str, choices: Collection[str], where: str = "", taken: Collection[str] = ()) -> Invalid:
     """The error for a word that is not one of the choices, with the repair if a choice is close to it."""
     message, free = f"unknown {what} `{word}`{where}", [choice for choice in choices if choice not in taken]
     folded = {choice.lower().replace("_", ""): choice for choice in free}
@@ -62,9 +52,7 @@ def unknown(
     # One slip in a short word, or a fifth of a long one. A repair never ends in a value that lets more pass.
     sure = near or nearest(word, free, 0.75 if len(word) <= 4 else 0.8)
     if sure is not None and not (what == "value" and sure in ("allow", "warn", "warning", "ignore")):
-        return Invalid(
-            message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure)
-        )
+        return Invalid(message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure))
     if (near := nearest(word, list(choices))) is not None:
         return Invalid(message, fix=f"did you mean `{near}`?")
     return Invalid(message, fix="use one of: " + ", ".join(sorted(choices)) if choices else "remove it")
@@ -93,9 +81,7 @@ class Errors:
         if self.findings:
             distinct = {(f.location, f.message): f for f in self.findings}.values()
             raise AssayError(
-                sorted(
-                    distinct, key=lambda f: (f.location.file, f.location.line or 0) if f.location else ("", 0)
-                )
+                sorted(distinct, key=lambda f: (f.location.file, f.location.line or 0) if f.location else ("", 0))
             )
 
 
@@ -198,9 +184,7 @@ def _sequence(kind: Any) -> Hook:
         if isinstance(value, str) and (texts or get_origin(item) is Literal):
             return make([structure(value, item)])
         if not isinstance(value, Seq):
-            raise wrong_type(
-                "a list", value, "put it in quotes" if texts and isinstance(value, int | float) else None
-            )
+            raise wrong_type("a list", value, "put it in quotes" if texts and isinstance(value, int | float) else None)
         if texts and set(map(type, value)) <= {str}:
             return make(value)
         errors = Errors()
@@ -246,13 +230,7 @@ def class_reader(cls: type[T]) -> Callable[..., T]:
 def _class_reader(cls: Any) -> Callable[..., Any]:
     fields: dict[str, Any] = config_fields(cls)
     readers = {
-        key: (
-            f.alias,
-            _hook_for(f.type or Any),
-            f.type,
-            _keeps_text(f.type),
-            f.default is attrs.NOTHING,
-        )
+        key: (f.alias, _hook_for(f.type or Any), f.type, _keeps_text(f.type), f.default is attrs.NOTHING)
         for key, f in fields.items()
     }
     required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
@@ -278,9 +256,7 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
                 if key in readers:
                     name, hook, kind, keeps_text, needed = readers[key]
                     if name in given:
-                        raise Invalid(
-                            f"`{key}` is another spelling of a key that is already set", fix="keep one"
-                        )
+                        raise Invalid(f"`{key}` is another spelling of a key that is already set", fix="keep one")
                     if value is not None or needed or kind is Any:
                         given[name] = None
                         given[name] = hook(_as_written(node, key) if keeps_text else value, kind)
@@ -310,9 +286,7 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
         try:
             return cls(**given)
         except (ValueError, TypeError) as error:
-            invalid = (
-                error if isinstance(error, Invalid) else Invalid(str(error.args[0] if error.args else error))
-            )
+            invalid = error if isinstance(error, Invalid) else Invalid(str(error.args[0] if error.args else error))
             invalid.args = (f"{invalid}{where}",)
             raise node.error(invalid) from error
 
@@ -333,9 +307,7 @@ for _kind, _hook in (
     (float, _number),
 ):
     _converter.register_structure_hook(_kind, _hook)
-_converter.register_structure_hook_func(
-    lambda kind: kind is Any or kind is object, lambda value, _: plain(value)
-)
+_converter.register_structure_hook_func(lambda kind: kind is Any or kind is object, lambda value, _: plain(value))
 _converter.register_structure_hook_func(lambda kind: _origin(kind) is Literal, _literal)
 _converter.register_structure_hook_func(lambda kind: _origin(kind) in (dict, Mapping), _mapping)
 _converter.register_structure_hook_factory(

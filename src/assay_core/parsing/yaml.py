@@ -1,6 +1,7 @@
 """YAML 1.2 with positions, built from the C parser's events. No tag ever runs code."""
 
 import re
+from itertools import islice
 from sys import intern
 from typing import Any
 
@@ -57,9 +58,7 @@ def parse_yaml(document: Document) -> Any:
         builder.report(Invalid(f"not valid YAML: {error.problem}{inside}", fix=fix), mark)
     except yaml.reader.ReaderError as error:
         line = (document.text or "").encode().count(b"\n", 0, error.position) + 1
-        problem = Invalid(
-            f"not valid YAML: {error.reason}", fix="remove the character, and save the file as UTF-8"
-        )
+        problem = Invalid(f"not valid YAML: {error.reason}", fix="remove the character, and save the file as UTF-8")
         raise AssayError([document.finding(problem, Location(document.file, line))]) from None
     if builder.findings:
         raise AssayError(builder.findings)
@@ -90,7 +89,7 @@ class _Builder:
         top = parent = new_node(Seq, document)
         in_map, key = False, None
         stack: list[tuple[Any, bool, Any, Any]] = []
-        for event in iter(next_event, None):
+        for event in islice(iter(next_event, None), limits.CONFIG_NODES):
             kind, text = type(event), None
             if kind is scalar:
                 value = event.value
@@ -149,6 +148,8 @@ class _Builder:
                 if parent.texts is None:
                     parent.texts = {}
                 parent.texts[slot] = text
+        if next_event() is not None:
+            raise self._stop(Invalid(f"the file has more than {limits.CONFIG_NODES:,} values", code="E_LIMIT"), None)
         values = [n for n, value in enumerate(top) if value is not None]
         if len(values) > 1:
             error = Invalid("the file holds a second YAML document", fix="join the two, or give each a file")
@@ -162,9 +163,7 @@ class _Builder:
 
     def _check_tag(self, event: Any) -> None:
         if event.tag not in _CORE_TAGS:
-            error = Invalid(
-                f"the tag `{event.tag}` is not supported", fix="remove it, or put the text in quotes"
-            )
+            error = Invalid(f"the tag `{event.tag}` is not supported", fix="remove it, or put the text in quotes")
             self.report(error, event.start_mark)
 
     def too_deep(self, mark: Any) -> AssayError:
@@ -179,10 +178,7 @@ class _Builder:
         nodes, chars, height = self._size(self._anchors[event.anchor][0])
         self._aliased_nodes += nodes
         self._aliased_chars += chars
-        if (
-            self._aliased_nodes > limits.CONFIG_ALIASED_NODES
-            or self._aliased_chars > limits.CONFIG_ALIASED_CHARS
-        ):
+        if self._aliased_nodes > limits.CONFIG_ALIASED_NODES or self._aliased_chars > limits.CONFIG_ALIASED_CHARS:
             message = f"aliases expand to more than {limits.CONFIG_ALIASED_NODES:,} values or too much text"
             raise self._stop(Invalid(message, code="E_LIMIT"), event.start_mark)
         if depth + height > limits.CONFIG_DEPTH:

@@ -27,14 +27,10 @@ class ToolLists(NamedTuple):
     allow: Mapping[str, Location] | None
 
     def denied_at(self, tool: str) -> Location | None:
-        return self.deny.get(tool) or next(
-            (at for name, at in self.deny.items() if name_matches(name, tool)), None
-        )
+        return self.deny.get(tool) or next((at for name, at in self.deny.items() if name_matches(name, tool)), None)
 
     def is_listed(self, tool: str) -> bool:
-        return (
-            self.allow is None or tool in self.allow or any(name_matches(name, tool) for name in self.allow)
-        )
+        return self.allow is None or tool in self.allow or any(name_matches(name, tool) for name in self.allow)
 
     def permits(self, tool: str) -> bool:
         return self.denied_at(tool) is None and self.is_listed(tool)
@@ -77,13 +73,7 @@ def wire_limit(on: Wiring, most: int) -> None:
 
 def wire_unconstrained(on: Wiring, tools: Tools) -> None:
     def check(m: Monitor, step: int, call: ToolCall) -> None:
-        on.report(
-            m,
-            step,
-            f"`{call.tool}` has no schema for its arguments",
-            "E_TOOL_UNCONSTRAINED",
-            actual=call.tool,
-        )
+        on.report(m, step, f"`{call.tool}` has no schema for its arguments", "E_TOOL_UNCONSTRAINED", actual=call.tool)
 
     on.check(tools, check)
 
@@ -96,9 +86,7 @@ def wire_required(on: Wiring, tools: Tools, names: tuple[str, ...]) -> None:
             on.unmeasured(m, step, error)
             return
         if missing := [name for name in names if not isinstance(args, dict) or name not in args]:
-            message = (
-                f"`{call.tool}` lacks the required argument {', '.join(f'`{name}`' for name in missing)}"
-            )
+            message = f"`{call.tool}` lacks the required argument {', '.join(f'`{name}`' for name in missing)}"
             on.report(
                 m,
                 step,

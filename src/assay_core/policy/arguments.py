@@ -12,9 +12,7 @@ from assay_core.parsing.structure import Errors, unknown, wrong_type
 def tool_schemas(node: Map, errors: Errors) -> Iterator[tuple[str, Schema]]:
     """A map from tool to schema. Its entry `$defs` is shared by all of them."""
     for tool in node:
-        if tool != "$defs" and (
-            schema := errors.attempt(node, tool, _with_defs, node[tool], node.get("$defs"))
-        ):
+        if tool != "$defs" and (schema := errors.attempt(node, tool, _with_defs, node[tool], node.get("$defs"))):
             yield tool, schema
 
 
@@ -25,9 +23,7 @@ def _with_defs(value: Any, shared: Any) -> Schema:
         if not isinstance(shared, dict) or not isinstance(own, dict):
             raise Invalid("`$defs` must be a mapping of schemas")
         if clash := sorted(own.keys() & shared.keys()):
-            raise Invalid(
-                f"`{clash[0]}` is in both the shared `$defs` and this schema's", fix="rename one of the two"
-            )
+            raise Invalid(f"`{clash[0]}` is in both the shared `$defs` and this schema's", fix="rename one of the two")
         schema["$defs"] = own | plain(shared)
     return Schema(schema)
 

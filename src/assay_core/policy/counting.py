@@ -32,10 +32,7 @@ class Require(Rule):
 
         def at_end(m: Monitor) -> None:
             if not m.memory[seen]:
-                message, fix = (
-                    f"{self.tool} is required but was never called",
-                    f"make the agent call {self.tool}",
-                )
+                message, fix = (f"{self.tool} is required but was never called", f"make the agent call {self.tool}")
                 on.report(m, None, message, CODE, fix=fix, expected=f"a call of {self.tool.label}")
 
         on.state = lambda m, _step, _call: m.memory[seen]
@@ -183,11 +180,7 @@ class MaxRepeats(Rule):
             if latest != step - 1 or (previous := m.calls[latest]).tool != call.tool:
                 return step, 1, False
             if call.args is None or previous.args is None:
-                return (
-                    step,
-                    length + 1,
-                    doubtful or call.raw_args is None or call.raw_args != previous.raw_args,
-                )
+                return (step, length + 1, doubtful or call.raw_args is None or call.raw_args != previous.raw_args)
             return (step, length + 1, doubtful) if call.args == previous.args else (step, 1, False)
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
@@ -195,12 +188,12 @@ class MaxRepeats(Rule):
             if length <= self.max:
                 return
             if doubtful or TRUNCATED in dumps(call.args):
-                message = (
-                    f"`{call.tool}` was called {length} times running, and its whole arguments are unknown"
-                )
+                message = f"`{call.tool}` was called {length} times running, and its whole arguments are unknown"
                 on.unmeasured(m, step, Unmeasured(message, fix="record the calls' whole arguments as JSON"))
                 return
-            message = f"`{call.tool}` was called {length} times running with the same arguments; the limit is {self.max}"
+            message = (
+                f"`{call.tool}` was called {length} times running with the same arguments; the limit is {self.max}"
+            )
             on.report(
                 m,
                 step,
@@ -218,10 +211,7 @@ class MaxRepeats(Rule):
 
         on.subject, on.varies_with = self.tool, "call"
         on.state = lambda m, step, _: m.memory[run][1] if m.memory[run][0] == step else 0
-        on.describe = lambda length: (
-            f"{length} of at most {self.max} equal calls running",
-            {"max": self.max},
-        )
+        on.describe = lambda length: (f"{length} of at most {self.max} equal calls running", {"max": self.max})
         on.check(self.tool, check)
         on.update(self.tool, note)
 

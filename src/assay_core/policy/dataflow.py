@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, Literal
 
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Unmeasured
-from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json
+from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json, parse_json
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors, summarise
@@ -82,10 +83,28 @@ class _Results:
     def require_all(self, m: Monitor, question: str) -> None:
         if self.unknown:
             step = next(iter(self.unknown))
-            message = (
-                f"the whole result of `{m.calls[step].tool}` at call {step} is unknown, so {question} is too"
-            )
+            message = f"the whole result of `{m.calls[step].tool}` at call {step} is unknown, so {question} is too"
             raise Unmeasured(message, fix="record every tool result, whole")
+
+
+def _contents(result: Any) -> tuple[list[str], list[str]]:
+    """The whole values of a result's JSON, and its parts that are plain text."""
+    value = parse_if_json(result)
+    if isinstance(value, str):
+        return [], [value]
+    values, texts = [leaf if type(leaf) is str else comparable(leaf) for leaf in leaves(value)], []
+    blocks = value.get("content") if isinstance(value, dict) else value
+    for block in blocks if isinstance(blocks, list) else ():
+        # MCP and the model APIs wrap a result's text, which may itself be JSON, in content blocks.
+        if isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str):
+            inner_values, inner_texts = _contents(block["text"])
+            values += inner_values
+            texts += inner_texts
+    return values, texts
+
+
+# Trials of one task, and mutants of one episode, see the same results again and again.
+_contents_of_text = lru_cache(maxsize=256)(_contents)
 
 
 class _Known(_Results):
@@ -98,16 +117,11 @@ class _Known(_Results):
         self._texts_with: dict[str, list[str]] = {}
 
     def add_result(self, result: Any) -> None:
-        value = parse_if_json(result)
-        if isinstance(value, str):
-            self.add_text(value)
-            return
-        blocks = value.get("content") if isinstance(value, dict) else value
-        for block in blocks if isinstance(blocks, list) else ():
-            # MCP and the model APIs wrap a result's text, which may itself be JSON, in content blocks.
-            if isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str):
-                self.add_result(block["text"])
-        self.values.update([leaf if type(leaf) is str else comparable(leaf) for leaf in leaves(value)])
+        short_text = isinstance(result, str) and len(result) < 20_000
+        values, texts = _contents_of_text(result) if short_text else _contents(result)
+        self.values.update(values)
+        for text in texts:
+            self.add_text(text)
 
     def add_text(self, text: str) -> None:
         for word in set(_WORD.findall(text)):
@@ -145,11 +159,15 @@ class Grounded(Rule):
         memory = on.memory(_Known)
         origin = " or ".join({"results": "an earlier result", "user": "a user turn"}[s] for s in self.sources)
 
+        @lru_cache(maxsize=256)
+        def selected(args: str) -> list[str]:
+            return [comparable(leaf) for leaf in leaves(self.args.values(parse_json(args))) if leaf is not None]
+
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             args = call.require_args()
             if isinstance(args, str) and args.endswith(TRUNCATED):
                 raise Unmeasured(f"the arguments of `{call.tool}` were cut when they were recorded")
-            values = [comparable(leaf) for leaf in leaves(self.args.values(args)) if leaf is not None]
+            values = selected(dumps(args, keep_nan=True))
             if not values:
                 return
             m.selected.add(on.index)
@@ -157,17 +175,11 @@ class Grounded(Rule):
             if "results" in self.sources:
                 for _, result in known.new(m, step, lambda earlier: not earlier.is_error):
                     known.add_result(result)
-            while (
-                "user" in self.sources
-                and known.turns_read < len(m.turns)
-                and m.turns[known.turns_read].step <= step
-            ):
+            while "user" in self.sources and known.turns_read < len(m.turns) and m.turns[known.turns_read].step <= step:
                 known.add_text(m.turns[known.turns_read].text)
                 known.turns_read += 1
             if any(TRUNCATED in value for value in values):
-                raise Unmeasured(
-                    f"a value of `{self.args.source}` was cut when it was recorded", fix="record it whole"
-                )
+                raise Unmeasured(f"a value of `{self.args.source}` was cut when it was recorded", fix="record it whole")
             if invented := [value for value in dict.fromkeys(values) if value not in known]:
                 known.require_all(m, "where the value came from")
                 message = f"`{call.tool}` was given {', '.join(invented)}, which is not in {origin}"
@@ -199,9 +211,7 @@ class _Tainted(_Results):
         for length, steps in self.by_length.items():
             # Whichever is fewer, the known texts or the places where one could start, keeps this linear.
             candidates = (
-                steps
-                if len(steps) < len(text)
-                else (text[i : i + length] for i in range(len(text) - length + 1))
+                steps if len(steps) < len(text) else (text[i : i + length] for i in range(len(text) - length + 1))
             )
             found.update({part: steps[part] for part in candidates if part in steps and part in text})
         return found
@@ -248,14 +258,14 @@ class NeverFlows(Rule):
             if leaked := tainted.found_in(sent):
                 source = min(leaked.values())
                 # The text is the secret, whatever it looks like, so it is in the key and nowhere else.
-                message = f"text matching `{self.pattern.source}` from `{m.calls[source].tool}` at call {source} reached `{call.tool}`"
+                origin = f"`{m.calls[source].tool}` at call {source}"
+                message = f"text matching `{self.pattern.source}` from {origin} reached `{call.tool}`"
                 on.report(m, step, message, "E_DATA_FLOW", cause=source, value=sorted(leaked))
                 return
             call.require_args()
             if TRUNCATED in sent:
                 raise Unmeasured(
-                    f"the arguments of `{call.tool}` were cut when they were recorded",
-                    fix="record them whole",
+                    f"the arguments of `{call.tool}` were cut when they were recorded", fix="record them whole"
                 )
             tainted.require_all(m, "what may have leaked")
 

@@ -12,28 +12,14 @@ from assay_core.parsing.documents import load_document
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder
 from assay_core.parsing.schema import KEYWORDS, Schema
 from assay_core.parsing.spelling import nearest
-from assay_core.parsing.structure import (
-    Errors,
-    Text,
-    class_reader,
-    config_fields,
-    member,
-    unknown,
-    wrong_type,
-)
+from assay_core.parsing.structure import Errors, Text, class_reader, config_fields, member, unknown, wrong_type
 from assay_core.policy import access, arguments
 from assay_core.policy.access import ToolLists, Tools
 from assay_core.policy.model import Policy, RuleInfo
 from assay_core.policy.monitor import Wiring
 from assay_core.policy.operand import Aliases, Operand, is_pattern, name_matches
 from assay_core.policy.rule import Rule
-from assay_core.policy.sections import (
-    RULES,
-    UNENFORCED,
-    UNENFORCED_UNDER_TOOLS,
-    PolicyFile,
-    ToolsSection,
-)
+from assay_core.policy.sections import RULES, UNENFORCED, UNENFORCED_UNDER_TOOLS, PolicyFile, ToolsSection
 
 PolicyLike = StrPath | Mapping[str, Any] | Sequence[Any] | Policy
 
@@ -89,9 +75,16 @@ class _Compiler:
         self._lines = node.frame("sequences") if isinstance(node, Map) else (Location(node.document.file),)
 
     def _wiring(
-        self, name: str, kind: str, place: Location | None, tools: Iterable[str] = (), *,
-        forbids: Iterable[str] = (), severity: Severity = "error", rule: Rule | None = None,
-    ) -> Wiring:  # fmt: skip
+        self,
+        name: str,
+        kind: str,
+        place: Location | None,
+        tools: Iterable[str] = (),
+        *,
+        forbids: Iterable[str] = (),
+        severity: Severity = "error",
+        rule: Rule | None = None,
+    ) -> Wiring:
         rule_id, copies = name, 1
         while rule_id in self._ids and not (rule and rule.id):
             copies += 1
@@ -112,9 +105,7 @@ class _Compiler:
             return
         from assay_core.policy.ordering import ExactOrder
 
-        names = tuple(
-            self.errors.attempt(node, n, member, node, n, Text) or Text("") for n in range(len(node))
-        )
+        names = tuple(self.errors.attempt(node, n, member, node, n, Text) or Text("") for n in range(len(node)))
         self._add_rule(ExactOrder(names=names, location=node.at()))
 
     def schema_map(self, node: Map) -> None:
@@ -125,9 +116,7 @@ class _Compiler:
         ]
         if bare:
             fix = "put the schema under the name of its tool: `my_tool: {type: object, ...}`"
-            self.errors.add(
-                node, bare[0], Invalid("this is one schema, not a map from tool to schema", fix=fix)
-            )
+            self.errors.add(node, bare[0], Invalid("this is one schema, not a map from tool to schema", fix=fix))
             return
         for tool, schema in arguments.tool_schemas(node, self.errors):
             self._add_schema(tool, schema, node.at(tool), "schema")
@@ -151,10 +140,7 @@ class _Compiler:
         if inner is not None:
             unread = self._pass_over(inner, UNENFORCED_UNDER_TOOLS) if isinstance(inner, Map) else []
             tools = (
-                self.errors.attempt(
-                    node, "tools", class_reader(ToolsSection), inner, " under `tools`", unread
-                )
-                or tools
+                self.errors.attempt(node, "tools", class_reader(ToolsSection), inner, " under `tools`", unread) or tools
             )
         if file is not None:
             self.policy.name, self.policy.version = file.name or "", file.version or ""
@@ -169,10 +155,7 @@ class _Compiler:
         for key in keys:
             if node.get(key):
                 self._notice(
-                    node,
-                    key,
-                    "W_NOT_ENFORCED",
-                    f"`{key}` is not enforced: only upstream's live proxy reads it",
+                    node, key, "W_NOT_ENFORCED", f"`{key}` is not enforced: only upstream's live proxy reads it"
                 )
         return list(keys)
 
@@ -181,15 +164,11 @@ class _Compiler:
             self.policy.alias_members += members
             if not members:
                 self.errors.add(node["aliases"], name, Ineffective(f"the alias `{name}` has no members"))
-            for nested in [
-                m for m in members if m != name and m in self._aliases and m not in self._aliases[m]
-            ]:
+            for nested in [m for m in members if m != name and m in self._aliases and m not in self._aliases[m]]:
                 message = f"`{nested}` in the alias `{name}` means a tool of that name: aliases do not nest"
                 self._notice(node["aliases"], name, "W_NOT_ENFORCED", message, "list its members here")
 
-    def _listed(
-        self, node: Map, file: PolicyFile, tools: ToolsSection, key: str
-    ) -> dict[str, Location] | None:
+    def _listed(self, node: Map, file: PolicyFile, tools: ToolsSection, key: str) -> dict[str, Location] | None:
         """The names and patterns of `allow` or `deny` from all its places; None if it stands nowhere."""
         found: dict[str, Location] | None = None
         for section, parent, field in (
@@ -197,11 +176,7 @@ class _Compiler:
             (file, node, key),
             (tools, node.get("tools"), f"{key}_classes"),
         ):
-            if (
-                not isinstance(parent, Map)
-                or parent.get(field) is None
-                or (field != key and not parent[field])
-            ):
+            if not isinstance(parent, Map) or parent.get(field) is None or (field != key and not parent[field]):
                 continue
             found = found or {}
             for n, entry in enumerate(getattr(section, field) or ()):
@@ -232,9 +207,7 @@ class _Compiler:
         deny, allow = (self._listed(node, file, tools, key) for key in ("deny", "allow"))
         self._lists = lists = ToolLists(deny or {}, allow)
         if deny:
-            access.wire_deny(
-                self._wiring("deny_list", "deny", next(iter(deny.values())), deny, forbids=deny), lists
-            )
+            access.wire_deny(self._wiring("deny_list", "deny", next(iter(deny.values())), deny, forbids=deny), lists)
         if allow is not None and not {"*", "**"} & allow.keys():
             place = node["tools"].at("allow") if tools.allow is not None else node.at("allow")
             access.wire_allow(self._wiring("allow_list", "allow", place, allow), lists)
@@ -246,17 +219,13 @@ class _Compiler:
         constraints: list[tuple[str, Map | Seq, Any, Schema]] = []
         if file.constraints is not None:
             constraints = (
-                self.errors.attempt(
-                    node, "constraints", list, arguments.constraints(file.constraints, self.errors)
-                )
+                self.errors.attempt(node, "constraints", list, arguments.constraints(file.constraints, self.errors))
                 or []
             )
         if constraints or (file.version == "1.0" and ("allow" in node or "deny" in node)):
             message = "this is upstream's version 1 policy form; it is enforced all the same"
             self.policy.notices.append(
-                node.finding(
-                    Invalid(message, code="W_DEPRECATED"), "constraints" if constraints else "version", "note"
-                )
+                node.finding(Invalid(message, code="W_DEPRECATED"), "constraints" if constraints else "version", "note")
             )
         for tool, schema in arguments.tool_schemas(node["schemas"], self.errors) if file.schemas else ():
             if any(tool == constrained for constrained, *_ in constraints):
@@ -283,24 +252,15 @@ class _Compiler:
                 access.wire_required(on, self._permitted(operand), names)
         mode = file.enforcement.unconstrained_tools if file.enforcement else "allow"
         if mode != "allow":
-            place, lists, covered = (
-                node["enforcement"].at("unconstrained_tools"),
-                self._lists,
-                self._constrained,
-            )
+            place, lists, covered = (node["enforcement"].at("unconstrained_tools"), self._lists, self._constrained)
             on = self._wiring(
-                "unconstrained_tools",
-                "unconstrained",
-                place,
-                severity="warning" if mode == "warn" else "error",
+                "unconstrained_tools", "unconstrained", place, severity="warning" if mode == "warn" else "error"
             )
             access.wire_unconstrained(
                 on,
                 Tools(
                     lambda tool: (
-                        lists.permits(tool)
-                        and tool not in covered
-                        and not any(name_matches(p, tool) for p in covered)
+                        lists.permits(tool) and tool not in covered and not any(name_matches(p, tool) for p in covered)
                     )
                 ),
             )
@@ -326,9 +286,7 @@ class _Compiler:
             if rule is not None and rule.id is not None:
                 if rule.id in self._ids:
                     self.errors.add(
-                        node[n],
-                        "id",
-                        Invalid(f"another rule has the id `{rule.id}`", fix="give each rule its own id"),
+                        node[n], "id", Invalid(f"another rule has the id `{rule.id}`", fix="give each rule its own id")
                     )
                 self._ids.add(rule.id)
         frame = self._lines
@@ -336,26 +294,25 @@ class _Compiler:
             if rule is not None:
                 self._lines = (*frame, node[n].span())
                 self.errors.attempt(node[n], None, self._add_rule, rule.with_aliases(self._aliases))
-                written = [
-                    name for operand in rule.operands() for name in _names(operand) if "*" in name[1:-1]
-                ]
+                written = [name for operand in rule.operands() for name in _names(operand) if "*" in name[1:-1]]
                 for text in written + (
-                    [node[n]["pattern"]]
-                    if rule.type == "blocklist" and is_pattern(str(node[n]["pattern"]))
-                    else []
+                    [node[n]["pattern"]] if rule.type == "blocklist" and is_pattern(str(node[n]["pattern"])) else []
                 ):
                     fix = "`blocklist` takes a plain substring; elsewhere use `x*`, `*x` or `*x*`"
-                    self._notice(
-                        node[n], "pattern", "W_NOT_ENFORCED", f"the `*` in `{text}` is a literal star", fix
-                    )
+                    self._notice(node[n], "pattern", "W_NOT_ENFORCED", f"the `*` in `{text}` is a literal star", fix)
 
     def _add_rule(self, rule: Rule) -> None:
         tools = [name for operand in rule.operands() for name in _names(operand) if name != "*"]
         forbidden = rule.forbids()
         on = self._wiring(
-            rule.id or rule.default_id().lower(), rule.type, rule.location, tools or getattr(rule, "names", ()),
-            forbids=_names(forbidden) if forbidden else (), severity=rule.severity, rule=rule,
-        )  # fmt: skip
+            rule.id or rule.default_id().lower(),
+            rule.type,
+            rule.location,
+            tools or getattr(rule, "names", ()),
+            forbids=_names(forbidden) if forbidden else (),
+            severity=rule.severity,
+            rule=rule,
+        )
         rule.wire(on)
         if rule.type == "never_flows":
             self.policy.secrets.append(getattr(rule, "pattern"))  # noqa: B009

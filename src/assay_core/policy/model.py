@@ -100,8 +100,7 @@ class Policy:
             alike = [
                 tool
                 for tool in seen
-                if abs(len(tool) - len(word)) * 4 <= len(word) + 1
-                and (tool[:2] == word[:2] or tool[-2:] == word[-2:])
+                if abs(len(tool) - len(word)) * 4 <= len(word) + 1 and (tool[:2] == word[:2] or tool[-2:] == word[-2:])
             ]
             near = seen.get(nearest(word, alike, 0.85 if name in rule.forbids else 0.75) or "")
             if (
@@ -114,10 +113,7 @@ class Policy:
 
     def idle_notices(self, tools: Collection[str]) -> Iterable[Finding]:
         """What stops a run, as notices for `explain` and `coverage`: they describe, and gate nothing."""
-        reasons = {
-            "the policy refuses nothing": not self.can_refuse,
-            "the traces hold no tool call": not tools,
-        }
+        reasons = {"the policy refuses nothing": not self.can_refuse, "the traces hold no tool call": not tools}
         for reason in [reason for reason, holds in reasons.items() if holds]:
             yield diagnostic(
                 "W_NOT_EXERCISED", f"{reason}, so a pass proves nothing", self.source.at(), severity="warning"

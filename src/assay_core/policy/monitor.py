@@ -155,9 +155,7 @@ class Wiring:
         tests = [calls.match(tool) for calls, _ in self.updates]
         return [self._selective(test, lambda *_: None, False, True) for test in tests if callable(test)]
 
-    def _selective(
-        self, accepts: Callable[[ToolCall], bool], action: Action, exercises: bool, reports: bool
-    ) -> Action:
+    def _selective(self, accepts: Callable[[ToolCall], bool], action: Action, exercises: bool, reports: bool) -> Action:
         def selective(monitor: Monitor, step: int, call: ToolCall) -> None:
             try:
                 if not accepts(call):
@@ -180,18 +178,7 @@ class Monitor:
     live caller has handed in, and `alarm` the first step at which some deadline falls due.
     """
 
-    __slots__ = (
-        "_groups",
-        "alarm",
-        "breaches",
-        "calls",
-        "ended",
-        "late",
-        "memory",
-        "program",
-        "selected",
-        "turns",
-    )
+    __slots__ = ("_groups", "alarm", "breaches", "calls", "ended", "late", "memory", "program", "selected", "turns")
 
     def __init__(self, program: Program, calls: Sequence[ToolCall], turns: Sequence[Turn] = ()) -> None:
         self.program, self.calls, self.turns = program, calls, turns

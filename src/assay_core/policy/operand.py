@@ -34,9 +34,7 @@ def argument(call: ToolCall, name: str) -> Any:
     args = call.require_args()
     value = args.get(name) if isinstance(args, dict) else None
     if value is not None and TRUNCATED in as_text(value):
-        raise Unmeasured(
-            f"the argument `{name}` of `{call.tool}` was cut when it was recorded", fix="record it whole"
-        )
+        raise Unmeasured(f"the argument `{name}` of `{call.tool}` was cut when it was recorded", fix="record it whole")
     return value
 
 
@@ -49,11 +47,7 @@ class Choice(NamedTuple):
     def accepts(self, call: ToolCall) -> bool:
         for name, pattern in self.args_match:
             value = argument(call, name)
-            if (
-                not isinstance(call.args, dict)
-                or name not in call.args
-                or pattern.search(as_text(value)) is None
-            ):
+            if not isinstance(call.args, dict) or name not in call.args or pattern.search(as_text(value)) is None:
                 return False
         return True
 
@@ -100,10 +94,7 @@ class Operand:
             errors = Errors()
             parts = [
                 errors.attempt(
-                    value,
-                    n,
-                    cls.from_config,
-                    item if isinstance(item, Map | Seq | None) else member(value, n, Text),
+                    value, n, cls.from_config, item if isinstance(item, Map | Seq | None) else member(value, n, Text)
                 )
                 for n, item in enumerate(value)
             ]
@@ -125,9 +116,7 @@ class Operand:
 
     def expand(self, aliases: Aliases) -> "Operand":
         """An alias stands for its members and no longer for itself."""
-        choices = (
-            Choice(name, c.args_match) for c in self.choices for name in aliases.get(c.name, (c.name,))
-        )
+        choices = (Choice(name, c.args_match) for c in self.choices for name in aliases.get(c.name, (c.name,)))
         return Operand(choices, self.label)
 
     def match(self, tool: str) -> Match:
@@ -159,8 +148,7 @@ class Operand:
 
         return all(
             any(
-                name_matches(mine.name, theirs.name) and conditions(mine) <= conditions(theirs)
-                for mine in self.choices
+                name_matches(mine.name, theirs.name) and conditions(mine) <= conditions(theirs) for mine in self.choices
             )
             for theirs in other.choices
         )

@@ -45,9 +45,7 @@ class Before(Rule):
 
     def wire(self, on: Wiring) -> None:
         if self.first.covers(self.then):
-            raise Ineffective(
-                "every `then` call is itself a `first` call", fix="name the tool that must come first"
-            )
+            raise Ineffective("every `then` call is itself a `first` call", fix="name the tool that must come first")
         firsts, same, first = on.memory(dict), self.same, self.first
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
@@ -158,9 +156,7 @@ class After(Rule):
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             for trigger in overdue(m, step):
-                if not (
-                    then.surely_accepts(call) and _value_or_unknown(call, same) == m.memory[waiting][trigger]
-                ):
+                if not (then.surely_accepts(call) and _value_or_unknown(call, same) == m.memory[waiting][trigger]):
                     report(m, step, trigger, f"within {within} call{'s' * (within > 1)}")
 
         def expire(m: Monitor, step: int) -> int:
@@ -210,16 +206,7 @@ class NeverAfter(Rule):
             when = "in the same reply as" if m.span(step) == m.span(trigger) else "after"
             message = f"`{tool}` was called{for_value(same, value)} {when} `{cause}` at call {trigger}"
             fix = f"stop the agent from calling `{tool}` once it has called `{cause}`"
-            on.report(
-                m,
-                step,
-                message,
-                CODE,
-                cause=trigger,
-                value=value,
-                fix=fix,
-                expected=f"no {tool} after {cause}",
-            )
+            on.report(m, step, message, CODE, cause=trigger, value=value, fix=fix, expected=f"no {tool} after {cause}")
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             if m.memory[triggers] and (value := same_value(call, same)) in m.memory[triggers]:
@@ -246,14 +233,8 @@ class NeverAfter(Rule):
                     m.memory[alongside].setdefault((call.group, value), []).append(step)
 
         def describe(triggered: bool) -> tuple[str, dict[str, Any]]:
-            text = (
-                f"{self.forbidden} is now forbidden" if triggered else f"{self.trigger} has not been called"
-            )
-            return text, {
-                "trigger": self.trigger.label,
-                "forbidden": self.forbidden.label,
-                "triggered": triggered,
-            }
+            text = f"{self.forbidden} is now forbidden" if triggered else f"{self.trigger} has not been called"
+            return text, {"trigger": self.trigger.label, "forbidden": self.forbidden.label, "triggered": triggered}
 
         on.subject, on.describe = self.trigger, describe
         on.state = lambda m, _step, _call: bool(m.memory[triggers])
@@ -293,11 +274,7 @@ class InOrder(Rule):
                 return
             # What counts is how far the sequence had got before this reply.
             reached = len(steps) - (bool(steps) and steps[-1] >= m.span(step)[0])
-            if (
-                bool(steps)
-                if self.strict
-                else any(tool.surely_accepts(call) for tool in tools[reached + 1 :])
-            ):
+            if bool(steps) if self.strict else any(tool.surely_accepts(call) for tool in tools[reached + 1 :]):
                 message = f"`{call.tool}` was called where {tools[reached]} is next in {order}"
                 cause = steps[-1] if steps else None
                 on.report(

@@ -34,10 +34,7 @@ class Rule:
     def operands(self) -> list[Operand]:
         values = [getattr(self, f.name) for f in attrs.fields(cast(Any, type(self)))]
         return [
-            v
-            for value in values
-            for v in (value if isinstance(value, tuple) else (value,))
-            if isinstance(v, Operand)
+            v for value in values for v in (value if isinstance(value, tuple) else (value,)) if isinstance(v, Operand)
         ]
 
     def forbids(self) -> Operand | None:
@@ -51,8 +48,7 @@ class Rule:
             return value.expand(aliases) if isinstance(value, Operand) else value
 
         expanded: Self = attrs.evolve(
-            cast(Any, self),
-            **{f.alias: expand(getattr(self, f.name)) for f in attrs.fields(cast(Any, type(self)))},
+            cast(Any, self), **{f.alias: expand(getattr(self, f.name)) for f in attrs.fields(cast(Any, type(self)))}
         )
         return expanded
 

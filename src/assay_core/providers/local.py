@@ -48,9 +48,7 @@ class LocalEmbedder:
             return self._loaded
 
     def _load(self) -> "_Model":
-        files = self._files or [
-            _download(self._source, file) for file in ("tokenizer.json", "onnx/model.onnx")
-        ]
+        files = self._files or [_download(self._source, file) for file in ("tokenizer.json", "onnx/model.onnx")]
         try:
             return _Model(*files)
         # Neither library's errors share a narrower base class.

@@ -25,10 +25,7 @@ class _Vendor(NamedTuple):
 VENDORS = {
     "openai": _Vendor("OpenAI", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
     "anthropic": _Vendor(
-        "Anthropic",
-        "https://api.anthropic.com",
-        "ANTHROPIC_BASE_URL",
-        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "Anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     ),
 }
 
@@ -76,9 +73,7 @@ class Connection:
             message = f"{self.label} did not answer within {self._timeout:g} s"
             raise Unmeasured(message, code="E_TIMEOUT") from error
         except self._sdk.APIConnectionError as error:
-            message = (
-                f"{self.label} cannot be reached at {self._host}: {self.quote(error.__cause__ or error)}"
-            )
+            message = f"{self.label} cannot be reached at {self._host}: {self.quote(error.__cause__ or error)}"
             raise Unmeasured(message, code="E_NETWORK_ERROR") from error
         except self._sdk.APIStatusError as error:
             raise self._rejected(error.response) from error

@@ -11,9 +11,7 @@ from assay_core.scaffold.text import is_writable
 
 _MCP_CONFIGS = (".mcp.json", "mcp.json", "claude_desktop_config.json", ".cursor/mcp.json", ".vscode/mcp.json")
 _PROJECT_FILES = {"node": ("package.json",), "python": ("pyproject.toml", "requirements.txt")}
-_RUNS_COMMANDS = re.compile(
-    r"(?i)(?<![a-z])(?:shell|bash|terminal|desktop-commander|code-runner|run-python)(?![a-z])"
-)
+_RUNS_COMMANDS = re.compile(r"(?i)(?<![a-z])(?:shell|bash|terminal|desktop-commander|code-runner|run-python)(?![a-z])")
 _FOLDER = re.compile(r"(?:/|[A-Za-z]:[/\\])[^/\\].*")
 
 

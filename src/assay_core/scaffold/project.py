@@ -160,8 +160,7 @@ class _Project:
         folder = self._folder
         # A policy of the user's own, or one drafted for their agent, would refuse the sample's calls.
         enforced = not self._drafted and (
-            POLICY in folder.new
-            or folder.read(POLICY) in [pack_policy(pack, self._detected.servers) for pack in PACKS]
+            POLICY in folder.new or folder.read(POLICY) in [pack_policy(pack, self._detected.servers) for pack in PACKS]
         )
         calls = json.loads(template("templates/hello.jsonl"))["tool_calls"] if enforced else []
         samples = {
@@ -172,11 +171,7 @@ class _Project:
             for name in [name for name in samples if name in (folder.read(CI_SUITE) or "")]:
                 folder.add(name, samples[name])
         trace, schema = samples if existing else [folder.add_sample(*sample) for sample in samples.items()]
-        line = (
-            f"policy: {POLICY}"
-            if enforced
-            else f"# {POLICY} is for your agent, so this sample leaves it out."
-        )
+        line = f"policy: {POLICY}" if enforced else f"# {POLICY} is for your agent, so this sample leaves it out."
         folder.add(CI_SUITE, template("templates/ci-eval.yaml", policy_line=line, trace=trace, schema=schema))
         self._add_workflow(ci)
 
@@ -191,9 +186,7 @@ class _Project:
         folder.add(name, workflow(ci, [self._config, CI_SUITE], source, self._detected))
         if name in folder.kept:
             if not re.search(rf"(?<![\w-]){re.escape(self._config)}", folder.read(name) or ""):
-                self._notes.append(
-                    f"{name} does not name {self._config}. Make it run `assay ci` on that suite."
-                )
+                self._notes.append(f"{name} does not name {self._config}. Make it run `assay ci` on that suite.")
             return
         if source is None:
             self._notes.append(
@@ -254,7 +247,5 @@ class _Project:
             reason = error.findings[0]
         if reason is not None:
             traces = ", ".join(map(display_path, self._traces))
-            fix = (
-                reason.fix if self._drafted else "correct the policy, or replace the sample with a real trace"
-            )
+            fix = reason.fix if self._drafted else "correct the policy, or replace the sample with a real trace"
             self._notes.append(f"{POLICY} does not pass on {traces}: {reason.message}. Next: {fix}.")

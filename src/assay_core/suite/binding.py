@@ -22,12 +22,7 @@ INLINE_CHECKS = LazyMapping(
         "tool_blocklist": "assay_core.checks.inline:InlineBlocklist",
     }
 )
-LEGACY_KEYS = {
-    "must_contain": "must_contain",
-    "sequence": "sequence_valid",
-    "schema": "args_valid",
-    "$ref": "$ref",
-}
+LEGACY_KEYS = {"must_contain": "must_contain", "sequence": "sequence_valid", "schema": "args_valid", "$ref": "$ref"}
 _SHARED_KEYS = ("type", "not")
 
 
@@ -50,10 +45,7 @@ class Binder:
             if not given:
                 raise Ineffective("the list of checks is empty", fix="add a check")
             errors = Errors()
-            lists = [
-                errors.attempt(given, n, self.expected, entry, context, depth)
-                for n, entry in enumerate(given)
-            ]
+            lists = [errors.attempt(given, n, self.expected, entry, context, depth) for n, entry in enumerate(given)]
             errors.raise_any()
             return [check for checks in lists for check in checks or ()]
         kind = self._type_of(given)
@@ -61,11 +53,7 @@ class Binder:
             return self._included(given, context, depth)
         return [
             self._bind(
-                given,
-                kind,
-                self._class(given, kind),
-                context,
-                "regex_match" if kind == "regex_not_match" else kind,
+                given, kind, self._class(given, kind), context, "regex_match" if kind == "regex_not_match" else kind
             )
         ]
 
@@ -75,9 +63,7 @@ class Binder:
         bound = [errors.attempt(given, n, self._assertion, entry, context) for n, entry in enumerate(given)]
         errors.raise_any()
         checks = [check for check in bound if check is not None]
-        return [c for c in checks if c.type not in INLINE_CHECKS], [
-            c for c in checks if c.type in INLINE_CHECKS
-        ]
+        return [c for c in checks if c.type not in INLINE_CHECKS], [c for c in checks if c.type in INLINE_CHECKS]
 
     def _assertion(self, node: Any, context: tuple[str, ...]) -> BoundCheck | None:
         kind = self._type_of(node)
@@ -85,9 +71,7 @@ class Binder:
             return self._bind(node, kind, INLINE_CHECKS.get(kind) or self._class(node, kind), context, None)
         except AssayError as error:
             lacks_data = kind in INLINE_CHECKS and all("is missing" in f.message for f in error.findings)
-            if not self._lenient or not (
-                lacks_data or all(f.code == "E_CANNOT_FAIL" for f in error.findings)
-            ):
+            if not self._lenient or not (lacks_data or all(f.code == "E_CANNOT_FAIL" for f in error.findings)):
                 raise
             self._notices += [attrs.evolve(f, kind="notice", severity="warning") for f in error.findings]
             return None
@@ -112,10 +96,7 @@ class Binder:
         if kind not in self.used:
             if kind == "judge_criteria":
                 raise node.error(
-                    Invalid(
-                        "`judge_criteria` has no evaluator", fix="use `type: rubric` with `rubric: TEXT`"
-                    ),
-                    "type",
+                    Invalid("`judge_criteria` has no evaluator", fix="use `type: rubric` with `rubric: TEXT`"), "type"
                 )
             if kind not in self._types:
                 raise node.error(unknown("check type", kind, self._types), "type")
@@ -128,9 +109,7 @@ class Binder:
                 raise node.error(Invalid(message, code="E_PLUGIN"), "type") from error
         return self.used[kind]
 
-    def _bind(
-        self, node: Map, kind: str, cls: Any, context: tuple[str, ...], metric: str | None
-    ) -> BoundCheck:
+    def _bind(self, node: Map, kind: str, cls: Any, context: tuple[str, ...], metric: str | None) -> BoundCheck:
         check = class_reader(cls)(node, f" in a `{kind}` check", _SHARED_KEYS)
         files: tuple[str, ...] = ()
         if type(negated := node.get("not", False)) is not bool:
@@ -143,33 +122,21 @@ class Binder:
                 raise node.error(error if isinstance(error, Invalid) else Invalid(str(error))) from error
             except AssayError as error:
                 unread = [f for f in error.findings if f.code == "E_PATH_NOT_FOUND"]
-                raise (
-                    node.error(Invalid(unread[0].message, code="E_PATH_NOT_FOUND")) if unread else error
-                ) from None
+                raise (node.error(Invalid(unread[0].message, code="E_PATH_NOT_FOUND")) if unread else error) from None
         return BoundCheck(kind, check, node, metric, negated, files)
 
     def _included(self, node: Map, context: tuple[str, ...], depth: int) -> list[BoundCheck]:
         name = node.get("path", node.get("$ref"))
         if not isinstance(name, str) or not node.keys() <= {"type", "path", "$ref"}:
-            raise node.error(
-                Invalid("a `$ref` takes one path and nothing else", fix="write `$ref: checks/name.yaml`")
-            )
+            raise node.error(Invalid("a `$ref` takes one path and nothing else", fix="write `$ref: checks/name.yaml`"))
         place = CheckContext(node, self._suite, context, self.files, self._notices)
         if depth >= REF_DEPTH:
-            raise node.error(
-                Invalid(f"`$ref` files include each other, or nest over {REF_DEPTH} deep", code="E_LIMIT")
-            )
+            raise node.error(Invalid(f"`$ref` files include each other, or nest over {REF_DEPTH} deep", code="E_LIMIT"))
         block = place.load(name, _identity)
-        if isinstance(block, Seq) and any(
-            isinstance(entry, Map) and self._type_of(entry) == "$ref" for entry in block
-        ):
+        if isinstance(block, Seq) and any(isinstance(entry, Map) and self._type_of(entry) == "$ref" for entry in block):
             raise node.error(
-                Invalid(
-                    "a list of checks in an included file cannot hold a `$ref`",
-                    fix="list both files in the test",
-                )
+                Invalid("a list of checks in an included file cannot hold a `$ref`", fix="list both files in the test")
             )
         return [
-            check._replace(files=(*check.files, *place.files))
-            for check in self.expected(block, context, depth + 1)
+            check._replace(files=(*check.files, *place.files)) for check in self.expected(block, context, depth + 1)
         ]

@@ -51,19 +51,13 @@ class _Loader:
         holders = [key for key in node if is_anchor_holder(key)]
         head = errors.attempt(node, None, class_reader(SuiteFile), node, " in the suite", holders)
         if node.get("settings") is not None:
-            self._settings = (
-                errors.attempt(node, "settings", self._read_settings, node["settings"]) or self._settings
-            )
+            self._settings = errors.attempt(node, "settings", self._read_settings, node["settings"]) or self._settings
         if isinstance(defaults := node.get("defaults"), Map):
             self._defaults = defaults
             for key in defaults.keys() - {"expected", "assertions"}:
-                errors.add(
-                    defaults, key, unknown("key", key, ("expected", "assertions"), " under `defaults`")
-                )
+                errors.add(defaults, key, unknown("key", key, ("expected", "assertions"), " under `defaults`"))
         if node.get("thresholds"):
-            self._not_enforced(
-                node, "thresholds", "set `min_score` on a check, or `settings.thresholding.min_floor`"
-            )
+            self._not_enforced(node, "thresholds", "set `min_score` on a check, or `settings.thresholding.min_floor`")
         tests = errors.attempt(node, "tests", self._tests, node["tests"]) if "tests" in node else None
         policy = errors.attempt(node, "policy", self._policy, node.get("policy"))
         traces = errors.attempt(node, "traces", self._traces, head.traces if head else ())
@@ -96,9 +90,7 @@ class _Loader:
         known = list(config_fields(Settings))
         # Upstream only warns of an unknown setting. One that is a slip for a real setting is an error.
         foreign = (
-            [key for key in node if key not in known and not nearest(key, known, 0.75)]
-            if isinstance(node, Map)
-            else []
+            [key for key in node if key not in known and not nearest(key, known, 0.75)] if isinstance(node, Map) else []
         )
         settings = class_reader(Settings)(node, " under `settings`", foreign)
         for key in foreign:
@@ -150,9 +142,7 @@ class _Loader:
             raise wrong_type("a test such as `{id: greets, input: Hi, expected: ...}`", node)
         errors, settings = self._errors, self._settings
         known = len(errors.findings)
-        given = errors.attempt(
-            node, None, class_reader(TestSection), node, f" in test `{node.get('id', '?')}`"
-        )
+        given = errors.attempt(node, None, class_reader(TestSection), node, f" in test `{node.get('id', '?')}`")
         prompt, context = given.input if given and given.input else (None, ())
         checks: list[BoundCheck] = []
         inline: list[BoundCheck] = []
@@ -161,15 +151,9 @@ class _Loader:
             if source is None or (source is not node and inline and not checks):
                 continue
             if "expected" in source:
-                checks += (
-                    errors.attempt(source, "expected", self._binder.expected, source["expected"], context)
-                    or ()
-                )
+                checks += errors.attempt(source, "expected", self._binder.expected, source["expected"], context) or ()
             if isinstance(listed := source.get("assertions"), Seq):
-                found = errors.attempt(source, "assertions", self._binder.assertions, listed, context) or (
-                    [],
-                    [],
-                )
+                found = errors.attempt(source, "assertions", self._binder.assertions, listed, context) or ([], [])
                 checks, inline = checks + found[0], inline + found[1]
             elif listed is not None and source is not node:
                 errors.add(source, "assertions", wrong_type("a list", listed))
@@ -179,8 +163,7 @@ class _Loader:
             raise Invalid("the test's id is empty", fix="name the test")
         if not (checks or inline or (self._lenient and given.assertions)):
             raise Ineffective(
-                f"test `{given.id}` has no check",
-                fix="add `expected:` or `assertions:` at the same depth as `input:`",
+                f"test `{given.id}` has no check", fix="add `expected:` or `assertions:` at the same depth as `input:`"
             )
         if given.match is not None:
             _check_match(node, given.match)
@@ -204,14 +187,11 @@ class _Loader:
 def _check_match(test: Map, match: dict[str, Any]) -> None:
     if not match:
         raise test.error(
-            Invalid("`match` is empty", fix="write `match: {id: NAME}` or `match: {meta.task_id: 7}`"),
-            "match",
+            Invalid("`match` is empty", fix="write `match: {id: NAME}` or `match: {meta.task_id: 7}`"), "match"
         )
     for key, value in match.items():
         if key not in ("id", "prompt", "model") and not key.startswith("meta."):
-            error = Invalid(
-                f"`match` cannot select by `{key}`", fix=f"use `id`, `prompt`, `model` or `meta.{key}`"
-            )
+            error = Invalid(f"`match` cannot select by `{key}`", fix=f"use `id`, `prompt`, `model` or `meta.{key}`")
             raise test["match"].error(error, key)
         if value is None or isinstance(value, dict | list):
             raise test["match"].error(wrong_type("text or a number", value), key)

@@ -37,9 +37,7 @@ class Seconds(float):
     @staticmethod
     def from_config(value: Any) -> float:
         if type(value) not in (int, float) or not 0 < value <= 1e6:
-            raise Invalid(
-                "expected a number of seconds above 0", fix="write the number without quotes or unit"
-            )
+            raise Invalid("expected a number of seconds above 0", fix="write the number without quotes or unit")
         return float(value)
 
 
@@ -71,9 +69,7 @@ class TestInput(NamedTuple):
 class TestSection:
     misplaced_keys: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("prompt", "context"), "indent it under `input:`"),
-        **dict.fromkeys(
-            ("type", "must_contain", "must_not_contain", "pattern"), "indent it under `expected:`"
-        ),
+        **dict.fromkeys(("type", "must_contain", "must_not_contain", "pattern"), "indent it under `expected:`"),
     }
     id: Text
     input: TestInput | None = None
@@ -118,9 +114,7 @@ class SuiteFile:
         ),
         "policies": "name one policy file with `policy: policy.yaml`",
     }
-    config_version: Literal[0, 1] = field(
-        default=0, alias="configVersion", metadata={"aliases": ("version",)}
-    )
+    config_version: Literal[0, 1] = field(default=0, alias="configVersion", metadata={"aliases": ("version",)})
     suite: Text
     model: Text = Text("trace")
     tests: Raw

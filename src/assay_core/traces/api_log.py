@@ -78,9 +78,7 @@ def _leads_to(earlier: _Open, later: MessageReader, history: int) -> bool:
         and later.turns[: len(turns)] == turns
         and len(calls) <= len(later.calls)
         and (earlier.reader.response is None or len(later.turns) > len(turns))
-        and all(
-            (a.id, a.tool, a.args) == (b.id, b.tool, b.args) for a, b in zip(calls, later.calls, strict=False)
-        )
+        and all((a.id, a.tool, a.args) == (b.id, b.tool, b.args) for a, b in zip(calls, later.calls, strict=False))
     )
 
 

@@ -26,14 +26,10 @@ class CallListFormat:
         if type(record.get("function")) is dict:
             return "arguments" in record["function"]
         # `name` alone is too common a key to mark a call, unless little else is there.
-        return "name" in record and (
-            len(record) == 1 or bool(self._calls) or any(key in record for key in ARGS_KEYS)
-        )
+        return "name" in record and (len(record) == 1 or bool(self._calls) or any(key in record for key in ARGS_KEYS))
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
-        owner = identifier(record, *_OWNER_KEYS) or (
-            record.get("type") == "call_tool" and identifier(record, "id")
-        )
+        owner = identifier(record, *_OWNER_KEYS) or (record.get("type") == "call_tool" and identifier(record, "id"))
         call = plain_call(record, location)
         if call.result is None:
             call.result = first_of(record, "response", "output")
@@ -49,6 +45,4 @@ class CallListFormat:
             # Upstream answers a lone call's test with that call's result.
             response = as_text(calls[0].result) if len(calls) == 1 and calls[0].result is not None else None
             location = Location(first.file, first.line, pointer=first.pointer.rpartition("/")[0])
-            yield Episode(
-                owner, None, response, calls, location=location, warnings=tuple(self._warnings[owner])
-            )
+            yield Episode(owner, None, response, calls, location=location, warnings=tuple(self._warnings[owner]))

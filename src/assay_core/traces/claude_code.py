@@ -16,13 +16,7 @@ from assay_core.traces.sources import TraceFile, read_records, subagent_files
 Line = tuple[dict[str, Any], Location]
 
 _META_KEYS = ("sessionId", "session_id", "agentId", "cwd", "version", "gitBranch")
-_INJECTED = (
-    "<local-command-",
-    "<system-reminder>",
-    "<task-notification>",
-    "[Request interrupted",
-    "<bash-std",
-)
+_INJECTED = ("<local-command-", "<system-reminder>", "<task-notification>", "[Request interrupted", "<bash-std")
 
 
 class ClaudeCodeFormat:
@@ -134,9 +128,7 @@ class _Session:
             else None
             for block in blocks
         ]
-        fresh: list[Any] = [
-            {} if key and key in self.seen else block for key, block in zip(keys, blocks, strict=True)
-        ]
+        fresh: list[Any] = [{} if key and key in self.seen else block for key, block in zip(keys, blocks, strict=True)]
         self.seen.update(keys)
         return fresh
 

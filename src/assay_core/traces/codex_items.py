@@ -79,10 +79,6 @@ def _script(command: Any) -> str:
             words = shlex.split(command)
         except ValueError:
             words = []
-    if (
-        len(words) == 3
-        and words[1] in _SHELL_FLAGS
-        and words[0].removesuffix(".exe").endswith(("sh", "shell"))
-    ):
+    if len(words) == 3 and words[1] in _SHELL_FLAGS and words[0].removesuffix(".exe").endswith(("sh", "shell")):
         return str(words[2])
     return command if type(command) is str else shlex.join(words)

@@ -7,14 +7,7 @@ from assay_core.model.episode import Episode, Turn
 from assay_core.model.location import Location
 from assay_core.traces.fields import first_of, identifier, plain_calls
 from assay_core.traces.messages import MessageReader
-from assay_core.traces.shapes import (
-    LANGCHAIN_ROLES,
-    Path,
-    conversation_parts,
-    is_conversation,
-    is_reply,
-    unread_calls,
-)
+from assay_core.traces.shapes import LANGCHAIN_ROLES, Path, conversation_parts, is_conversation, is_reply, unread_calls
 
 ID_KEYS = ("episode_id", "request_id", "id", "custom_id", "thread_id", "conversation_id", "session_id")
 NO_HISTORY = "the request continues an earlier response that is not recorded here, so calls may be missing"
@@ -45,10 +38,7 @@ class ConversationFormat:
 
 def _is_call(record: dict[str, Any]) -> bool:
     return (
-        "tool" in record
-        or "tool_name" in record
-        or "jsonrpc" in record
-        or ("method" in record and "params" in record)
+        "tool" in record or "tool_name" in record or "jsonrpc" in record or ("method" in record and "params" in record)
     )
 
 
@@ -129,11 +119,7 @@ def _meta(
     reader: MessageReader, record: dict[str, Any], parts: list[tuple[Path, Any]], location: Location
 ) -> dict[str, Any]:
     own = record["meta"] if type(record.get("meta")) is dict else {}
-    for path, holder, key in (
-        ((), record, "tool_calls"),
-        ((), record, "calls"),
-        (("meta",), own, "tool_calls"),
-    ):
+    for path, holder, key in (((), record, "tool_calls"), ((), record, "calls"), (("meta",), own, "tool_calls")):
         if type(entries := holder.get(key)) is list and entries:
             # A list beside the conversation mostly repeats its calls, but may know of more.
             left: dict[str, int] = {}

@@ -77,12 +77,7 @@ class EventFormat:
         if type(record) is not dict or record.get("type") not in _TYPES:
             return False
         # LangChain's bare calls have the type `tool_call` too.
-        return (
-            record["type"] != "tool_call"
-            or "episode_id" in record
-            or bool(self._open)
-            or "name" not in record
-        )
+        return record["type"] != "tool_call" or "episode_id" in record or bool(self._open) or "name" not in record
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         kind, episode_id = record["type"], required(record, "episode_id", str)

@@ -96,7 +96,11 @@ def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
     # Mostly each entry holds a name and arguments and nothing else, which leaves nothing to look for.
     calls = [
         ToolCall(tool, args, None, None, None, None, place, item)
-        if type(entry) is dict and len(entry) == 2 and type(args := entry.get("args")) is dict and type(tool := entry.get("tool") or entry.get("tool_name")) is str and tool
+        if type(entry) is dict
+        and len(entry) == 2
+        and type(args := entry.get("args")) is dict
+        and type(tool := entry.get("tool") or entry.get("tool_name")) is str
+        and tool
         else plain_call(entry, place, item)
         for item, entry in enumerate(entries)
     ]
@@ -107,26 +111,29 @@ def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
 
 def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall:
     """One call: a bare name, or an object. An object without arguments is a call that took none."""
-    if isinstance(entry, str) and entry:
-        return ToolCall(entry, place=place, item=item)
-    which = "the call" if item is None else f"call {item}"
-    if not isinstance(entry, dict):
-        raise TypeError(f"{which} must be an object or a tool's name")
-    named = entry["function"] if isinstance(entry.get("function"), dict) else entry
-    tool = next((named[key] for key in NAME_KEYS if named.get(key) is not None), None)
-    if not isinstance(tool, str) or not tool:
-        raise ValueError(f"{which} has no tool name: give it `tool`, `tool_name` or `name`")
-    error, result = entry.get("error"), entry.get("result")
-    call = ToolCall(
-        tool,
-        result=error if result is None and not isinstance(error, bool) else result,
-        is_error=_error_flag(entry),
-        id=identifier(entry, "id"),
-        group=optional(entry, "group", int),
-        place=place,
-        item=item,
-        raw_args=optional(entry, "raw_args", str),
-    )
+    if type(entry) is not dict:
+        if isinstance(entry, str) and entry:
+            return ToolCall(entry, place=place, item=item)
+        raise TypeError(f"{_which(item)} must be an object or a tool's name")
+    named = entry["function"] if type(entry.get("function")) is dict else entry
+    tool = named.get("tool") or named.get("tool_name") or named.get("name")
+    if type(tool) is not str or not tool:
+        raise ValueError(f"{_which(item)} has no tool name: give it `tool`, `tool_name` or `name`")
+    call = ToolCall(tool, None, entry.get("result"), None, None, None, place, item)
+    if "id" in entry:
+        call.id = identifier(entry, "id")
+    if "is_error" in entry:
+        call.is_error = optional(entry, "is_error", bool)
+    if "group" in entry or "raw_args" in entry:
+        call.group, call.raw_args = optional(entry, "group", int), optional(entry, "raw_args", str)
+    if error := entry.get("error"):
+        call.is_error, call.result = True, error if call.result is None and error is not True else call.result
+    elif "error" in entry and call.is_error is None and call.result is not None:
+        # Upstream writes `"error": null` beside the result of a call that worked.
+        call.is_error = False
+    if type(args := named.get("args")) is dict:
+        call.args = args
+        return call
     key = next((key for key in ARGS_KEYS if named.get(key) is not None), None)
     if key is None:
         # Arguments under a name that is not known here must not read as "no arguments".
@@ -143,9 +150,5 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     return set_args(call, named[key])
 
 
-def _error_flag(entry: dict[str, Any]) -> bool | None:
-    """Upstream writes `"error": null` beside the result of a call that worked."""
-    if entry.get("error"):
-        return True
-    flag = optional(entry, "is_error", bool)
-    return False if flag is None and "error" in entry and entry.get("result") is not None else flag
+def _which(item: int | None) -> str:
+    return "the call" if item is None else f"call {item}"

@@ -31,9 +31,7 @@ def add_item(conversation: Conversation, item: dict[str, Any], place: Location, 
     elif kind == "mcp_approval_request":
         conversation.warn(f"`{item.get('name')}` was put up for approval; it counts only if it then ran")
     elif kind in ("item_reference", "compaction"):
-        conversation.warn(
-            f"an `{kind}` item stands for history that is not recorded, so calls may be missing"
-        )
+        conversation.warn(f"an `{kind}` item stands for history that is not recorded, so calls may be missing")
     elif kind != "reasoning" and ("tool" in kind or holds_calls(item)):
         conversation.warn(f"an item of the type `{kind}` may be a tool call, and was not read")
 
@@ -42,9 +40,7 @@ def _call(conversation: Conversation, item: dict[str, Any], place: Location, ind
     kind, args = item["type"], first_of(item, *_ARGS)
     named = kind in ("function_call", "custom_tool_call", "mcp_call")
     if args is None and not named:
-        args = {
-            key: value for key, value in item.items() if key not in _NOT_ARGS and value is not None
-        } or None
+        args = {key: value for key, value in item.items() if key not in _NOT_ARGS and value is not None} or None
     tool = item.get("name") if named else item.get("name") or kind
     call = conversation.call(tool, args, first_of(item, "call_id", "id"), place, index)
     if kind == "custom_tool_call":
@@ -65,6 +61,4 @@ def result_value(content: Any) -> Any:
 
 
 def _is_text(block: Any) -> bool:
-    return type(block) is dict and (
-        block.get("type") in ("text", "input_text", "output_text") or len(block) == 1
-    )
+    return type(block) is dict and (block.get("type") in ("text", "input_text", "output_text") or len(block) == 1)

@@ -100,9 +100,7 @@ class _Session:
             call = self.conversation.call(params.get("name"), {} if args is None else args, request_id, place)
         if request_id is None:
             return
-        if call is None and (
-            sender == "server" or (sender != "client" and method.startswith(_SERVER_REQUESTS))
-        ):
+        if call is None and (sender == "server" or (sender != "client" and method.startswith(_SERVER_REQUESTS))):
             self.server_waiting.add(request_id)
         else:
             self.waiting.setdefault(request_id, deque()).append(call)
@@ -110,9 +108,7 @@ class _Session:
     def _reply(self, frame: dict[str, Any], sender: str | None) -> None:
         request_id, result = frame.get("id"), frame.get("result")
         result = result if type(result) is dict else {}
-        of_tool = "role" not in result and (
-            type(result.get("content")) is list or "structuredContent" in result
-        )
+        of_tool = "role" not in result and (type(result.get("content")) is list or "structuredContent" in result)
         # Each side numbers its own requests, so the same id may be open in both directions.
         if sender == "client" or (sender != "server" and request_id in self.server_waiting and not of_tool):
             self.server_waiting.discard(request_id)

@@ -132,9 +132,7 @@ class MessageReader(Conversation):
         if not usual:
             self._details(role, message)
 
-    def _listed(
-        self, message: dict[str, Any], usual: bool
-    ) -> list[tuple[tuple[str, ...], int | None, dict[str, Any]]]:
+    def _listed(self, message: dict[str, Any], usual: bool) -> list[tuple[tuple[str, ...], int | None, dict[str, Any]]]:
         """The calls that stand beside the content, each with its path and index."""
         found: list[tuple[tuple[str, ...], int | None, dict[str, Any]]] = []
         for key in _CALL_LISTS[:1] if usual else _CALL_LISTS:
@@ -157,9 +155,7 @@ class MessageReader(Conversation):
         named: Any = entry.get("function") or entry.get("custom") or entry
         if type(named) is str:
             named = entry | {"name": named}
-        call = self.call(
-            first_of(named, *NAME_KEYS), first_of(named, *ARGS_KEYS), entry.get("id"), place, item
-        )
+        call = self.call(first_of(named, *NAME_KEYS), first_of(named, *ARGS_KEYS), entry.get("id"), place, item)
         if entry.get("custom"):
             call.args, call.raw_args = named.get("input"), None
 

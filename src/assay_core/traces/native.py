@@ -87,9 +87,7 @@ def _is_foreign(record: dict[str, Any]) -> bool:
 
 def _answer(response: Any, of_tool: bool) -> str:
     if type(response) is not str and not of_tool and holds_calls(response):
-        raise TypeError(
-            "`response` holds tool calls that cannot be read: put the conversation under `messages`"
-        )
+        raise TypeError("`response` holds tool calls that cannot be read: put the conversation under `messages`")
     return as_text(response)
 
 
@@ -123,9 +121,7 @@ def _offers_tools(record: dict[str, Any], entries: list[Any]) -> bool:
 
 
 def without_calls(meta: dict[str, Any]) -> dict[str, Any]:
-    return (
-        {key: value for key, value in meta.items() if key != "tool_calls"} if "tool_calls" in meta else meta
-    )
+    return {key: value for key, value in meta.items() if key != "tool_calls"} if "tool_calls" in meta else meta
 
 
 def tool_definitions(meta: dict[str, Any]) -> tuple[ToolSpec, ...]:
@@ -143,12 +139,8 @@ def tool_definitions(meta: dict[str, Any]) -> tuple[ToolSpec, ...]:
 
 
 def _read_details(record: dict[str, Any], episode: Episode) -> None:
-    episode.user_turns = tuple(
-        Turn(str(t["text"]), int(t["step"])) for t in optional(record, "user_turns", list) or ()
-    )
-    episode.tools = (
-        tuple(ToolSpec(**spec) for spec in optional(record, "tool_specs", list) or ()) or episode.tools
-    )
+    episode.user_turns = tuple(Turn(str(t["text"]), int(t["step"])) for t in optional(record, "user_turns", list) or ())
+    episode.tools = tuple(ToolSpec(**spec) for spec in optional(record, "tool_specs", list) or ()) or episode.tools
     episode.input_tokens = optional(record, "input_tokens", int)
     episode.output_tokens = optional(record, "output_tokens", int)
     episode.duration = None if record.get("duration") is None else float(record["duration"])

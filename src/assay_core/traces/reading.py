@@ -16,9 +16,7 @@ Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
-_CALL_KEYS = frozenset(
-    {"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"}
-)
+_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
 
 
 class SpansLines(Exception):
@@ -30,9 +28,7 @@ class EpisodeReader:
 
     def __init__(self, formats: Formats, only: str | None = None, *, empty_list_is_episode: bool = False) -> None:
         if only is not None and only not in formats:
-            raise AssayError.of(
-                "E_INVALID_ARGS", f"unknown trace format `{only}`", fix=did_you_mean(only, formats)
-            )
+            raise AssayError.of("E_INVALID_ARGS", f"unknown trace format `{only}`", fix=did_you_mean(only, formats))
         self._formats = formats
         self._names, self._only = list(formats), only
         if only is not None:
@@ -79,9 +75,7 @@ class EpisodeReader:
                 continue
             name = None
             try:
-                if in_memory and not (
-                    isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)
-                ):
+                if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
                     record = _plain(record)
                 name = (spanning and _continued(record, spanning, made)) or self._format_of(record, made)
                 if name is not None:
@@ -127,9 +121,7 @@ class EpisodeReader:
             self._notice(f"{location.file}: records of the unknown type `{kind}` were not read", location)
             return
         seen = (
-            f"an object with the keys {list(record)[:12]}"
-            if isinstance(record, dict)
-            else f"a {type(record).__name__}"
+            f"an object with the keys {list(record)[:12]}" if isinstance(record, dict) else f"a {type(record).__name__}"
         )
         fix = "leave this file out, or name its format with `--trace-format`: " + ", ".join(self._formats)
         message = f"this record is in no known trace format; saw {seen}"
@@ -140,9 +132,7 @@ class EpisodeReader:
 
     def _notice(self, message: str, location: Location | None) -> None:
         if message not in self.notices:
-            self.notices[message] = diagnostic(
-                "W_TRACE_PARTIAL", message, with_line(location), severity="warning"
-            )
+            self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
 
 
 def _continued(record: Any, spanning: Iterable[str], made: Mapping[str, Any]) -> str | None:

@@ -115,9 +115,7 @@ def holds_calls(value: Any) -> bool:
                 item[key] and type(item[key]) in (list, dict) for key in CALL_KEYS.intersection(item)
             ):
                 return True
-            if ("args" in item or "arguments" in item) and (
-                "tool" in item or "tool_name" in item or "name" in item
-            ):
+            if ("args" in item or "arguments" in item) and ("tool" in item or "tool_name" in item or "name" in item):
                 return True
             stack += item.values()
         elif type(item) is list:

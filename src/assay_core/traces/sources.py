@@ -51,23 +51,17 @@ def find_sources(traces: Any) -> list[Source]:
             return [InMemory([traces])]
         # A file that is named twice must not count as two trials.
         found = [source for item in traces for source in find_sources(item)]
-        return list(
-            {os.path.realpath(s.path) if isinstance(s, TraceFile) else id(s): s for s in found}.values()
-        )
+        return list({os.path.realpath(s.path) if isinstance(s, TraceFile) else id(s): s for s in found}.values())
     if isinstance(traces, Mapping | Episode) or hasattr(traces, "model_dump"):
         return [InMemory([traces])]
     if isinstance(traces, Iterable) and not isinstance(traces, bytes) and not hasattr(traces, "read"):
         rest = iter(traces)
         first: Any = next(rest, [])
         return (
-            find_sources([first, *rest])
-            if isinstance(first, str | os.PathLike)
-            else [InMemory(chain([first], rest))]
+            find_sources([first, *rest]) if isinstance(first, str | os.PathLike) else [InMemory(chain([first], rest))]
         )
     message = f"traces cannot be a {type(traces).__name__}"
-    raise AssayError.of(
-        "E_INVALID_ARGS", message, fix="pass a path, a glob, parsed JSON, episodes or a list of these"
-    )
+    raise AssayError.of("E_INVALID_ARGS", message, fix="pass a path, a glob, parsed JSON, episodes or a list of these")
 
 
 def _files(path: str) -> list[str]:
@@ -82,9 +76,7 @@ def _files(path: str) -> list[str]:
         import glob
 
         found = [file for match in sorted(glob.glob(path, recursive=True)) for file in _files_of(match)]
-        missing = (
-            f"no trace file matches {path}" if glob.has_magic(path) else f"trace file {path} does not exist"
-        )
+        missing = f"no trace file matches {path}" if glob.has_magic(path) else f"trace file {path} does not exist"
     if not found:
         raise AssayError.of("E_TRACE_NOT_FOUND", missing, Location(display_path(path)))
     # A Claude Code session reads its sub-agents' files itself.
@@ -122,13 +114,9 @@ def _walk(folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         visited.add(os.path.realpath(parent))
         folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and os.path.realpath(os.path.join(parent, name)) not in visited
+            name for name in folders if name[0] != "." and os.path.realpath(os.path.join(parent, name)) not in visited
         )
-        yield from (
-            os.path.join(parent, n) for n in sorted(names) if n[0] != "." and n.lower().endswith(_SUFFIXES)
-        )
+        yield from (os.path.join(parent, n) for n in sorted(names) if n[0] != "." and n.lower().endswith(_SUFFIXES))
 
 
 def _open(path: str) -> AbstractContextManager[IO[bytes]]:
@@ -154,9 +142,7 @@ def _lines(source: TraceFile, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             raise _too_large(Location(path, number))
         if position > most:
             message = f"the file inflates to more than {limits.GZIP_RATIO} times its size"
-            raise AssayError.of(
-                "E_LIMIT", message, Location(path), fix="decompress it first, if it is what you meant"
-            )
+            raise AssayError.of("E_LIMIT", message, Location(path), fix="decompress it first, if it is what you meant")
         if line.isspace():
             # Runs of blank lines are passed over in bulk.
             ahead = cast("Any", file).peek(1) if stop is None and hasattr(file, "peek") else b""
@@ -208,11 +194,7 @@ def _unreadable(path: str, error: Exception) -> AssayError:
 
 def _document(path: str, number: int, first: bytes, first_error: JsonError, file: IO[bytes]) -> Any:
     second = file.readline(limits.JSON_RECORD_BYTES)
-    if (
-        first.lstrip().startswith(b'{"')
-        and second.startswith(b'{"')
-        and not first.rstrip().endswith((b"[", b","))
-    ):
+    if first.lstrip().startswith(b'{"') and second.startswith(b'{"') and not first.rstrip().endswith((b"[", b",")):
         raise _broken(first_error, Location(path, number), first)
     text = b"".join((b"\n" * (number - 1), first, second, file.read(limits.JSON_RECORD_BYTES)))
     if len(text) > limits.JSON_RECORD_BYTES:
@@ -228,9 +210,7 @@ def _broken(error: JsonError, location: Location, line: bytes) -> AssayError:
     from assay_core.model.masking import mask
 
     if b"\0" in line[:4] or "UTF-8" in str(error):
-        return AssayError.of(
-            "E_TRACE_INVALID", "the file is not UTF-8 text", location, fix="save it as UTF-8"
-        )
+        return AssayError.of("E_TRACE_INVALID", "the file is not UTF-8 text", location, fix="save it as UTF-8")
     seen = mask(line[:10_000].decode(errors="replace").strip())
     shown = f"; saw {seen[:60]!r}" + ("…" if len(seen) > 60 else "") if seen else "; the file ends too early"
     return AssayError.of("E_TRACE_INVALID", f"not valid JSON: {error}{shown}", location)
@@ -250,7 +230,7 @@ def with_line(location: Location | None) -> Location | None:
         return location
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _line_index(path: str, _modified: int, _size: int) -> LineIndex:
     with _open(path) as file:
         return LineIndex(file.read(limits.JSON_RECORD_BYTES).decode("utf-8-sig"))

@@ -7,12 +7,7 @@ from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.traces.fields import first_of, identifier, set_args
 from assay_core.traces.span_envelopes import Span
 
-_KIND_KEYS = (
-    "openinference.span.kind",
-    "traceloop.span.kind",
-    "langfuse.observation.type",
-    "mlflow.spanType",
-)
+_KIND_KEYS = ("openinference.span.kind", "traceloop.span.kind", "langfuse.observation.type", "mlflow.spanType")
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")
 _NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
@@ -66,9 +61,7 @@ def tool_call(span: Span) -> ToolCall:
         args = events.get("gen_ai.tool.message", {}).get("content")
     if result is None:
         result = events.get("gen_ai.choice", {}).get("message")
-    call = ToolCall(
-        tool, None, None if result in _HIDDEN else result, span.failed, identifier(attributes, *_IDS)
-    )
+    call = ToolCall(tool, None, None if result in _HIDDEN else result, span.failed, identifier(attributes, *_IDS))
     call.place = span.place
     set_args(call, None if args in _HIDDEN else args)
     if call.raw_args is not None:
@@ -117,9 +110,7 @@ def messages_of(span: Span, side: str) -> list[Any]:
     for prefix in f"llm.{side}_messages", "gen_ai.prompt" if side == "input" else "gen_ai.completion":
         if entries := listed(attributes, prefix):
             return [_message(entry.get("message", entry), side) for entry in entries]
-    vertex = parse_if_json(
-        attributes.get(f"gcp.vertex.agent.llm_{'request' if side == 'input' else 'response'}")
-    )
+    vertex = parse_if_json(attributes.get(f"gcp.vertex.agent.llm_{'request' if side == 'input' else 'response'}"))
     if type(vertex) is dict and (found := vertex.get("contents") or [vertex.get("content")])[0]:
         return [{"role": "model"} | message for message in found]
     if side == "output" and (text := attributes.get("gen_ai.output")) is not None:
@@ -153,9 +144,7 @@ def _message(message: dict[str, Any], side: str) -> dict[str, Any]:
         content = "".join(str(block.get("text") or "") for block in blocks)
     calls = [call.get("tool_call", call) for call in _in_order(message.get("tool_calls"))]
     if message.get("function_call_name"):
-        calls.append(
-            {"name": message["function_call_name"], "args": message.get("function_call_arguments_json")}
-        )
+        calls.append({"name": message["function_call_name"], "args": message.get("function_call_arguments_json")})
     return {
         "role": message.get("role") or ("user" if side == "input" else "assistant"),
         "content": None if content is None else as_text(content),
@@ -196,20 +185,13 @@ def tools_of(span: Span) -> list[Any]:
     attributes = span.attributes
     if type(given := parse_if_json(attributes.get("gen_ai.tool.definitions"))) is list:
         return given
-    schemas = [
-        parse_if_json(entry.get("tool", {}).get("json_schema")) for entry in listed(attributes, "llm.tools")
-    ]
+    schemas = [parse_if_json(entry.get("tool", {}).get("json_schema")) for entry in listed(attributes, "llm.tools")]
     return schemas or listed(attributes, "llm.request.functions")
 
 
 def tokens_of(span: Span) -> tuple[Any, Any]:
     return (
-        first_of(
-            span.attributes,
-            "gen_ai.usage.input_tokens",
-            "gen_ai.usage.prompt_tokens",
-            "llm.token_count.prompt",
-        ),
+        first_of(span.attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
         first_of(
             span.attributes,
             "gen_ai.usage.output_tokens",

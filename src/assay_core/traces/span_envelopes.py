@@ -31,9 +31,7 @@ class Span(NamedTuple):
 def _is_span(value: dict[str, Any]) -> bool:
     if "operationName" in value:
         return True
-    return "name" in value and (
-        "attributes" in value or "spanId" in value or "span_id" in value or "context" in value
-    )
+    return "name" in value and ("attributes" in value or "spanId" in value or "span_id" in value or "context" in value)
 
 
 def raw_spans(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:
@@ -87,9 +85,7 @@ def to_span(raw: dict[str, Any], place: Location) -> Span:
     own_id = first_of(raw, "spanId", "span_id", "spanID", "context.span_id") or context.get("span_id")
     name = str(first_of(raw, "name", "operationName") or "")
     failed = _failed(raw, attributes)
-    return Span(
-        trace_of(raw), _id(own_id, 16), _id(parent, 16), name, start, end, attributes, events, failed, place
-    )
+    return Span(trace_of(raw), _id(own_id, 16), _id(parent, 16), name, start, end, attributes, events, failed, place)
 
 
 def attributes_of(raw: dict[str, Any]) -> dict[str, Any]:
@@ -129,12 +125,7 @@ def _failed(raw: dict[str, Any], attributes: dict[str, Any]) -> bool | None:
     status = first_of(raw, "status", "status_code")
     code = first_of(status, "code", "status_code") if type(status) is dict else status
     code = str(code or attributes.get("otel.status_code")).upper()
-    if (
-        code == "2"
-        or code.endswith("ERROR")
-        or attributes.get("error") is True
-        or attributes.get("error.type")
-    ):
+    if code == "2" or code.endswith("ERROR") or attributes.get("error") is True or attributes.get("error.type"):
         return True
     return False if code == "1" or code.endswith("OK") else None
 

@@ -12,14 +12,7 @@ from assay_core.traces.conversation import Conversation
 from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.messages import MessageReader
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.span_conventions import (
-    convention_of,
-    messages_of,
-    role_of,
-    tokens_of,
-    tool_call,
-    tools_of,
-)
+from assay_core.traces.span_conventions import convention_of, messages_of, role_of, tokens_of, tool_call, tools_of
 from assay_core.traces.span_envelopes import Span, attributes_of, is_envelope, raw_spans, to_span
 
 _MODEL_KEYS = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
@@ -87,9 +80,7 @@ class _Trace:
         for span in self.models:
             conversation.model = conversation.model or identifier(span.attributes, *_MODEL_KEYS)
             conversation.offer(tools_of(span))
-        root = next(
-            (s for s, role in zip(spans, self.roles, strict=True) if not s.parent and role == "agent"), None
-        )
+        root = next((s for s, role in zip(spans, self.roles, strict=True) if not s.parent and role == "agent"), None)
         if root is not None:
             self._take_root(root)
         if type(given.get("final_output")) is str:
@@ -103,9 +94,7 @@ class _Trace:
     def _about(self, given: dict[str, Any]) -> dict[str, Any]:
         meta = {key: s.attributes[key] for s in self.spans[::-1] for key in _META_KEYS if key in s.attributes}
         own = given["meta"] if type(given.get("meta")) is dict else {}
-        return {
-            key: value for key, value in (meta | given | own).items() if key not in ("meta", "tool_calls")
-        }
+        return {key: value for key, value in (meta | given | own).items() if key not in ("meta", "tool_calls")}
 
     def _innermost(self, spans: list[Span]) -> list[Span]:
         """Those with none of the others below them: each layer of an SDK may record the same request."""
@@ -129,12 +118,8 @@ class _Trace:
         asked: list[tuple[int, ToolCall]] = []
         latest = 0
         for span in self.models:
-            if not outputs[id(span)] and holds_calls(
-                raw := parse_if_json(span.attributes.get("output.value"))
-            ):
-                self.conversation.warn(
-                    f"the output of `{span.name}` holds calls that are not read: {list(raw)[:3]}"
-                )
+            if not outputs[id(span)] and holds_calls(raw := parse_if_json(span.attributes.get("output.value"))):
+                self.conversation.warn(f"the output of `{span.name}` holds calls that are not read: {list(raw)[:3]}")
         for span in self._innermost([span for span in self.models if outputs[id(span)]]):
             reply = MessageReader()
             reply.reply_id = "reply"
@@ -159,9 +144,7 @@ class _Trace:
             shown.append((span.start or 0, history))
         return shown
 
-    def _take_results(
-        self, asked: list[tuple[int, ToolCall]], shown: list[tuple[int, MessageReader]]
-    ) -> None:
+    def _take_results(self, asked: list[tuple[int, ToolCall]], shown: list[tuple[int, MessageReader]]) -> None:
         """A call's result is in the first later input that repeats the call."""
         coming = deque(asked)
         waiting: dict[tuple[Any, ...], list[ToolCall]] = {}
@@ -219,16 +202,12 @@ class _Trace:
         warned = " ".join(conversation.warnings)
         for tool in dict.fromkeys(call.tool for call in mentioned):
             if tool not in known and f"`{tool}`" not in warned:
-                conversation.warn(
-                    f"a model's input shows a call of `{tool}` that no span of the trace records"
-                )
+                conversation.warn(f"a model's input shows a call of `{tool}` that no span of the trace records")
         if known:
             return
         for span, role in zip(self.spans, self.roles, strict=True):
             if role is None and _mentions_tool(span):
-                conversation.warn(
-                    f"the span `{span.name}` may be a tool call, but follows no known convention"
-                )
+                conversation.warn(f"the span `{span.name}` may be a tool call, but follows no known convention")
         if not any(messages_of(span, "output") for span in self.models):
             conversation.warn("a trace has no tool span and no model output, so its calls cannot be seen")
 
@@ -236,9 +215,7 @@ class _Trace:
         conversation, attributes = self.conversation, root.attributes
         said = MessageReader()
         said.add_all(messages_of(root, "input") + messages_of(root, "output"), root.place)
-        prompt = _text(
-            attributes.get("input.value"), not conversation.turns, "input", "query", "question", "task"
-        )
+        prompt = _text(attributes.get("input.value"), not conversation.turns, "input", "query", "question", "task")
         prompt = prompt or (said.turns[0].text if said.turns else None)
         if prompt is not None:
             conversation.turns[:1] = [Turn(prompt, 0)]

@@ -25,18 +25,13 @@ def mark_new(items: list[Line], baseline: Report) -> list[Line]:
     soft = {item["key"] for item in baseline.items if item["kind"] in SOFT_KINDS}
     # A known warning does not excuse the same finding once it has become a failure.
     known = dict.fromkeys(HARD_KINDS, hard) | dict.fromkeys(SOFT_KINDS, hard | soft)
-    return [
-        item | {"new": item["key"] not in known[item["kind"]]} if item["kind"] in known else item
-        for item in items
-    ]
+    return [item | {"new": item["key"] not in known[item["kind"]]} if item["kind"] in known else item for item in items]
 
 
 def departed(report: Report, baseline: Report, stale: set[str]) -> Iterator[tuple[bool, Line]]:
     """Each finding of the baseline that the report no longer has, and whether it is known to be fixed."""
     settled = ("timeout", "ignored", "invalid")
-    still_open = {item["key"] for item in report.items if item["kind"] not in settled} | report.listed(
-        "pending"
-    )
+    still_open = {item["key"] for item in report.items if item["kind"] not in settled} | report.listed("pending")
     set_aside = {item["key"] for item in report.items if item["kind"] in ("ignored", "invalid")}
     checked = _mutant_tried(report, stale) if report.of_mutants else _finding_checked(report, baseline, stale)
     fields = _MUTANT_FIELDS if report.of_mutants else _FINDING_FIELDS

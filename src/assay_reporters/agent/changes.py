@@ -100,16 +100,7 @@ def _diff(pairs: list[tuple[bytes, bytes]]) -> list[list[_Hunk]]:
             env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
             env |= {"HOME": folder, "XDG_CONFIG_HOME": folder, "GIT_DIR": os.path.join(folder, "none")}
             env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-            words = [
-                "diff",
-                "--no-index",
-                "--no-renames",
-                "--no-prefix",
-                "--text",
-                "--unified=0",
-                "old",
-                "new",
-            ]
+            words = ["diff", "--no-index", "--no-renames", "--no-prefix", "--text", "--unified=0", "old", "new"]
             output = git(*words, cwd=folder, env=env, accept=(0, 1), failure="git cannot compare the files")
     except OSError as error:
         message = f"`--since` cannot write its temporary files: {error.strerror}"

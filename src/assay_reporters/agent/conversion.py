@@ -13,10 +13,7 @@ DEFAULT_SOURCE = "reports/mutation/mutation.json"
 
 
 def convert(
-    source: StrPath = DEFAULT_SOURCE,
-    *,
-    output: StrPath | None = None,
-    reporters: Mapping[str, StrPath] | None = None,
+    source: StrPath = DEFAULT_SOURCE, *, output: StrPath | None = None, reporters: Mapping[str, StrPath] | None = None
 ) -> list[Line]:
     """The agent report of a Stryker `mutation.json` or an Assay `run.json`, as a list of lines.
 

@@ -39,9 +39,7 @@ class GateReport:
         raise TypeError("a GateReport has no truth value: use `report.passed`")
 
 
-def gate(
-    path: StrPath | None = None, *, since: str | None = None, baseline: StrPath | None = None
-) -> GateReport:
+def gate(path: StrPath | None = None, *, since: str | None = None, baseline: StrPath | None = None) -> GateReport:
     """Decide from the agent report of an Assay run, of `assay mutate`, or of Stryker.
 
     `since` is a git ref: findings are dropped if nothing that they rest on differs from its merge base with
@@ -52,9 +50,7 @@ def gate(
     if path is None:
         path = RUN_REPORT if was_started(RUN_REPORT) and not was_started(MUTATION_REPORT) else MUTATION_REPORT
         if path == MUTATION_REPORT and was_started(RUN_REPORT):
-            notes.append(
-                f"only {MUTATION_REPORT} is judged; run `assay gate {RUN_REPORT}` for the other report"
-            )
+            notes.append(f"only {MUTATION_REPORT} is judged; run `assay gate {RUN_REPORT}` for the other report")
     try:
         report = read_report(path)
         earlier = None if baseline is None else read_report(baseline)
@@ -143,9 +139,7 @@ def _touched(report: Report, items: list[Line], since: str, stale: set[str]) -> 
             return [(item["file"], *line_span(item))] if item.get("file") else []
         if report.run.get("live") or (item["kind"] == "unverified" and not report.of_mutants):
             return []
-        return [
-            (span["file"], span.get("startLine"), span.get("endLine")) for span in item.get("restsOn") or ()
-        ]
+        return [(span["file"], span.get("startLine"), span.get("endLine")) for span in item.get("restsOn") or ()]
 
     spans = [grounds(item) for item in items]
     # A span's line numbers mean something only in a file that is known to be as the run saw it.
@@ -153,9 +147,7 @@ def _touched(report: Report, items: list[Line], since: str, stale: set[str]) -> 
     files = {file for each in spans for file, _, _ in each} & current
     changes = Changes(since, files, of_records=not report.from_stryker)
     return [
-        item
-        for item, each in zip(items, spans, strict=True)
-        if not each or any(changes.touch(*span) for span in each)
+        item for item, each in zip(items, spans, strict=True) if not each or any(changes.touch(*span) for span in each)
     ]
 
 

@@ -8,13 +8,7 @@ from typing import Any
 
 from assay_core.api import Mutant, Mutation, MutationPlan, MutationReport, refuse_overwrite, write_output
 from assay_reporters.agent.jsonl import Line, encode, known
-from assay_reporters.agent.writer import (
-    PartialFile,
-    head_line,
-    place_fields,
-    rests_on,
-    scope_lines,
-)
+from assay_reporters.agent.writer import PartialFile, head_line, place_fields, rests_on, scope_lines
 
 DEFAULT_OUTPUT = "reports/mutation/agent.jsonl"
 _KINDS = ("survivor", "unverified", "noCoverage", "ignored")
@@ -45,8 +39,7 @@ def mutate(
     agent report is written there, and beside it a normalised copy of any trace that patches need.
     """
     options = {
-        name: (value,) if name in _LISTS and isinstance(value, str) else value
-        for name, value in locals().items()
+        name: (value,) if name in _LISTS and isinstance(value, str) else value for name, value in locals().items()
     }
     mutators, mutants = options.pop("mutators"), options.pop("mutants")
     del options["output"], options["plugins"]
@@ -92,8 +85,7 @@ class _Lines:
         )
         scopes = scope_lines(plan.run)
         scopes += [
-            {"kind": "scope", "file": file, "role": "trace"}
-            for file in plan.keys.keys() - {s["file"] for s in scopes}
+            {"kind": "scope", "file": file, "role": "trace"} for file in plan.keys.keys() - {s["file"] for s in scopes}
         ]
         yield from (scope | {"keys": plan.keys.get(scope["file"], [])} for scope in scopes)
 
@@ -149,6 +141,5 @@ class _Lines:
             "episodes": report.episodes,
             "failingEpisodes": report.failing_episodes,
             "mutationScore": report.score,
-            "mutationScoreBasedOnCoveredCode": report.score
-            and 100 * counts["killed"] / (counts["killed"] + survived),
+            "mutationScoreBasedOnCoveredCode": report.score and 100 * counts["killed"] / (counts["killed"] + survived),
         }

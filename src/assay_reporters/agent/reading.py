@@ -7,29 +7,11 @@ from typing import Any
 from attrs import frozen
 
 from assay_core.api import AssayError, Location
-from assay_reporters.agent.jsonl import (
-    Line,
-    Malformed,
-    StrPath,
-    invalid,
-    optional,
-    parse,
-    read_bytes,
-    required,
-)
+from assay_reporters.agent.jsonl import Line, Malformed, StrPath, invalid, optional, parse, read_bytes, required
 
 _STRYKER_KINDS = ("survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid")
 _ASSAY_KINDS = ("failure", "violation", "warning", "flaky", *_STRYKER_KINDS)
-_COUNTS = (
-    "exitCode",
-    "total",
-    "survived",
-    "noCoverage",
-    "unverified",
-    "pending",
-    "compileError",
-    "runtimeError",
-)
+_COUNTS = ("exitCode", "total", "survived", "noCoverage", "unverified", "pending", "compileError", "runtimeError")
 _FIX = "write an agent report with `assay ci`, `assay mutate` or `assay convert`, and pass its path"
 
 

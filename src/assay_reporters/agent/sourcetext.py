@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 _LINE_END = re.compile("\r\n|[\r\n\u2028\u2029]")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_WHITESPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
+_WHITESPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 class Range(NamedTuple):

@@ -21,16 +21,7 @@ _KINDS = {
     "RuntimeError": "invalid",
 }
 _GROUPS = ("survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid")
-_COUNTED = (
-    "Killed",
-    "Timeout",
-    "Survived",
-    "NoCoverage",
-    "CompileError",
-    "RuntimeError",
-    "Ignored",
-    "Pending",
-)
+_COUNTED = ("Killed", "Timeout", "Survived", "NoCoverage", "CompileError", "RuntimeError", "Ignored", "Pending")
 _TEST_FILES_SHOWN, _TEST_NAMES_SHOWN = 10, 3
 # Each line up to a mutant's last is held in memory, even one that the source lacks.
 _LINES_PAST_THE_END = 10_000
@@ -107,10 +98,7 @@ class _Converter:
             with _reading(self._place.child("testFiles", path)):
                 for test in optional(entry, "tests", list) or ():
                     start = optional(optional(test, "location", dict) or {}, "start", dict) or {}
-                    yield (
-                        _id(test.get("id")),
-                        _Test(file, required(test, "name", str), optional(start, "line", int)),
-                    )
+                    yield (_id(test.get("id")), _Test(file, required(test, "name", str), optional(start, "line", int)))
 
     def add(self, file: str, entry: Any) -> None:
         place = self._place.child("files", file)

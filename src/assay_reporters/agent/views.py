@@ -20,9 +20,7 @@ def annotations(report: GateReport) -> Iterator[str]:
     def annotation(level: str, line: Line) -> str:
         first, last = line_span(line)
         file = config.relative(on_disk(line["file"])) if line.get("file") else None
-        return workflow_command(
-            level, _message(line), file=file, line=first, endLine=last, title=_title(line)
-        )
+        return workflow_command(level, _message(line), file=file, line=first, endLine=last, title=_title(line))
 
     for line in report.failing:
         yield annotation("error", line)

@@ -30,11 +30,7 @@ def _card(n: int, finding: Finding, plan: Plan | None, anchor: str | None) -> Ht
     rerun = plan.rerun(finding, exact=True) if plan and (finding.test or finding.episode) else None
     link = anchor and tag("a", "show in the timeline", href=f"#{anchor}")
     compared = [
-        tag(
-            f"div.{colour}",
-            tag("h4", name),
-            tag("pre", value if isinstance(value, str) else show(value, 2000)),
-        )
+        tag(f"div.{colour}", tag("h4", name), tag("pre", value if isinstance(value, str) else show(value, 2000)))
         for name, colour, value in (("Expected", "good", finding.expected), ("Actual", "bad", finding.actual))
         if value is not None
     ]
@@ -51,12 +47,7 @@ def _card(n: int, finding: Finding, plan: Plan | None, anchor: str | None) -> Ht
     )
     return tag(
         f"details.card.finding.{tone(finding.kind)}",
-        tag(
-            "summary",
-            badge(finding.kind),
-            tag("span.grow", prose(finding.message)),
-            tag("small", finding.code),
-        ),
+        tag("summary", badge(finding.kind), tag("span.grow", prose(finding.message)), tag("small", finding.code)),
         tag("div.body", compared and tag("div.pair", compared), details),
         id=f"f{n}",
         open=n < _MOST_OPEN,

@@ -12,13 +12,10 @@ from assay_reporters.views.steps import HEADLINES
 _TONES = {0: "good", 1: "bad"}
 
 
-def page(
-    name: str, exit_code: int, summary: Content, sections: Content, *, problems_only: bool = False
-) -> str:
+def page(name: str, exit_code: int, summary: Content, sections: Content, *, problems_only: bool = False) -> str:
     style, script = _asset("page.css"), _asset("page.js")
     policy = (
-        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)};"
-        " base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
     )
     headline = HEADLINES[exit_code]
     header = tag(
@@ -39,9 +36,7 @@ def page(
 
 def figures(counts: Iterable[tuple[int, str, str]], episodes: int, calls: int) -> Html:
     """The large numbers under the verdict. Each count comes with its label and its tone."""
-    read = [
-        (n, noun if n == 1 else noun + "s", "plain") for n, noun in ((episodes, "episode"), (calls, "call"))
-    ]
+    read = [(n, noun if n == 1 else noun + "s", "plain") for n, noun in ((episodes, "episode"), (calls, "call"))]
     items = (tag(f"li.{tone}", tag("b", f"{n:,}"), " ", label) for n, label, tone in (*counts, *read))
     return tag("ul.figures", items)
 

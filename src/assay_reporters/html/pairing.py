@@ -52,9 +52,7 @@ def _marked(episode: EpisodeExplanation, findings: Iterable[Finding]) -> Episode
     for finding in findings:
         if (finding.rule, finding.step, finding.message) in known:
             continue
-        rule = RuleEvaluation(
-            finding.rule or finding.code, "check", "warning", finding.message, None, finding.location
-        )
+        rule = RuleEvaluation(finding.rule or finding.code, "check", "warning", finding.message, None, finding.location)
         if finding.severity == "error":
             rule.verdict = "unmeasured" if finding.kind == "unverified" else "blocked"
         if finding.step is None:

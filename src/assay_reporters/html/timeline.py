@@ -81,10 +81,7 @@ class _Timeline:
         episode = self._episode
         verdict = steps.episode_verdict(episode)
         head = tag(
-            "summary",
-            badge(steps.outcome(verdict)),
-            tag("b.grow", episode.id),
-            tag("small", steps.tally(episode)),
+            "summary", badge(steps.outcome(verdict)), tag("b.grow", episode.id), tag("small", steps.tally(episode))
         )
         about = [
             ("Trace", places(episode.location)),

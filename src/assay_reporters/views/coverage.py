@@ -42,11 +42,7 @@ def _dimensions(report: CoverageReport) -> Iterator[tuple[str, str, str]]:
             yield name, _percent(percent), f"{len(whole) - len(missed)} of {len(whole)}"
         else:
             yield name, "-", "the policy has none"
-    yield (
-        "Overall",
-        _percent(report.overall_percent),
-        f"minimum {report.threshold:g}%" * bool(report.threshold),
-    )
+    yield ("Overall", _percent(report.overall_percent), f"minimum {report.threshold:g}%" * bool(report.threshold))
 
 
 def _lists(report: CoverageReport) -> list[tuple[str, Sequence[str]]]:

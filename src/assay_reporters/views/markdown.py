@@ -29,15 +29,11 @@ def finding_item(finding: Finding) -> str:
 def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> Iterator[str]:
     spans = steps.parallel_spans(episode.steps)
     yield f"\n### Episode {code(episode.id)}: {steps.outcome(steps.episode_verdict(episode))}\n"
-    yield (
-        steps.tally(episode) + (f". Trace: {code(str(episode.location))}" if episode.location else "") + "\n"
-    )
+    yield (steps.tally(episode) + (f". Trace: {code(str(episode.location))}" if episode.location else "") + "\n")
     if episode.prompt:
         yield f"> {code(clip(episode.prompt, None if verbose else 200))}\n"
     for step, verdict, rules in steps.listed(episode, blocked_only, verbose):
-        line = (
-            f"- Call {step.index}, {verdict if verdict == 'allowed' else f'**{verdict}**'}: {code(step.tool)}"
-        )
+        line = f"- Call {step.index}, {verdict if verdict == 'allowed' else f'**{verdict}**'}: {code(step.tool)}"
         if step.args is not None:
             line += " " + code(show(step.args, None if verbose else 120))
         if step.index in spans:

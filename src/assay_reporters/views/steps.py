@@ -67,10 +67,7 @@ def parallel_spans(steps: Sequence[Step]) -> dict[int, tuple[int, int]]:
 def tally(episode: EpisodeExplanation) -> str:
     """Such as "5 calls, 1 blocked, 1 unmet at the end"."""
     counts = Counter(map(own_verdict, episode.steps))
-    parts = [
-        count(len(episode.steps), "call"),
-        *(f"{counts[v]:,} {v}" for v in _WORST_FIRST[:3] if counts[v]),
-    ]
+    parts = [count(len(episode.steps), "call"), *(f"{counts[v]:,} {v}" for v in _WORST_FIRST[:3] if counts[v])]
     if episode.at_end:
         parts.append(f"{len(episode.at_end):,} unmet at the end")
     return ", ".join(parts)

@@ -190,9 +190,7 @@ def test_a_baseline_excuses_only_what_was_as_bad_before(report, run, before, now
 
 def test_mutants_gone_from_the_baseline_are_told_apart(report):
     keys = ["old", "killed", "slow", "pending", "ignored", "uncovered", "unverified"]
-    baseline = report(
-        *(item("survivor", key) for key in [*keys, "elsewhere"]), run=STRYKER, name="base.jsonl"
-    )
+    baseline = report(*(item("survivor", key) for key in [*keys, "elsewhere"]), run=STRYKER, name="base.jsonl")
     now = [item("survivor", "old"), item("survivor", "fresh"), item("timeout", "slow")]
     now += [item("ignored", "ignored"), item("noCoverage", "uncovered"), item("unverified", "unverified")]
     path = report(*now, run=STRYKER, scope={"keys": [*keys, "fresh"], "pending": ["pending"]})

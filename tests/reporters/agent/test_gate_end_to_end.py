@@ -46,11 +46,7 @@ def events(name, *tools):
 
 
 def commit():
-    for words in (
-        ["init", "-qb", "main"],
-        ["add", "eval.yaml", "policy.yaml", "traces"],
-        ["commit", "-qm", "a"],
-    ):
+    for words in (["init", "-qb", "main"], ["add", "eval.yaml", "policy.yaml", "traces"], ["commit", "-qm", "a"]):
         subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *words], check=True)
 
 
@@ -78,8 +74,7 @@ def test_deleting_only_the_login_call_fails_the_gate(ci, write, record):
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
-    [("eval.yaml", "[hi]", "[welcome]"), ("policy.yaml", "first: login", "first: auth")],
+    ("file", "old", "new"), [("eval.yaml", "[hi]", "[welcome]"), ("policy.yaml", "first: login", "first: auth")]
 )
 def test_tightening_a_check_or_rule_fails_the_gate_on_unchanged_traces(ci, write, file, old, new):
     write("traces/shop.jsonl", [purchase("good", "login", "pay")])

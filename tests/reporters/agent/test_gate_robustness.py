@@ -27,9 +27,7 @@ STRYKER = {
     "projectRoot": "/p",
     "config": {"tempDirName": "t", "mutate": ["a"], "concurrency": 1},
     "testFiles": {"t": {"tests": [{"id": "1", "name": "n", "location": PLACE}]}},
-    "files": {
-        "a": {"source": "😀b\n", "mutants": [MUTANT, MUTANT | {"status": "Ignored", "statusReason": ""}]}
-    },
+    "files": {"a": {"source": "😀b\n", "mutants": [MUTANT, MUTANT | {"status": "Ignored", "statusReason": ""}]}},
 }
 VALUES = st.recursive(
     st.sampled_from([None, True, 0, -1, 2, 10**30, 1.5, float("nan"), "", "\0", "\ud800", "a" * 5000, "3"]),

@@ -138,21 +138,14 @@ def test_any_one_changed_ground_keeps_a_finding(write):
     ],
 )
 def test_some_findings_count_though_nothing_changed(run, kind, grounds, scoped, code):
-    item = {
-        "kind": kind,
-        "key": "k",
-        "file": "t.yaml",
-        "location": {"start": {"line": 1}},
-        "restsOn": grounds,
-    }
+    item = {"kind": kind, "key": "k", "file": "t.yaml", "location": {"start": {"line": 1}}, "restsOn": grounds}
     assert assay.gate(save(["t.yaml"] * scoped, [item], run), since="main").exit_code == code
 
 
 def test_stryker_items_rest_on_their_own_lines(write):
     write("t.yaml", LINES.replace("b: 1", "changed").replace("f: 1\n", ""))
     items = [
-        {"kind": "survivor", "key": str(n), "file": "t.yaml", "location": {"start": {"line": n}}}
-        for n in range(1, 6)
+        {"kind": "survivor", "key": str(n), "file": "t.yaml", "location": {"start": {"line": n}}} for n in range(1, 6)
     ]
     lines = assay.gate(save(["t.yaml"], items, STRYKER), since="main").lines
     assert [line["key"] for line in lines[2:-1]] == ["2", "5"]
@@ -261,9 +254,7 @@ def test_the_number_of_git_processes_does_not_grow_with_the_files(write, monkeyp
         write(file, LINES.replace("c: 1" if n % 2 else "a: 1", "x: 2"))
     items = [{"kind": "failure", "key": f, "restsOn": [{"file": f, "startLine": 3}]} for f in files]
     started, run = [], subprocess.run
-    monkeypatch.setattr(
-        subprocess, "run", lambda words, **options: started.append(words) or run(words, **options)
-    )
+    monkeypatch.setattr(subprocess, "run", lambda words, **options: started.append(words) or run(words, **options))
     assert [item["key"] for item in assay.gate(save(files, items), since="main").failing] == files[1::2]
     assert len(started) <= 6
 

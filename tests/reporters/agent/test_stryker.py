@@ -79,15 +79,12 @@ def test_without_a_replacement_the_patch_is_its_header(convert):
 def test_items_are_grouped_and_their_fields_ordered(convert):
     statuses = "RuntimeError", "Ignored", "NoCoverage", "Timeout", "Survived", "Killed", "Pending", "Skipped"
     untested = mutant(coveredBy=["1"], testsCompleted=0)
-    run, scope, *items, summary = convert(
-        untested, *(mutant(status=s, name=s, static=False) for s in statuses)
-    )
+    run, scope, *items, summary = convert(untested, *(mutant(status=s, name=s, static=False) for s in statuses))
     assert run == {"kind": "run", "schemaVersion": "3", "tool": "stryker", "disableBail": False}
     kinds = ["survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid"]
     assert [item["kind"] for item in items] == kinds
     assert " ".join(items[0]) == (
-        "kind key file location mutatorName replacement original "
-        "static tests rerun rerunExact sourceHash patch"
+        "kind key file location mutatorName replacement original static tests rerun rerunExact sourceHash patch"
     )
     assert (len(scope["keys"]), len(scope["pending"])) == (9, 1)
     assert json.dumps(summary, separators=(",", ":")) == (
@@ -122,19 +119,11 @@ def test_covering_tests_are_capped_and_idle_tests_listed(convert):
         {"file": "z/many.js", "count": 4, "names": ["a", "b", "c"]},
         {"file": "t00.js", "count": 1, "names": ["only"]},
     ]
-    assert idle == {
-        "kind": "testWithoutKills",
-        "name": "a",
-        "file": "z/many.js",
-        "line": 7,
-        "coveredMutants": 2,
-    }
+    assert idle == {"kind": "testWithoutKills", "name": "a", "file": "z/many.js", "line": 7, "coveredMutants": 2}
 
 
 def test_reasons_lose_what_differs_between_runs(convert):
-    crashed = mutant(
-        status="RuntimeError", statusReason="at file:///p/tmp/sandbox-a1B/src/a.js?vitest=1712:3"
-    )
+    crashed = mutant(status="RuntimeError", statusReason="at file:///p/tmp/sandbox-a1B/src/a.js?vitest=1712:3")
     item = convert(crashed, projectRoot="/p", config={"tempDirName": "tmp"})[2]
     assert (item["status"], item["statusReason"]) == ("RuntimeError", "at src/a.js:3")
 
@@ -161,8 +150,7 @@ def test_odd_positions_are_kept_as_reported(convert, at):
 
 
 @pytest.mark.parametrize(
-    ("broken", "message"),
-    [({"status": None}, "`status` is missing"), (mutant((1, 1, 10**9, 1)), "far past the end")],
+    ("broken", "message"), [({"status": None}, "`status` is missing"), (mutant((1, 1, 10**9, 1)), "far past the end")]
 )
 def test_a_broken_mutant_is_named_by_its_pointer(convert, broken, message):
     with pytest.raises(assay.AssayError, match=message) as caught:
@@ -204,9 +192,7 @@ def test_git_applies_every_patch_of_a_public_report(shared, write, name):
         # git takes no absolute path, and the format keeps the report's own.
         write("target", source.encode())
         patch = "--- a/target\n+++ b/target\n" + item["patch"].split("\n", 2)[2]
-        subprocess.run(
-            ["git", "apply", "--unidiff-zero"], input=patch.encode(), check=True, capture_output=True
-        )
+        subprocess.run(["git", "apply", "--unidiff-zero"], input=patch.encode(), check=True, capture_output=True)
         at = sum(len(line) + 1 for line in source.split("\n")[: start["line"] - 1]) + start["column"] - 1
         expected = source[:at] + item["replacement"] + source[at + len(item["original"]) :]
         assert Path("target").read_bytes().decode() == expected

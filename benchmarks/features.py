@@ -1,0 +1,309 @@
+"""Every feature through the library and the command line, at two sizes ten times apart.
+
+`python benchmarks/features.py [WORD]` runs the cases whose name holds the word. Library times are CPU time
+in this process; command times are those of the whole process. Trace formats are in readers.py.
+"""
+
+import gc
+import hashlib
+import io
+import json
+import os
+import shutil
+import sys
+import tarfile
+import time
+from pathlib import Path
+
+import rfc8785
+import workloads
+import yaml
+from measuring import ASSAY, WORK, header, machine, measure, row
+from workloads import write_jsonl
+
+import assay
+from assay_core.parsing.regex import _compile
+
+REPLAY = ["run", "--trace-file", "trace.jsonl"]
+POLICY_RUN = [*REPLAY, "--policy", "policy.yaml"]
+
+
+def dump(name, value):
+    Path(name).write_text(yaml.dump(json.loads(json.dumps(value)), Dumper=yaml.CSafeDumper, sort_keys=False))
+
+
+def replay(**options):
+    return lambda: assay.evaluate("eval.yaml", traces="trace.jsonl", **options), REPLAY
+
+
+def policy_run(policy, episodes):
+    dump("policy.yaml", policy)
+    write_jsonl(Path("trace.jsonl"), episodes)
+    return lambda: assay.evaluate(policy="policy.yaml", traces="trace.jsonl"), POLICY_RUN
+
+
+def shop_calls(count):
+    """Lookups and their payments in turn, each pair with values of its own."""
+    return [
+        {
+            "tool": "pay" if n % 2 else "get",
+            "args": {"id": f"o{n // 2}", "amount": 5},
+            "result": {"id": f"o{n // 2}", "key": f"KEY-{n:08}"},
+            "is_error": False,
+        }
+        for n in range(count)
+    ]
+
+
+def rule(**fields):
+    return lambda n: policy_run({"sequences": [fields]}, [{"tool_calls": shop_calls(n)}])
+
+
+def check(**fields):
+    def case(n):
+        dump(
+            "eval.yaml",
+            {"suite": "s", "tests": [{"id": f"t{i}", "input": f"q{i}", "expected": fields} for i in range(n)]},
+        )
+        schema = {"name": "get", "input_schema": {"type": "object"}}
+        recorded = {"embeddings": {"response": [0.1] * 384, "reference": [0.1] * 384}} if "text" in fields else {}
+        meta = {
+            "tool_definitions": [schema, schema | {"name": "pay"}],
+            "assay": recorded | {"judge": {"relevance": {"passed": True, "score": 1}}},
+        }
+        record = {
+            "response": '{"total": 12}',
+            "tool_calls": shop_calls(4),
+            "meta": meta,
+            "duration": 1,
+            "input_tokens": 5,
+            "output_tokens": 5,
+        }
+        write_jsonl(Path("trace.jsonl"), (record | {"prompt": f"q{i}"} for i in range(n)))
+        return replay()
+
+    return case
+
+
+def r(n, **changes):
+    workloads.write_r(
+        Path(), [case | {key: change(case) for key, change in changes.items()} for case in workloads.r_cases(n, seed=2)]
+    )
+    return replay()
+
+
+def reporter(name):
+    def case(n):
+        r(n, response=lambda _: "sorry-")
+        return replay(reporters={name: "report"})[0], [*REPLAY, "--report", f"{name}=report"]
+
+    return case
+
+
+def misses(n):
+    r(n)
+    write_jsonl(Path("trace.jsonl"), ({"prompt": f"What about request {i}!", "response": "x"} for i in range(n)))
+    return replay()
+
+
+def small_files(n):
+    workloads.write_p(Path(), 1)
+    Path("runs").mkdir()
+    for trace in workloads.p_traces(n, 10):
+        Path(f"runs/{trace['id']}.json").write_text(json.dumps(trace, indent=1))
+    return lambda: assay.evaluate(policy="policy.yaml", traces="runs"), [
+        "run",
+        "--policy",
+        "policy.yaml",
+        "--trace-file",
+        "runs",
+    ]
+
+
+def on_p(call, *words, length=50):
+    def case(n):
+        workloads.write_p(Path(), n, length)
+        return call, list(words)
+
+    return case
+
+
+def from_report(call, *words):
+    def case(n):
+        r(n, response=lambda _: "sorry-")
+        assay.evaluate("eval.yaml", traces="trace.jsonl", reporters={"json": "run.json", "agent": "agent.jsonl"})
+        return call, list(words)
+
+    return case
+
+
+def evidence(call, action):
+    def case(n):
+        def digest(data):
+            return "sha256:" + hashlib.sha256(data).hexdigest()
+
+        events = []
+        for i in range(n):
+            content = {
+                "specversion": "1.0",
+                "type": "demo.ping",
+                "datacontenttype": "application/json",
+                "data": {"n": i},
+            }
+            origin = {
+                "source": "urn:demo",
+                "id": f"r:{i}",
+                "time": "2026-01-01T00:00:00Z",
+                "assayrunid": "r",
+                "assayseq": i,
+            }
+            producer = {
+                "assayproducer": "demo",
+                "assayproducerversion": "1",
+                "assaygit": "x",
+                "assaypii": False,
+                "assaysecrets": False,
+            }
+            events.append(content | origin | producer | {"assaycontenthash": digest(rfc8785.dumps(content))})
+        lines = b"".join(rfc8785.dumps(event) + b"\n" for event in events)
+        root = digest("".join(event["assaycontenthash"] + "\n" for event in events).encode())
+        manifest = {
+            "schema_version": 1,
+            "bundle_id": root,
+            "run_root": root,
+            "run_id": "r",
+            "event_count": n,
+            "producer": {"name": "demo", "version": "1"},
+            "algorithms": {"canon": "jcs-rfc8785", "hash": "sha256", "root": ""},
+            "files": {"events.ndjson": {"path": "events.ndjson", "sha256": digest(lines), "bytes": len(lines)}},
+        }
+        with tarfile.open("b.tar.gz", "w:gz") as archive:
+            for name, data in ("manifest.json", rfc8785.dumps(manifest)), ("events.ndjson", lines):
+                member = tarfile.TarInfo(name)
+                member.size = len(data)
+                archive.addfile(member, io.BytesIO(data))
+        return lambda: call("b.tar.gz"), ["evidence", action, "b.tar.gz"]
+
+    return case
+
+
+def many_rules(n):
+    rules = [{"type": "before", "first": f"t{i}", "then": f"t{i + 1}"} for i in range(n)]
+    return policy_run({"sequences": rules}, [{"tool_calls": [{"tool": f"t{i}", "args": {}} for i in range(n)]}] * 100)
+
+
+RULES = {
+    "require": {"tool": "pay"},
+    "eventually": {"tool": "pay", "within": 5},
+    "max_calls": {"tool": "pay", "max": 1, "same": "id"},
+    "before": {"first": "get", "then": "pay", "same": "id"},
+    "after": {"trigger": "get", "then": "pay", "same": "id"},
+    "never_after": {"trigger": "pay", "forbidden": "get", "same": "id"},
+    "sequence": {"tools": ["get", "pay"], "strict": True},
+    "blocklist": {"pattern": "exec"},
+    "max_repeats": {"max": 3},
+    "args": {"tool": "pay", "schema": {"properties": {"amount": {"maximum": 9}}}},
+    "grounded": {"tool": "pay", "args": "$..id"},
+    "never_flows": {"from": "get", "to": "pay", "pattern": r"KEY-\d{8}"},
+}
+CHECKS = {
+    "json_path": {"path": "$.total", "equals": 12},
+    "edit_distance": {"reference": '{"total": 13}', "max": 2},
+    "contains_json": {},
+    "no_secrets": {},
+    "semantic_similarity_to": {"text": "x"},
+    "relevance": {},
+    "args_valid": {"schema": {"pay": {"required": ["id"]}}},
+    "sequence_valid": {"rules": [{"type": "before", "first": "get", "then": "pay"}]},
+    "tool_blocklist": {"blocked": ["exec"]},
+    "tool_output_valid": {"schemas": {"get": {"required": ["id"]}}},
+    "tool_collision_detect": {},
+    "args_match_tool_schemas": {},
+    "no_tool_errors": {},
+    "max_tokens": {"max": 99},
+    "trajectory": {"calls": ["pay", "pay", "get", "get"], "mode": "unordered"},
+    "trace_must_call_tool": {"tool": "pay"},
+}
+P_FILES = "trace.jsonl", "policy.yaml"
+CASES = {
+    **{f"rule `{name}`, calls in one episode": (10_000, rule(type=name, **fields)) for name, fields in RULES.items()},
+    **{f"check `{name}`, tests": (500, check(type=name, **fields)) for name, fields in CHECKS.items()},
+    **{
+        f"reporter `{name}`, mostly failing tests": (1000, reporter(name))
+        for name in ("console", "junit", "sarif", "markdown", "agent", "json", "summary", "github", "html")
+    },
+    "every call violating, calls": (10_000, lambda n: policy_run({"deny": ["*"]}, workloads.p_traces(n // 50, 50))),
+    "trace misses with a near prompt, tests": (1000, misses),
+    "rules in a policy, with as many tools": (50, many_rules),
+    "small JSON files": (1000, small_files),
+    "`doctor`, tests": (
+        1000,
+        lambda n: r(n) and (lambda: assay.doctor("eval.yaml", traces="trace.jsonl"), ["doctor", *REPLAY[1:]]),
+    ),
+    "`explain`, episodes": (
+        200,
+        on_p(lambda: assay.explain(*P_FILES), "explain", "-t", P_FILES[0], "-p", P_FILES[1], "-f", "json"),
+    ),
+    "`coverage`, episodes": (200, on_p(lambda: assay.coverage(*P_FILES), "coverage", *POLICY_RUN[1:])),
+    "`mutate`, episodes": (
+        40,
+        on_p(lambda: assay.mutate(policy=P_FILES[1], traces=P_FILES[0]), "mutate", *POLICY_RUN[1:], length=10),
+    ),
+    "`trace ingest`, episodes": (
+        200,
+        on_p(
+            lambda: assay.ingest(P_FILES[0], output="o.jsonl"),
+            "trace",
+            "ingest",
+            "--input",
+            P_FILES[0],
+            "--output",
+            "o.jsonl",
+        ),
+    ),
+    "`init --from-trace`, episodes": (
+        200,
+        on_p(lambda: assay.init("made", from_trace=P_FILES[0]), "init", "--from-trace", P_FILES[0]),
+    ),
+    "`gate`, tests": (1000, from_report(lambda: assay.gate("agent.jsonl"), "gate", "agent.jsonl")),
+    "`convert`, tests": (1000, from_report(lambda: assay.convert("run.json"), "convert", "run.json")),
+    "`evidence verify`, events": (5000, evidence(lambda path: assay.verify_evidence(path), "verify")),
+    "`evidence lint`, events": (5000, evidence(lambda path: assay.lint_evidence(path), "lint")),
+}
+
+
+def timed(case, size):
+    folder = WORK / "feature"
+    os.chdir(WORK)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.chdir(folder)
+    call, words = case(size)
+
+    def once():
+        shutil.rmtree("made", ignore_errors=True)
+        _compile.cache_clear()
+        gc.collect()
+        started = time.process_time()
+        call()
+        return time.process_time() - started
+
+    with_gc = min(once() for _ in range(3))
+    gc.disable()
+    without_gc = min(once() for _ in range(2))
+    gc.enable()
+    usage = measure([ASSAY, *words], folder)
+    if "Traceback" in usage.output or (usage.code > 1 and case is not misses):
+        raise SystemExit(usage.output[-2000:])
+    return with_gc, without_gc, usage.cpu
+
+
+if __name__ == "__main__":
+    WORK.mkdir(exist_ok=True)
+    print(f"{machine()}; library: best of 3")
+    header("Case", "N", "Library ms, N and 10N", "Growth", "Growth, gc off", "Command ms, N and 10N")
+    for name, (size, case) in CASES.items():
+        if all(word in name for word in sys.argv[1:]):
+            small, large = timed(case, size), timed(case, 10 * size)
+            library, command = (f"{small[n] * 1000:.0f}, {large[n] * 1000:.0f}" for n in (0, 2))
+            row(name, f"{size:,}", library, *(f"{large[n] / small[n]:.1f}x" for n in (0, 1)), command)
