@@ -135,6 +135,10 @@ def _basis(run: Run) -> object:
     """What two shards of one run have in common, wherever their checkouts were."""
     plan = run.plan
     digests = tuple((given.role, given.digest) for given in plan.inputs)
-    switches = frozenset(word for word in plan.command if word.startswith("--"))
+    # The files are compared by their digests, so their paths may differ.
+    words = zip(("", *plan.command), plan.command, strict=False)
+    switches = tuple(
+        word for flag, word in words if flag not in ("--config", "--policy", "--trace-file", "--baseline", "--db")
+    )
     read = None if plan.live else (run.summary.episodes, run.summary.calls)
     return evolve(plan, shard=None, tests=(), inputs=(), command=()), digests, switches, read

@@ -13,7 +13,7 @@ from assay_core.model.explanation import EpisodeExplanation, Explanation, RuleEv
 from assay_core.model.finding import Finding, KeyCounter
 from assay_core.model.limits import SHOWN_CHARS
 from assay_core.model.masking import may_hold_secret, presentable
-from assay_core.parsing.budget import regex_budget
+from assay_core.parsing.budget import run_limits
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.policy.loader import PolicyLike, load_policy
 from assay_core.policy.model import Policy
@@ -46,7 +46,7 @@ def explain(
     narrator = Narrator(compiled, Drafter(None, compiled, False))
     wanted = [episodes] if isinstance(episodes, str) else episodes
     explained, ids, tools = [], set(), set()
-    with regex_budget():
+    with run_limits():
         for episode in (episode for source in find_sources(traces) for episode in reader.read(source)):
             ids.add(episode.id)
             tools.update([call.tool for call in episode.calls])

@@ -5,6 +5,7 @@ from typing import Any
 
 from assay_core.engine.recording import recorded_line
 from assay_core.model.files import StrPath, refuse_overwrite, write_output
+from assay_core.parsing.budget import run_limits
 from assay_core.registry import read_traces
 from assay_core.traces.sources import TraceFile, find_sources
 
@@ -31,5 +32,6 @@ def ingest(
             count += 1
             yield recorded_line(episode)
 
-    write_output(output, lines())
+    with run_limits():
+        write_output(output, lines())
     return count

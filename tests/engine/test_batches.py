@@ -128,3 +128,13 @@ def test_merge_exits_3_unless_every_shard_is_there_once_from_the_same_inputs(pro
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "half"])
 def test_a_wrong_shard_is_refused(shard):
     assert refusal(assay.evaluate, suite(), traces=episode(), shard=shard)[0].code == "E_INVALID_ARGS"
+
+
+def test_shards_of_different_trials_do_not_merge(write):
+    write("eval.yaml", json.dumps(suite({}, {"id": "u"})))
+    write("t.jsonl", [episode()] * 2)
+    one, two, other = (
+        assay.evaluate("eval.yaml", traces="t.jsonl", shard=shard, trials=trials)
+        for shard, trials in (("1/2", 1), ("2/2", 1), ("2/2", 2))
+    )
+    assert [assay.merge(pair).exit_code for pair in ([one, two], [one, other])] == [0, 3]

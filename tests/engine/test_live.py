@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -338,3 +339,59 @@ def test_ctrl_c_keeps_what_was_recorded_and_marks_the_reports_unfinished(write):
     assert [e.id for e in assay.read_traces("r.jsonl")] == ["t"]
     assert (assay.load_run("run.json").finished, assay.gate(".assay/agent.jsonl").exit_code) == (False, 3)
     assert "<error" in Path("junit.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("check", "replayed"),
+    [
+        ({"type": "regex_not_match", "pattern": "KEY-[0-9A-F]{16}"}, 1),
+        ({"type": "regex_not_match", "pattern": "0123456789"}, 3),
+        ({"type": "must_not_contain", "must_not_contain": "ABCD"}, 3),
+    ],
+)
+def test_a_stand_in_never_turns_a_red_run_green(check, replayed, write):
+    given = suite({"expected": check})
+    assert assay.evaluate(given, target=lambda prompt: "api_key=KEY-0123456789ABCDEF", record="r.jsonl").exit_code == 1
+    assert ("0123456789" in Path("r.jsonl").read_text(), assay.evaluate(given, traces="r.jsonl").exit_code) == (
+        False,
+        replayed,
+    )
+
+
+@pytest.mark.parametrize("wrap", [RuntimeError, str.encode])
+def test_a_credential_inside_any_object_is_kept_out_of_the_recording(wrap, write):
+    result = wrap("bad key sk-" + "a1B2" * 8)
+    assay.evaluate(
+        suite(),
+        target=lambda prompt: assay.Episode(response="ok", calls=[assay.ToolCall("a", {}, result)]),
+        record="r.jsonl",
+    )
+    assert "a1B2" not in Path("r.jsonl").read_text()
+
+
+def test_a_failed_run_keeps_whatever_the_file_held(write):
+    write("r.jsonl", [episode(type="assay.trace", id="golden")])
+    assay.evaluate(suite(), target=lambda prompt: 1 / 0, record="r.jsonl")
+    assert [e.id for e in assay.read_traces("r.jsonl")] == ["golden", "t"]
+
+
+def test_a_check_on_calls_warns_if_the_target_returned_only_text():
+    given = suite({"expected": {"type": "tool_blocklist", "blocked": ["exec"]}})
+    assert [statuses(assay.evaluate(given, target=replies(reply)))["t"] for reply in ("done", episode())] == [
+        "warn",
+        "pass",
+    ]
+
+
+def test_a_target_that_changes_directory_does_not_move_the_outputs(write):
+    write("sandbox/keep", "")
+    assay.evaluate(
+        suite(), target=lambda prompt: os.chdir("sandbox") or "ok", record="r.jsonl", reporters={"json": "run.json"}
+    )
+    assert sorted(os.listdir()) == ["r.jsonl", "run.json", "sandbox"]
+
+
+def test_a_judge_that_exits_is_not_measured_and_one_without_a_name_is_refused():
+    given = suite({"expected": rubric()})
+    assert assay.evaluate(given, traces=episode(), judge=Panel(lambda: sys.exit(0))).exit_code == 3
+    assert refusal(assay.evaluate, given, traces=episode(), judge=object())[0].code == "E_PROVIDER_SETUP"

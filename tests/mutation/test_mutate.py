@@ -27,6 +27,10 @@ CHAT = {
 }
 
 LAYOUTS = {
+    "inline policy": (
+        "suite: s\ntraces: traces\npolicy:\n  name: p\n  deny: [rm]\ntests:\n  - {id: t, input: p, expected: {must_contain: ok}}\n  - {id: u, input: q, expected: {must_contain: ok}}\nsettings:\n  cache: true\n",
+        "deny: [unused]",
+    ),
     "block": (
         "suite: s\npolicy: policy.yaml\ntraces: traces\ntests:\n  - id: t\n    expected:\n      must_contain: ok\n    input: |-\n      p\n  - id: u\n    input: q\n    expected: {must_contain: ok}\n    assertions:\n    - {type: trace_max_steps, max: 9}\n",
         "sequences:\n  - {type: before, first: login, then: refund}\n",

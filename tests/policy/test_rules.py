@@ -273,3 +273,63 @@ def test_a_bare_list_of_names_is_an_exact_order():
 
 def test_an_episode_that_may_hide_calls_is_a_warning_not_a_pass():
     assert judge({"deny": ["x"]}, "a", warnings=["commands are in the text"]).results[0].status == "warn"
+
+
+SMALL = rule("args", tool="refund", schema={"properties": {"amount": {"maximum": 500}}})
+ADK = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund"}
+
+
+def span(**attributes):
+    return [
+        {
+            "trace_id": "t",
+            "span_id": "s",
+            "name": "n",
+            "start_time": 1,
+            "attributes": ADK | {k.replace("__", "."): v for k, v in attributes.items()},
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trace", "exit_code"),
+    [
+        ([{"tool": "refund", "args": '"{\\"amount\\": 9000}"'}], 1),
+        ([{"tool": "refund", "args": 9000}], 3),
+        ([{"tool": "refund", "amount": 9000}], 3),
+        (span(gen_ai__tool__call__arguments='{"input_str": "x", "inputs": {"amount": 9000}, "metadata": {}}'), 1),
+        (span(gen_ai__tool__call__arguments='{"input_str": "{\'amount\': 9000}", "tags": []}'), 1),
+        (span(gcp__vertex__agent__tool_call_args="{}", gcp__vertex__agent__tool_response="{}"), 3),
+    ],
+)
+def test_arguments_that_are_wrapped_or_hidden_do_not_pass(trace, exit_code):
+    assert assay.evaluate(policy=SMALL, traces=trace).exit_code == exit_code
+
+
+@pytest.mark.parametrize(
+    "schema", [{"type": "object", "amount": {"maximum": 5}}, {"properties": {"amount": {"max": 5}}}, {"maximum": 5}]
+)
+def test_a_schema_that_misses_its_argument_is_refused(schema):
+    assert refusal(assay.load_policy, rule("args", tool="a", schema=schema))[0].fix
+
+
+def test_the_value_that_a_selector_read_is_in_the_key():
+    policy = rule("max_calls", tool={"tool": "sh", "args_match": {"c": "rm"}}, max=0)
+    first, again, worse = (
+        judge(policy, [call("sh", c=c, cwd=cwd)]).findings[0].key
+        for c, cwd in (("rm a", 1), ("rm a", 2), ("rm -rf /", 1))
+    )
+    assert first == again != worse
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "blamed"),
+    [
+        ("balance -500", 500, [1]),
+        ("balance -500", -500, []),
+        ("卡号是card_9。", "card_9", []),
+        ("去北京市", "北京", []),
+    ],
+)
+def test_grounded_knows_signs_and_scripts_without_spaces(text, value, blamed):
+    assert steps(GROUNDED, [call("get", text), call("pay", "", card=value)]) == blamed

@@ -105,7 +105,10 @@ def run(args: Namespace, defaults: dict[str, str | None] | None = None) -> int:
     if outcome.exit_code == 3:
         _show_lost_console(outcome)
     missing_trace = outcome.reason_code in ("E_TRACE_NOT_FOUND", "E_TRACE_MISS")
-    return 3 if args.exit_codes == "v1" and missing_trace else outcome.exit_code
+    if args.exit_codes == "v1" and missing_trace:
+        print("Under --exit-codes v1, that is exit 3.", file=sys.stderr)
+        return 3
+    return outcome.exit_code
 
 
 class _Verdict:

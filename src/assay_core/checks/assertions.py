@@ -1,4 +1,4 @@
-"""Upstream's assertions about the calls of a test's episode. Names match exactly."""
+"""Upstream's assertions about the calls of a test's episode."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -8,6 +8,7 @@ from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.structure import Count
+from assay_core.policy.operand import name_matches
 
 CODE = "E_TRACE_ASSERT_FAIL"
 
@@ -40,8 +41,9 @@ class MustCallTool:
 
 @check_class
 class MustNotCallTool:
-    """`tool` is never called."""
+    """`tool`, which may be a `*` pattern, is never called."""
 
+    reads_all_calls: ClassVar[bool] = True
     tool: str
 
     def __attrs_post_init__(self) -> None:
@@ -49,9 +51,9 @@ class MustNotCallTool:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         for step, call in enumerate(episode.calls):
-            if call.tool == self.tool:
+            if name_matches(self.tool, call.tool):
                 yield Problem(
-                    f"`{self.tool}` was called", code=CODE, step=step, expected=f"no {self.tool}", actual=call.tool
+                    f"`{call.tool}` was called", code=CODE, step=step, expected=f"no {self.tool}", actual=call.tool
                 )
 
 
@@ -59,6 +61,7 @@ class MustNotCallTool:
 class ToolSequence:
     """The calls are exactly `sequence`; with `allow_other_tools`, they hold it in this order."""
 
+    reads_all_calls: ClassVar[bool] = True
     sequence: tuple[str, ...]
     allow_other_tools: bool
 
@@ -91,6 +94,7 @@ class ToolSequence:
 class MaxSteps:
     """The episode has at most `max` steps. In formats without steps, each call and the answer is one."""
 
+    reads_all_calls: ClassVar[bool] = True
     max: Count
 
     def __attrs_post_init__(self) -> None:

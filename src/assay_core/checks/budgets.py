@@ -1,7 +1,7 @@
 """Limits on what an episode may use. A figure that the trace lacks is unknown, not zero."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import ClassVar, Literal
 
 from assay_core.checks.text import check_class
 from assay_core.model.episode import Episode
@@ -65,6 +65,7 @@ class MaxLatency:
 class MaxCalls:
     """The episode makes at most `max` calls; with `tool`, a name or `*` pattern, of that tool."""
 
+    reads_all_calls: ClassVar[bool] = True
     max: Count
     tool: str | None = None
 

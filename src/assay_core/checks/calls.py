@@ -1,6 +1,7 @@
 """Checks on each call that need nothing but the trace."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from assay_core.checks.text import check_class
 from assay_core.checks.tools import saw_nothing
@@ -13,6 +14,8 @@ from assay_core.parsing.schema import Schema, list_errors, summarise
 @check_class
 class NoToolErrors:
     """Every call is recorded as having succeeded."""
+
+    reads_all_calls: ClassVar[bool] = True
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
         if not episode.calls:
@@ -58,6 +61,8 @@ def _breaches(step: int, call: ToolCall, schemas: list[Schema]) -> Iterator[Prob
 @check_class
 class ArgsMatchToolSchemas:
     """Every call is of a tool that the model was offered, with arguments that satisfy that tool's schema."""
+
+    reads_all_calls: ClassVar[bool] = True
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
         if episode.calls and not episode.tools:

@@ -22,14 +22,20 @@ class PolicyCheck(NamedTuple):
     policies: tuple[Policy, ...]
     needs_calls: bool = False
 
+    @property
+    def reads_all_calls(self) -> bool:
+        return True
+
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
         tools, exercised, clean = {call.tool for call in episode.calls}, False, True
         for policy in self.policies:
             monitor = policy.check(episode)
             exercised = exercised or any(policy.exercised(tools, monitor.selected))
-            for breach in monitor.breaches:
+            for breach in [breach for breach in monitor.breaches if breach.problem.code != "W_TRACE_PARTIAL"]:
                 clean = False
                 yield evolve(breach.problem, value=[breach.problem.rule, breach.problem.value], rule=None)
+        for notice in [notice for policy in self.policies for notice in policy.misspellings(tools)] if clean else ():
+            yield Problem(notice.message, severity="note" if exercised else "warning", code=notice.code)
         if clean and (not exercised or (self.needs_calls and not tools)):
             yield Score(1.0, exercised=False)
             if self.needs_calls and not tools:

@@ -54,7 +54,9 @@ class _Outputs(NamedTuple):
                 if call.result is None:
                     raise Unmeasured(f"the result of `{call.tool}` was not recorded", fix="record every tool result")
                 schema = self.schemas[call.tool]
-                errors = schema.errors(call.result)
+                # What an MCP tool's output schema describes is the structured part of its result.
+                both = isinstance(call.result, dict) and call.result.keys() == {"content", "structuredContent"}
+                errors = schema.errors(call.result["structuredContent"] if both else call.result)
                 # Chat formats can hold a result only as text, so the JSON in it is what counts, unless the
                 # schema is about text.
                 if (parsed := parse_if_json(call.result)) is not call.result and not any(
@@ -124,15 +126,18 @@ class ToolDescriptionIntegrity:
             yield Problem(message, code="E_TOOL_SCHEMA_MISMATCH", expected=pin.schema_sha256, actual=found, value=found)
 
     def _unchanged(self, episode: Episode) -> Iterator[Problem | Score]:
-        snapshots = episode.meta.get("tool_definition_snapshots") or ()
+        try:
+            given = episode.meta.get("tool_definition_snapshots") or ()
+            snapshots = [tool_definitions({"tool_definitions": entries}) for entries in given]
+        except (KeyError, TypeError, AttributeError) as error:
+            message = f"`tool_definition_snapshots` is not a list of lists of named tools ({error})"
+            raise Unmeasured(message, fix="record each snapshot like `tool_definitions`") from None
         if len(snapshots) < 2 or not any(snapshots):
             yield from saw_nothing("the episode records fewer than two snapshots of its tool definitions")
             return
         first: dict[tuple[str, str | None], ToolSpec] = {}
         by_name: dict[str, ToolSpec] = {}
-        for n, spec in (
-            (n, spec) for n, entries in enumerate(snapshots) for spec in tool_definitions({"tool_definitions": entries})
-        ):
+        for n, spec in ((n, spec) for n, specs in enumerate(snapshots) for spec in specs):
             # Two servers may offer one name. A tool that turns up under a new server is still that tool.
             before = first.get((spec.name, spec.server)) or by_name.get(spec.name, spec)
             if n == 0 or spec.name not in by_name:

@@ -146,6 +146,7 @@ def _earliest_end(
 class Trajectory:
     """The calls match `calls`, in the way that `mode` says; arguments as `args` and `args_by_tool` say."""
 
+    reads_all_calls: ClassVar[bool] = True
     calls: tuple[Stage, ...]
     mode: Literal["strict", "in_order", "unordered", "subset", "superset"] = "strict"
     args: ArgsMode = "exact"

@@ -30,7 +30,7 @@ def read_baseline(path: StrPath) -> tuple[dict[str, Any], Entries]:
         with open(path, "rb") as file:
             data = parse_json(file.read())
         if data["schema_version"] != 1:
-            raise AssayError.of("E_BASE_MISMATCH", f"the baseline has schema {data['schema_version']}, not 1", place)
+            raise AssayError.of("E_BASE_MISMATCH", f"the baseline has schema {data['schema_version']!r}, not 1", place)
         return data, {(e["test_id"], e["metric"]): _entry(e) for e in data["entries"]}
     except OSError as error:
         raise AssayError.of("E_BASELINE_INVALID", f"cannot read {place.file}: {error.strerror}", place) from None

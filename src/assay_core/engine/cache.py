@@ -1,5 +1,6 @@
 """The store as a run uses it: costly calls, and the trials that `--incremental` may skip."""
 
+import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -27,7 +28,8 @@ class Cache:
     def __init__(self, inputs: Inputs) -> None:
         request = inputs.request
         # The library writes no file unless it is asked to; the command line always names the store.
-        self.store = Store(str(request.db or (DEFAULT_DB if request.incremental else ":memory:")))
+        path = request.db or (DEFAULT_DB if request.incremental else ":memory:")
+        self.store = Store(":memory:" if path == ":memory:" else os.path.abspath(path))
         self._reads = not request.refresh_cache
         self._lock = Lock()
         self.hits = self.misses = 0

@@ -1,17 +1,17 @@
 """Computing the embeddings and verdicts that an episode lacks, and storing them in it."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Lock
+from functools import partial
+from threading import Lock, Semaphore
 from typing import Any
 
 from assay_core.checks.graded import WantedVectors, WantedVerdict, note_failure
 from assay_core.engine.cache import Cache, cache_key
-from assay_core.engine.calling import call_with_timeout
+from assay_core.engine.calling import call_with_timeout, in_background
 from assay_core.engine.inputs import Inputs
 from assay_core.model.episode import Episode
-from assay_core.model.errors import Unmeasured
+from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.masking import mask
 from assay_core.providers.protocols import Embedder, Judge, JudgeRequest, Vote
 from assay_core.suite.model import Test
@@ -28,6 +28,11 @@ class Enricher:
         self._embedding = Lock()
         self._embedder: Embedder | None = request.embedder
         self._judge: Judge | None = request.judge
+        self._own_embedder = isinstance(request.embedder, str)
+        for given, method in (request.embedder, "embed"), (request.judge, "vote"):
+            if not (isinstance(given, str | None) or (hasattr(given, method) and hasattr(given, "name"))):
+                message = f"{type(given).__name__} needs a `name` and a method `{method}`"
+                raise AssayError.of("E_PROVIDER_SETUP", message, fix="see `assay.Judge` and `assay.Embedder`")
         shared: dict[str, Any] = {"base_url": options.get("base_url"), "timeout": self._timeout}
         if isinstance(request.embedder, str):
             from assay_core.providers.embedders import make_embedder
@@ -72,11 +77,14 @@ class Enricher:
         if missing := [text for text, vector in vectors.items() if vector is None]:
             try:
                 # No provider is sent a credential.
-                computed = [[float(x) for x in vector] for vector in embedder.embed([mask(text) for text in missing])]
+                embed = partial(embedder.embed, [mask(text) for text in missing])
+                # The built-in ones keep their own time, and the local one may have a model to download.
+                answer = embed() if self._own_embedder else call_with_timeout(embed, 4 * self._timeout)
+                computed = [[float(x) for x in vector] for vector in answer]
                 vectors.update(list(zip(missing, computed, strict=True)))
             except Unmeasured as error:
                 failure = error
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 failure = Unmeasured(f"the embedder failed: {error!r}", code="E_PROVIDER_REFUSED")
             for text in missing if failure is None else ():
                 if all(x - x == 0 for x in vectors[text]) and any(vectors[text]):
@@ -89,18 +97,23 @@ class Enricher:
 
     def _judge_all(self, wanted: list[tuple[Episode, WantedVerdict]]) -> None:
         distinct = list(dict.fromkeys(question for _, question in wanted))
-        pool = ThreadPoolExecutor(self._threads)
-        try:
-            verdicts = dict(
-                zip(distinct, (pool.map if len(distinct) > 1 else map)(self._verdict, distinct), strict=True)
-            )
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        slots = Semaphore(self._threads)
+
+        def ask(question: WantedVerdict) -> dict[str, Any] | Unmeasured:
+            try:
+                return self._verdict(question)
+            finally:
+                slots.release()
+
+        asked = {}
+        for question in distinct:
+            slots.acquire()
+            asked[question] = in_background(partial(ask, question))
         for episode, question in wanted:
-            verdict = verdicts[question]
-            note_failure(episode, question.key, verdict) if isinstance(verdict, Unmeasured) else question.store(
-                episode, verdict
-            )
+            if isinstance(verdict := asked[question].result(), Unmeasured):
+                note_failure(episode, question.key, verdict)
+            else:
+                question.store(episode, verdict)
 
     def _verdict(self, wanted: WantedVerdict) -> dict[str, Any] | Unmeasured:
         judge = self._judge
@@ -123,7 +136,7 @@ class Enricher:
                 raise TypeError("a judge returns `Vote(passed, rationale)`")
         except Unmeasured as error:
             return error
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Unmeasured(f"the judge failed: {error!r}", code="E_JUDGE_UNAVAILABLE")
         self._remember("verdict", key, verdict := _tally(votes, judge.name))
         return verdict

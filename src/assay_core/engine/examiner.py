@@ -103,7 +103,18 @@ def run_check(bound: "BoundCheck", episode: Any) -> tuple[list[Problem], Score |
         except Unmeasured as error:
             problems.append(error.problem())
     if bound.negated:
-        return _negate(bound, problems, episode), None
+        problems, score = _negate(bound, problems, episode), None
+    if episode is not None and (episode.warnings or episode.meta) and not problems:
+        unseen = [*episode.warnings, *["the target returned only text"] * bool(episode.marks.get("text_only"))]
+        for why in unseen if getattr(bound.check, "reads_all_calls", False) else ():
+            problems.append(
+                Problem(
+                    f"the check may not have seen every call: {why}",
+                    severity="warning",
+                    code="W_TRACE_PARTIAL",
+                    value=why,
+                )
+            )
     return problems, score
 
 

@@ -159,7 +159,19 @@ class Inputs:
 
     def protected(self) -> list[str]:
         """The files that no output may replace."""
-        return [*self.files, *self._maybe_named]
+        target = self.request.target
+        words = (
+            [target.rpartition(":")[0]]
+            if isinstance(target, str)
+            else target
+            if isinstance(target, list | tuple)
+            else []
+        )
+        return [
+            *self.files,
+            *self._maybe_named,
+            *(word for word in words if str(word).endswith((".py", ".js", ".mjs", ".ts", ".sh"))),
+        ]
 
     def plan(self) -> Plan:
         request = self.request

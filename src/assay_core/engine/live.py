@@ -82,7 +82,7 @@ class _Agent:
         if isinstance(reply, bytes):
             reply = _parse_output(reply)
         if isinstance(reply, str):
-            return Episode(response=reply)
+            return Episode(response=reply, meta={"assay": {"text_only": True}})
         if reply is None:
             raise Unmeasured("the target returned nothing", code="E_TARGET_FAILED")
         # Text that a target returns is never taken for a path.
@@ -130,7 +130,8 @@ def run_live(
     agent = _Agent(inputs, formats, request.timeout or max((test.timeout for test in tests), default=30))
     wanted = {test.id: request.trials or test.trials or 1 for test in tests}
     jobs = deque((test, n) for test in tests for n in range(1, wanted[test.id] + 1))
-    done: SimpleQueue[tuple[Test, int, list[Attempt]] | BaseException] = SimpleQueue()
+    finished: dict[str, dict[int, list[Attempt]]] = {test.id: {} for test in tests}
+    done: SimpleQueue[str | BaseException] = SimpleQueue()
     stop = calling.cancelled.get() or Event()
 
     def trial(test: Test, n: int) -> list[Attempt]:
@@ -155,48 +156,49 @@ def run_live(
                     test, n = jobs.popleft()
                 except IndexError:
                     return
-                done.put((test, n, trial(test, n)))
+                # Stored here, not by the main thread, which Ctrl-C may stop at any line.
+                finished[test.id][n] = trial(test, n)
+                done.put(test.id)
         except BaseException as error:
             done.put(error)
 
-    finished: dict[str, dict[int, list[Attempt]]] = {test.id: {} for test in tests}
-
-    def take(test_id: str) -> list[Attempt]:
-        """The test's attempts in the order of its trials, whatever order they finished in."""
-        attempts = [attempt for _, tried in sorted(finished.pop(test_id).items()) for attempt in tried]
-        if services.recording is not None:
-            for episode, _, _ in attempts:
-                services.recording.add(episode, test_id)
-        return attempts
+    def attempts_of(test_id: str) -> list[Attempt]:
+        """In the order of the trials, whatever order they finished in."""
+        return [attempt for _, tried in sorted(finished[test_id].copy().items()) for attempt in tried]
 
     calling.prepare_loop()
+    folder, waiting = os.getcwd(), dict(wanted)
     try:
         for _ in range(min(len(jobs), request.concurrency or inputs.suite.settings.parallel)):
             calling.in_background(work)
-        while finished:
+        while waiting:
             if stop.is_set():
                 raise asyncio.CancelledError
             try:
-                item = done.get(timeout=0.1)
+                test_id = done.get(timeout=0.1)
             except Empty:
                 continue
-            if isinstance(item, BaseException):
-                raise item
-            test, n, finished[test.id][n] = item
-            if len(finished[test.id]) == wanted[test.id]:
-                for _, outcome, seen in take(test.id):
+            if isinstance(test_id, BaseException):
+                raise test_id
+            waiting[test_id] -= 1
+            if not waiting[test_id]:
+                del waiting[test_id]
+                for _, outcome, seen in attempts_of(test_id):
                     collector.seen.add(seen)
                     add(outcome)
-                collector.close(test.id)
+                collector.close(test_id)
+                if services.recording is None:
+                    finished[test_id].clear()
     finally:
         stop.set()
-        while not done.empty():
-            if not isinstance(item := done.get(), BaseException):
-                finished[item[0].id][item[1]] = item[2]
-        for test in [test for test in tests if finished.get(test.id)]:
-            if len(finished[test.id]) < wanted[test.id] and services.recording is not None:
-                services.recording.add(_unfinished(test), test.id)
-            take(test.id)
+        # Agents change directory, and the recording and the reports are still to be written.
+        os.chdir(folder)
+        if (recording := services.recording) is not None:
+            for test in tests:
+                if 0 < len(finished[test.id]) < wanted[test.id]:
+                    recording.add(_unfinished(test), test.id)
+                for episode, _, _ in attempts_of(test.id):
+                    recording.add(episode, test.id)
 
 
 def _unfinished(test: Test) -> Episode:

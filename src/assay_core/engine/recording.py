@@ -1,7 +1,8 @@
 """Writing episodes to a file that is safe to commit and replays alike."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError
@@ -9,24 +10,40 @@ from assay_core.model.files import StrPath, display_path, write_output
 from assay_core.model.location import Location
 from assay_core.model.masking import with_stand_ins
 from assay_core.parsing.json import JsonError, dumps, parse_json
-from assay_core.traces.native import to_record
+from assay_core.traces.native import NativeFormat, to_record
+from assay_core.traces.sources import MEMORY
 
 
-def recorded_line(episode: Episode) -> bytes:
-    record = to_record(episode)
+def _safe_record(episode: Episode) -> tuple[dict[str, Any], bool]:
+    """The episode's record, and whether a credential in it had to be swapped."""
+    # Through JSON first: a live result may be any object, and its text may hold a credential.
+    record = parse_json(dumps(to_record(episode), keep_nan=True))
     # The stand-ins of a recording that is written again stay as they are.
     safe = record if episode.marks.get("stand_ins") else with_stand_ins(record)
     if safe is not record:
         meta = safe.setdefault("meta", {})
         meta["assay"] = (meta["assay"] if isinstance(meta.get("assay"), dict) else {}) | {"stand_ins": True}
-    return dumps(safe, keep_nan=True).encode() + b"\n"
+    return safe, safe is not record
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return dumps(record, keep_nan=True).encode() + b"\n"
+
+
+def recorded_line(episode: Episode) -> bytes:
+    return _line(_safe_record(episode)[0])
 
 
 class Recording:
-    """Collects a run's episodes, and replaces the file in one step at the end."""
+    """Collects a run's episodes, and replaces the file in one step at the end.
 
-    def __init__(self, path: StrPath) -> None:
-        self._path = path
+    `verdict` sums up what the run finds in an episode, so that a stand-in which changes it is noticed.
+    """
+
+    def __init__(self, path: StrPath, verdict: Callable[[Episode], object]) -> None:
+        if os.fspath(path).lower().endswith(".gz"):
+            raise AssayError.of("E_INVALID_ARGS", "a recording is plain JSONL", fix="name it NAME.jsonl")
+        self._path, self._verdict = path, verdict
         self._lines: dict[str, list[bytes]] = {}
         self._failed: set[str] = set()
         self._earlier = self._read_earlier() if os.path.isfile(path) else {}
@@ -49,17 +66,21 @@ class Recording:
         return earlier
 
     def add(self, episode: Episode, test_id: str = "") -> None:
-        self._lines.setdefault(test_id, []).append(recorded_line(episode))
+        record, swapped = _safe_record(episode)
+        if swapped and self._verdict(next(NativeFormat().read(record, Location(MEMORY)))) != self._verdict(episode):
+            record["complete"], record["meta"]["assay"]["altered"] = False, True
+        self._lines.setdefault(test_id, []).append(_line(record))
         if episode.marks.get("error"):
             self._failed.add(test_id)
 
-    def write(self, keep: Collection[str] = ()) -> None:
-        """Of the tests in `keep`, one that was not run or whose target failed keeps its earlier episodes."""
-        kept = {
-            test: lines
-            for test, lines in self._earlier.items()
-            if test in keep and (test not in self._lines or test in self._failed)
-        }
+    def write(self, expected: Collection[str] = ()) -> None:
+        """Unless every `expected` test was recorded, whatever has not been replaced is kept."""
+        whole = not self._failed and all(test in self._lines for test in expected)
+        kept = (
+            {}
+            if whole
+            else {t: lines for t, lines in self._earlier.items() if t not in self._lines or t in self._failed}
+        )
         if self._lines:
             tests = sorted(kept.keys() | self._lines.keys())
             write_output(

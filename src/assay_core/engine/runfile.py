@@ -91,10 +91,11 @@ def dump_run(run: Run) -> dict[str, Any]:
 def load_run(source: StrPath | dict[str, Any]) -> Run:
     """The `Run` in a `run.json`, or in what `dump_run` returned. Raises `AssayError`."""
     import cattrs
+    from cattrs.cols import namedtuple_dict_structure_factory
 
     place = Location("<run>" if isinstance(source, dict) else display_path(source))
     converter = cattrs.Converter()
-    converter.register_structure_hook(Input, lambda given, _: Input(given["path"], given["role"], given["digest"]))
+    converter.register_structure_hook(Input, namedtuple_dict_structure_factory(Input, converter))
     try:
         if isinstance(source, dict):
             data = source

@@ -14,7 +14,7 @@ from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.finding import Finding
 from assay_core.model.limits import TIMELINES
 from assay_core.model.run import Plan, Run, Summary, count_statuses
-from assay_core.parsing.budget import regex_budget
+from assay_core.parsing.budget import run_limits
 from assay_core.traces.reading import EpisodeReader, Formats
 
 
@@ -47,7 +47,7 @@ class Runner:
         """Judge everything. Raises `AssayError` if the input turns out to be unreadable."""
         inputs, request = self._inputs, self._inputs.request
         self.reader = EpisodeReader(self._formats, request.trace_format)
-        with regex_budget(), ExitStack() as cleanup:
+        with run_limits(), ExitStack() as cleanup:
             cleanup.callback(lambda: self.note(self.reader.notices.values()))
             if inputs.target is not None or request.judge or request.embedder or request.record or request.incremental:
                 from assay_core.engine.services import Services

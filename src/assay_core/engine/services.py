@@ -7,7 +7,7 @@ from typing import Self
 
 from assay_core.engine.cache import Cache, Incremental
 from assay_core.engine.collector import Collector
-from assay_core.engine.examiner import Examiner
+from assay_core.engine.examiner import Examiner, run_check
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.recording import Recording
 from assay_core.model.episode import Episode
@@ -23,7 +23,7 @@ class Services:
         request = inputs.request
         self._inputs, self._examiner, self._note = inputs, examiner, note
         self.cache = Cache(inputs)
-        self.recording = None if request.record is None else Recording(request.record)
+        self.recording = None if request.record is None else Recording(request.record, self._verdict)
         self._enricher = None
         if (request.judge or request.embedder) and inputs.suite is not None and not request.replay_strict:
             from assay_core.engine.enrichment import Enricher
@@ -34,6 +34,14 @@ class Services:
         if request.incremental and inputs.suite is not None and inputs.target is None:
             incremental = Incremental(inputs, self.cache)
             examiner.recall, collector.passed = incremental.recall, incremental.passed
+
+    def _verdict(self, episode: Episode) -> object:
+        examiner = self._examiner
+        problems = [
+            p for test in examiner.tests_of(episode) for bound in test.checks for p in run_check(bound, episode)[0]
+        ]
+        problems += [breach.problem for breach in examiner.policy.check(episode).breaches] if examiner.policy else ()
+        return [(problem.rule, problem.code, problem.step, problem.severity) for problem in problems]
 
     def enrich(self, episodes: Iterable[Episode]) -> None:
         only = self._inputs.request.episodes
@@ -58,6 +66,6 @@ class Services:
         self._note(self.cache.store.notices)
         suite = self._inputs.suite
         if self.recording is not None and self._inputs.target is not None:
-            self.recording.write(keep={test.id for test in suite.tests} if suite else ())
+            self.recording.write([test.id for test in suite.tests if test.checks] if suite else ())
         elif self.recording is not None and kind is None:
             self.recording.write()

@@ -17,7 +17,7 @@ from assay_core.engine.inputs import Inputs
 from assay_core.model.errors import AssayError
 from assay_core.model.finding import Finding
 from assay_core.model.limits import MIB
-from assay_core.parsing.budget import regex_budget
+from assay_core.parsing.budget import run_limits
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.traces.reading import EpisodeReader, Formats, SpansLines
 from assay_core.traces.sources import Source, TraceFile
@@ -49,7 +49,7 @@ def examine_share(job: bytes, folder: str, share: list[TraceFile]) -> _Done:
     reader, seen = EpisodeReader(formats, only), Seen()
     outcomes: list[Outcome] = []
     try:
-        with regex_budget():
+        with run_limits():
             for source in share:
                 outcomes.extend(examiner.examine(episode, seen) for episode in reader.read(source))
     except SpansLines:

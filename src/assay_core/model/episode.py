@@ -104,6 +104,13 @@ class Episode:
 
     def require_complete(self) -> None:
         """Raise `Unmeasured` if the recording stops before the agent did."""
+        if not self.complete and self.marks.get("altered"):
+            message = (
+                "the recording has stand-ins for credentials, and the live run's verdict depended on the real ones"
+            )
+            raise Unmeasured(
+                message, fix="run it live; to replay it, give the agent made-up values that are not like credentials"
+            )
         if not self.complete:
             raise Unmeasured(
                 "the episode was cut short, so what the agent did next is unknown",

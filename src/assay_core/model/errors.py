@@ -42,7 +42,8 @@ class AssayError(Exception):
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         keys = KeyCounter()
-        self.findings = tuple(evolve(f, key=keys.unique(f.key.partition("-")[0])) for f in findings)
+        keyed = ((f, keys.unique(f.key.partition("-")[0])) for f in findings)
+        self.findings = tuple(f if key == f.key else evolve(f, key=key) for f, key in keyed)
         super().__init__(self.findings)
 
     @classmethod

@@ -132,8 +132,10 @@ def _stand_in(secret: str) -> str:
     noise = shake_256(secret.encode(errors="replace")).digest(len(secret))
     # Hex letters stay hex letters, so that a pattern which matched the secret matches its stand-in.
     classes = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase[6:], string.ascii_uppercase[6:])
-    chars = []
-    for previous, char, byte in zip(" " + secret, secret, noise, strict=False):
+    # A label such as `KEY-` or `prod_` gives nothing away, and is what rules look for.
+    label = match[0] if len(secret) > 15 and (match := re.match(r"[A-Za-z]{2,6}[-_]", secret)) else ""
+    chars = [label]
+    for previous, char, byte in list(zip(" " + secret, secret, noise, strict=False))[len(label) :]:
         alike = next((letters for letters in classes if char in letters and previous != "\\"), char)
         chars.append(alike[byte % len(alike)])
     return "".join(chars)

@@ -53,7 +53,12 @@ def add_entries(parent: Map, key: str, entries: Sequence[Any], *, at_end: bool =
             for n, at in node.places.values()
             if at == len(indent) and not lines[n][:at].strip() and node.line <= n + 1 <= (node.end_line or 0)
         ]
-        if at_end and lines[-1] == "" and not re.search(r"(?m)^(\.\.\.|---)", "\n".join(lines[node.line :])):
+        if (
+            at_end
+            and not indent
+            and lines[-1] == ""
+            and not re.search(r"(?m)^(\.\.\.|---)", "\n".join(lines[node.line :]))
+        ):
             number, new = len(lines) - 1, [lines[-2], *block]
         elif own and not lines[max(own)].startswith("\ufeff"):
             number, new = max(own) + 1, [*block, lines[max(own)]]

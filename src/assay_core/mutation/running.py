@@ -22,7 +22,7 @@ from assay_core.mutation.judging import Subject, checks_of, react
 from assay_core.mutation.mutators import Change, changes
 from assay_core.mutation.patching import TracePatcher
 from assay_core.mutation.report import Idle, Mutant, MutationPlan, MutationReport
-from assay_core.parsing.budget import regex_budget
+from assay_core.parsing.budget import run_limits
 from assay_core.parsing.json import as_text, dumps
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.registry import get_registry
@@ -126,7 +126,7 @@ class Mutation:
         self._fixer = Fixer(self._subjects, inputs.policy, self._registry.checks)
         self._definitions = tuple(Location(given.path) for given in self.run_plan.inputs if given.role != "trace")
         covered, killers, mutants = Counter[str](), set[tuple[str, str]](), []
-        with regex_budget():
+        with run_limits():
             for subject, key, change in self._chosen:
                 mutants.append(mutant := self._try(subject, key, change, killers))
                 if mutant.status != "ignored":

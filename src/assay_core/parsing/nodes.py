@@ -141,6 +141,8 @@ def from_memory(value: Any, document: Document, depth: int = 0) -> Any:
         node = new_node(Seq, document)
         node.extend(from_memory(item, document, depth + 1) for item in value)
         return node
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
     return fspath(value) if isinstance(value, PathLike) else value
 
 

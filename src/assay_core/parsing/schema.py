@@ -1,11 +1,14 @@
 """JSON Schema that never fetches anything."""
 
 from functools import lru_cache
+from time import thread_time
 from typing import Any, ClassVar, NamedTuple
 
+from assay_core.model import limits
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.masking import presentable
+from assay_core.parsing.budget import slow_seconds
 from assay_core.parsing.json import JsonError, dumps, has_nan, parse_json
 from assay_core.parsing.nodes import plain
 from assay_core.parsing.spelling import nearest
@@ -37,6 +40,21 @@ _NESTED = (
     "additionalProperties",
     "contains",
 )
+_SHORTHANDS = {"max": "maximum", "min": "minimum", "regex": "pattern", "matches": "pattern"}
+_OF_NUMBERS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+_OF_TEXT_OR_LISTS = {
+    "type",
+    "enum",
+    "const",
+    "pattern",
+    "minLength",
+    "maxLength",
+    "items",
+    "minItems",
+    "maxItems",
+    "not",
+}
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _OLD_DRAFTS = ("draft-04", "draft-06", "draft-07")
 
 
@@ -60,11 +78,15 @@ def _compile(text: str) -> Any:
     schema = parse_json(text)
     declared = str(schema.get("$schema")) if isinstance(schema, dict) else ""
     try:
+        if "$ref" in text:
+            _check_fan_out(schema)
         # Messages would quote whole values, unmasked.
         return jsonschema_rs.validator_for(
             schema, offline=True, mask="the value", validate_formats=any(d in declared for d in _OLD_DRAFTS)
         )
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
+    except Invalid:
+        raise
+    except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         where = "/".join(map(str, getattr(error, "instance_path", ())))
         reason = getattr(error, "message", str(error))
         raise Invalid(
@@ -79,24 +101,35 @@ def _check_spelling(schema: Any) -> None:
             _check_spelling(entry)
     elif isinstance(schema, dict):
         for word in sorted(schema.keys() - KEYWORDS):
-            if not word.startswith("x-") and (near := nearest(word, sorted(_ASSERTIONS), 0.8)):
+            near = _SHORTHANDS.get(word) or nearest(word, sorted(_ASSERTIONS), 0.8)
+            stray = isinstance(schema[word], dict) and not _ASSERTIONS.isdisjoint(schema[word])
+            if (near or stray) and not word.startswith(("x-", "_")):
                 message = f"`{word}` is not a JSON Schema keyword, so it checks nothing"
-                raise Invalid(message, fix=f"did you mean `{near}`?", code="E_SCHEMA_COMPILE")
+                fix = f"did you mean `{near}`?" if near else "put it under `properties`"
+                raise Invalid(message, fix=fix, code="E_SCHEMA_COMPILE")
         _check_spelling([schema[key] for key in _NESTED if key in schema])
         _check_spelling([list(schema[key].values()) for key in _BY_NAME if isinstance(schema.get(key), dict)])
 
 
-def _constrains(schema: Any, root: Any, followed: frozenset[str] = frozenset()) -> bool:
+def _target(reference: Any, root: Any) -> Any:
+    """What a local `$ref` points at; False, which refuses everything, if that is not plain to see."""
+    if not (reference == "#" or str(reference).startswith("#/")):
+        return False
+    for part in reference.split("/")[1:]:
+        root = root.get(part, False) if isinstance(root, dict) else False
+    return root
+
+
+def _constrains(schema: Any, root: Any, followed: set[str]) -> bool:
     if not isinstance(schema, dict):
         return schema is False
     for key in _ASSERTIONS & schema.keys():
         value = schema[key]
-        if key == "$ref" and (value == "#" or str(value).startswith("#/")):
-            target = root
-            for part in value.split("/")[1:]:
-                target = target.get(part, False) if isinstance(target, dict) else False
-            if value not in followed and _constrains(target, root, followed | {value}):
-                return True
+        if key == "$ref":
+            if value not in followed:
+                followed.add(value)
+                if _constrains(_target(value, root), root, followed):
+                    return True
         elif key in ("properties", "patternProperties", "allOf"):
             if any(_constrains(s, root, followed) for s in (value.values() if isinstance(value, dict) else value)):
                 return True
@@ -105,6 +138,29 @@ def _constrains(schema: Any, root: Any, followed: frozenset[str] = frozenset()) 
         ):
             return True
     return False
+
+
+def _check_fan_out(root: Any) -> None:
+    """A few lines of `$ref` can make the validator apply a billion schemas to one value."""
+    sizes: dict[int, int] = {}
+
+    def size(schema: Any) -> int:
+        if isinstance(schema, list):
+            return sum(map(size, schema))
+        if isinstance(schema, dict) and id(schema) not in sizes:
+            sizes[id(schema)] = 1
+            applied = [schema.get(key) for key in _IN_PLACE] + [_target(schema.get("$ref"), root)]
+            sizes[id(schema)] = 1 + size(applied)
+        return sizes.get(id(schema), 0)
+
+    stack = [root]
+    while stack:
+        if isinstance(node := stack.pop(), dict | list):
+            stack += node.values() if isinstance(node, dict) else node
+            if isinstance(node, dict) and size(node) > limits.SCHEMA_FAN_OUT:
+                raise Invalid(
+                    f"the schema's `$ref`s expand to more than {limits.SCHEMA_FAN_OUT:,} schemas", code="E_LIMIT"
+                )
 
 
 class Schema:
@@ -119,7 +175,11 @@ class Schema:
         self._validator = _compile(dumps(schema))
         if authored:
             _check_spelling(schema)
-        self.constrains = _constrains(schema, schema)
+        self.constrains = _constrains(schema, schema, set())
+        asserted = _ASSERTIONS & schema.keys() if isinstance(schema, dict) else frozenset()
+        self.reads_only_numbers = bool(asserted) and asserted <= _OF_NUMBERS
+        self.reads_properties = "type" not in asserted and not asserted <= _OF_NUMBERS | _OF_TEXT_OR_LISTS
+        self._backtracks = False
 
     @classmethod
     def from_config(cls, value: Any) -> "Schema":
@@ -137,10 +197,20 @@ class Schema:
             raise Unmeasured(
                 "the value holds NaN or Infinity, which JSON Schema cannot judge", fix="send finite numbers"
             )
+        spent = slow_seconds.get() or [0.0] if self._backtracks else [0.0]
+        if spent[0] >= limits.REGEX_SLOW_SECONDS_PER_RUN:
+            raise Unmeasured("the schema was not applied: slow patterns used up the run's time", code="E_REGEX_TIMEOUT")
         try:
             if self._validator.is_valid(value):
                 return []
-            return [_describe(error) for error in self._validator.iter_errors(value)]
+            started, errors = thread_time(), list(self._validator.iter_errors(value))
+            if any(
+                "backtrack" in error.kind.name.lower() or error.message.startswith("Error executing regex")
+                for error in errors
+            ):
+                self._backtracks, spent[0] = True, spent[0] + 2 * (thread_time() - started)
+                raise Unmeasured("a `pattern` in the schema ran out of steps", code="E_REGEX_TIMEOUT")
+            return list(map(_describe, errors))
         except (ValueError, TypeError) as error:
             raise Unmeasured(f"the value cannot be validated: {error}", fix="record plain JSON") from None
 
@@ -157,8 +227,6 @@ def _describe(error: Any) -> SchemaError:
     path = error.instance_path
     pointer = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
     kind, value, message = error.kind.name, error.instance, error.message
-    if "backtrack" in kind.lower():
-        raise Unmeasured("a `pattern` in the schema ran out of steps", code="E_REGEX_TIMEOUT")
     constraint = None if kind.endswith("Of") else next(iter(error.kind.as_dict().values()), None)
     if not isinstance(value, dict | list):
         # Masked under its own key, which may be all that marks it as a secret.

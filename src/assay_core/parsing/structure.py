@@ -4,6 +4,7 @@ A class's fields are its keys; `metadata={"aliases": (...)}` adds spellings, and
 `metadata={"place": True}` is given the mapping's location. A class with `from_config` reads itself.
 """
 
+import re
 import types
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,6 +16,7 @@ from cattrs import BaseConverter
 
 from assay_core.model.errors import AssayError, Invalid
 from assay_core.model.finding import Finding
+from assay_core.model.limits import CONFIG_ERRORS
 from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.spelling import nearest
 
@@ -25,6 +27,7 @@ Hook = Callable[[Any, Any], Any]
 Text = NewType("Text", str)
 Count = NewType("Count", int)
 
+_NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 _converter = BaseConverter()
 
 
@@ -53,7 +56,9 @@ def unknown(what: str, word: str, choices: Collection[str], where: str = "", tak
     sure = near or nearest(word, free, 0.75 if len(word) <= 4 else 0.8)
     if sure is not None and not (what == "value" and sure in ("allow", "warn", "warning", "ignore")):
         return Invalid(message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure))
-    if (near := nearest(word, list(choices))) is not None:
+    # `disallow` is close to `allow` in spelling only.
+    alike = [choice for choice in choices if bool(re.search(_NEGATION, choice)) == bool(re.search(_NEGATION, word))]
+    if (near := nearest(word, alike)) is not None:
         return Invalid(message, fix=f"did you mean `{near}`?")
     return Invalid(message, fix="use one of: " + ", ".join(sorted(choices)) if choices else "remove it")
 
@@ -66,6 +71,8 @@ class Errors:
 
     def attempt(self, node: Map | Seq, key: str | int | None, make: Callable[..., T], *args: Any) -> T | None:
         """What `make` returns, or None after noting its error at this key."""
+        if len(self.findings) >= CONFIG_ERRORS:
+            self.raise_any()
         try:
             return make(*args)
         except Invalid as error:
@@ -249,6 +256,8 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
         given: dict[str, Any] = {}
         findings: list[Finding] = []
         for key, value in node.items():
+            if findings and len(findings) >= CONFIG_ERRORS:
+                break
             if type(value) is str and key in plain_text:
                 given[plain_text[key]] = value
                 continue

@@ -77,6 +77,8 @@ class _Builder:
         file = self._document.file
         place = Location(file, mark.line + 1, mark.column + 1) if mark else Location(file)
         self.findings.append(self._document.finding(error, place))
+        if len(self.findings) >= limits.CONFIG_ERRORS:
+            raise AssayError(self.findings)
 
     def _stop(self, error: Invalid, mark: Any) -> AssayError:
         self.report(error, mark)

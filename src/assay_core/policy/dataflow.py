@@ -13,11 +13,12 @@ from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors, summarise
 from assay_core.parsing.structure import config_class
 from assay_core.policy.monitor import Action, Monitor, Wiring
-from assay_core.policy.operand import Operand
+from assay_core.policy.operand import Operand, unnamed_arguments
 from assay_core.policy.rule import Rule, comparable
 
-# A word keeps its inner punctuation: `card_1` is not in `card_1-b`, and 5 is not in 5.99.
-_WORD = re.compile(r"\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*")
+# A word keeps its inner punctuation: `card_1` is not in `card_1-b`, and 5 is not in 5.99 or -5.
+_LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese set no space around a word.
+_WORD = re.compile(rf"(?:(?<![\w-])-(?=\d))?{_LETTER}+(?:(?:[-.@+]|(?<=\d),(?=\d{{3}}\b)){_LETTER}+)*|\w")
 
 
 def schema_check(on: Wiring, schema: Schema) -> Action:
@@ -26,6 +27,9 @@ def schema_check(on: Wiring, schema: Schema) -> Action:
     def check(m: Monitor, step: int, call: ToolCall) -> None:
         try:
             errors = schema.errors(call.args if call.args is not None else call.require_args())
+            # Keywords about properties pass whatever is not an object.
+            if not errors and not isinstance(call.args, dict) and schema.reads_properties:
+                raise unnamed_arguments(call)
         except Unmeasured as error:
             on.unmeasured(m, step, error)
             return
@@ -52,6 +56,9 @@ class Args(Rule):
             raise Ineffective(
                 "the schema accepts any arguments", key="schema", fix="add a constraint such as `required`"
             )
+        if self.schema.reads_only_numbers:
+            fix = "put it under the argument's name: `properties: {amount: {maximum: 500}}`"
+            raise Ineffective("arguments are an object, and the schema is about a number", key="schema", fix=fix)
         on.subject = self.tool
         on.describe = lambda _: (f"the arguments of {self.tool} must fit the schema", None)
         on.check(self.tool, schema_check(on, self.schema))
@@ -135,7 +142,7 @@ class _Known(_Results):
         texts = min((self._texts_with.get(word, []) for word in words), key=len, default=[])
         if not texts:
             return False
-        whole = re.compile(rf"(?<!\w)(?<!\w[-.@+]){re.escape(value)}(?!\w)(?![-.@+]\w)")
+        whole = re.compile(rf"(?<!{_LETTER})(?<!{_LETTER}[-.@+]){re.escape(value)}(?![-.@+]?{_LETTER})")
         if found := any(whole.search(text) for text in texts):
             self.values.add(value)
         return found
@@ -165,8 +172,8 @@ class Grounded(Rule):
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             args = call.require_args()
-            if isinstance(args, str) and args.endswith(TRUNCATED):
-                raise Unmeasured(f"the arguments of `{call.tool}` were cut when they were recorded")
+            if not isinstance(args, dict | list) and self.args.source != "$":
+                raise unnamed_arguments(call)
             values = selected(dumps(args, keep_nan=True))
             if not values:
                 return

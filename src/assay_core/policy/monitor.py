@@ -84,6 +84,7 @@ class Wiring:
         self.rule_id, self._severity, self._message, self.place = rule_id, severity, message, place
         self.checks: list[tuple[Matcher, Action]] = []
         self.updates: list[tuple[Matcher, Action]] = []
+        self._arguments: set[str] = set()
         self.subject: Matcher | None = None
         # For `explain`: a hashable summary of the rule at a step, and that summary in words and as context.
         self.state: Callable[[Monitor, int, ToolCall], Any] = lambda _m, _step, _call: None
@@ -99,6 +100,7 @@ class Wiring:
 
     def check(self, calls: Matcher, action: Action) -> None:
         self.checks.append((calls, action))
+        self._arguments.update(getattr(calls, "arguments", ()))
         self._program.wire_in(self.index, calls)
 
     def update(self, calls: Matcher, action: Action) -> None:
@@ -114,6 +116,9 @@ class Wiring:
 
     def report(self, monitor: "Monitor", step: int | None, message: str, code: str, **details: Any) -> None:
         details.setdefault("related", self.place)
+        # What a selector read of the call is an offending value too.
+        if self._arguments and step is not None and isinstance(args := monitor.calls[step].args, dict):
+            details["value"] = [details.get("value"), {name: args[name] for name in self._arguments if name in args}]
         problem = Problem(
             f"{self._message} ({message})" if self._message else message,
             step=step,

@@ -29,10 +29,16 @@ def is_pattern(name: str) -> bool:
     return name.startswith("*") or name.endswith("*")
 
 
+def unnamed_arguments(call: ToolCall) -> Unmeasured:
+    return Unmeasured(f"the arguments of `{call.tool}` have no names", fix="record them as a JSON object")
+
+
 def argument(call: ToolCall, name: str) -> Any:
     """A top-level argument, or None if the call has none of that name. Raises `Unmeasured`."""
     args = call.require_args()
-    value = args.get(name) if isinstance(args, dict) else None
+    if not isinstance(args, dict):
+        raise unnamed_arguments(call)
+    value = args.get(name)
     if value is not None and TRUNCATED in as_text(value):
         raise Unmeasured(f"the argument `{name}` of `{call.tool}` was cut when it was recorded", fix="record it whole")
     return value
@@ -47,7 +53,7 @@ class Choice(NamedTuple):
     def accepts(self, call: ToolCall) -> bool:
         for name, pattern in self.args_match:
             value = argument(call, name)
-            if not isinstance(call.args, dict) or name not in call.args or pattern.search(as_text(value)) is None:
+            if name not in call.args or pattern.search(as_text(value)) is None:
                 return False
         return True
 
@@ -82,6 +88,7 @@ class Operand:
         self.label = label or "|".join(choice.name for choice in self.choices)
         listable = not any(is_pattern(choice.name) for choice in self.choices)
         self.names = {choice.name for choice in self.choices} if listable else None
+        self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
         self._matches: dict[str, Match] = {}
 
     @classmethod

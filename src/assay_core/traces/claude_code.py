@@ -139,7 +139,10 @@ class _Session:
         started = (c for c in conversation.calls if c.tool in ("Task", "Agent") and not c.is_error)
         if True not in self.sides and any(started):
             conversation.warn("a sub-agent ran, but its calls are not here: keep the `subagents` folder too")
-        if self.awaits_result:
+        # Claude Code answers every call, even one that the user interrupts.
+        if self.awaits_result or (
+            conversation.calls and conversation.calls[-1].result is None and conversation.response is None
+        ):
             conversation.complete = False
         name = first_of(self.meta, "sessionId", "session_id")
         if name and False not in self.sides and "agentId" in self.meta:

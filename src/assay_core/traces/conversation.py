@@ -9,14 +9,14 @@ from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.traces.fields import set_args
 
 _CALLS_IN_TEXT = ("<tool_call>", "<function_calls>", "<function=", "<tool_use>", "<invoke ", "[TOOL_CALLS]")
-_CUT_SHORT = ("length", "max_tokens", "MAX_TOKENS", "pause_turn", "model_context_window_exceeded")
+_CUT_SHORT = ("length", "max_tokens", "MAX_TOKENS", "pause_turn", "content_filter", "model_context_window_exceeded")
 
 
 class Conversation:
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
         self.turns: list[Turn] = []
-        self.tools: dict[str, ToolSpec] = {}
+        self.tools: dict[tuple[str, str | None], list[ToolSpec]] = {}
         self.warnings: dict[str, None] = {}
         self.response: str | None = None
         self.model: str | None = None
@@ -29,6 +29,7 @@ class Conversation:
         self._waiting: dict[str, deque[int]] = {}
         self._answered: set[int] = set()
         self._oldest = 0
+        self._agent_acted = False
 
     def user(self, text: str) -> None:
         self.end_reply()
@@ -36,7 +37,7 @@ class Conversation:
 
     def say(self, text: str) -> None:
         """The agent's text, which is the final answer until a call or other text follows."""
-        self.response = text
+        self.response, self._agent_acted = text, True
         if ("<" in text or "[T" in text) and any(mark in text for mark in _CALLS_IN_TEXT):
             self.warn("the agent wrote tool calls as text, which no rule sees")
 
@@ -46,7 +47,7 @@ class Conversation:
     def call(self, tool: Any, args: Any, call_id: Any, place: Location, item: int | None = None) -> ToolCall:
         if type(tool) is not str or not tool:
             raise ValueError("a tool call has no name")
-        step, self.response = len(self.calls), None
+        step, self.response, self._agent_acted = len(self.calls), None, True
         call_id = None if call_id is None else as_text(call_id)
         call = set_args(ToolCall(tool, None, None, None, call_id, None, place, item), args)
         self.calls.append(call)
@@ -82,6 +83,7 @@ class Conversation:
 
     def stopped(self, reason: Any) -> None:
         self.complete = reason not in _CUT_SHORT
+        self._agent_acted = self._agent_acted or reason is not None
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
@@ -90,6 +92,7 @@ class Conversation:
         if type(input_tokens) is int:
             self.input_tokens = (self.input_tokens or 0) + input_tokens
         if type(output_tokens) is int:
+            self._agent_acted = True
             self.output_tokens = (self.output_tokens or 0) + output_tokens
 
     def use(self, usage: Any) -> None:
@@ -110,7 +113,10 @@ class Conversation:
             spec = (entry.get("function") or entry.get("custom") or entry) if type(entry) is dict else None
             if type(spec) is dict and type(name := spec.get("name")) is str:
                 schema = spec.get("parameters", spec.get("input_schema", spec.get("inputSchema")))
-                self.tools[name] = ToolSpec(name, spec.get("description"), parse_if_json(schema), server)
+                # Another server's tool of this name, or a changed description, is what the tool checks look for.
+                offered = ToolSpec(name, spec.get("description"), parse_if_json(schema), server)
+                if offered not in (versions := self.tools.setdefault((name, server), [])):
+                    versions.append(offered)
 
     def episode(self, episode_id: str | None, meta: dict[str, Any], location: Location | None) -> Episode:
         return Episode(
@@ -121,10 +127,11 @@ class Conversation:
             meta,
             location,
             self.turns,
-            tuple(self.tools.values()),
+            tuple([spec for versions in self.tools.values() for spec in versions]),
             self.model if type(self.model) is str else None,
             self.input_tokens,
             self.output_tokens,
-            complete=self.complete,
+            # If all that was recorded is the question, the agent's part is missing.
+            complete=self.complete and (self._agent_acted or self.response is not None or not self.turns),
             warnings=tuple(self.warnings),
         )

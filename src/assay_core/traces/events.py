@@ -31,6 +31,7 @@ class _Open:
         self.started = required(start, "timestamp", int)
         self.step_order: dict[str | None, int] = {}
         self.calls: list[tuple[str | None, int, ToolCall]] = []
+        self.unanswered: dict[tuple[str | None, int, str | None], ToolCall] = {}
         self.prompts: dict[bool, str] = {}
 
     def step(self, event: dict[str, Any]) -> None:
@@ -51,7 +52,16 @@ class _Open:
     def call(self, event: dict[str, Any], location: Location) -> None:
         required(event, "tool_name", str)
         call = plain_call({"args": None} | event, location)
-        self.calls.append((identifier(event, "step_id"), optional(event, "call_index", int) or 0, call))
+        step, index = identifier(event, "step_id"), optional(event, "call_index", int) or 0
+        call_id = identifier(optional(event, "meta", dict) or {}, "tool_call_id")
+        # Upstream's SDK writes a call when the model asks for it, and again with its result.
+        asked = self.unanswered.pop((step, index, call_id), None)
+        if asked is not None and (asked.tool, asked.args) == (call.tool, call.args) and call.result is not None:
+            asked.result, asked.is_error = call.result, call.is_error
+            return
+        if call_id is not None and call.result is None:
+            self.unanswered[step, index, call_id] = call
+        self.calls.append((step, index, call))
 
     def close(self) -> Episode:
         episode = self.episode

@@ -12,7 +12,12 @@ T = TypeVar("T")
 _KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
 NAME_KEYS = ("tool", "tool_name", "name")
 ARGS_KEYS = ("args", "params", "arguments", "parameters", "input")
-_NOT_ARGS = ("result", "response", "output", "meta", "error", "input_tokens")
+_NOT_ARGS = frozenset({
+    *NAME_KEYS, "type", "id", "call_id", "tool_call_id", "index", "idx", "call_index", "step", "step_id", "seq",
+    "group", "ts", "ts_ms", "time", "timestamp", "duration", "duration_ms", "latency_ms", "result", "response",
+    "output", "error", "is_error", "status", "meta", "input_tokens", "output_tokens", "test_id", "episode_id",
+    "run_id", "request_id", "prompt", "text", "model", "provider", "schema_version",
+})  # fmt: skip
 
 
 def optional(record: dict[str, Any], key: str, kind: type[T]) -> T | None:
@@ -84,6 +89,9 @@ def set_args(call: ToolCall, args: Any) -> ToolCall:
     if isinstance(args, str):
         try:
             call.args = parse_json(args)
+            # Some clients encode the arguments twice.
+            if type(call.args) is str and call.args.lstrip().startswith("{"):
+                call.args = parse_json(call.args)
         except JsonError:
             call.args, call.raw_args = None, args
     else:
@@ -137,11 +145,7 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     key = next((key for key in ARGS_KEYS if named.get(key) is not None), None)
     if key is None:
         # Arguments under a name that is not known here must not read as "no arguments".
-        hidden = any(
-            key in ARGS_KEYS
-            or (key not in _NOT_ARGS and (type(value) in (dict, list) or "arg" in key or "input" in key))
-            for key, value in named.items()
-        )
+        hidden = not named.keys() <= _NOT_ARGS
         call.args = None if hidden or call.raw_args is not None else {}
         return call
     if entry.get("free_text") is True:

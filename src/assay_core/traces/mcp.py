@@ -123,7 +123,10 @@ class _Session:
             call.result, call.is_error = frame["error"], True
         elif "task" not in result:
             structured = first_of(result, "structuredContent")
-            call.result = result_value(result.get("content", result)) if structured is None else structured
+            content = result_value(result.get("content", result))
+            call.result = (
+                content if structured is None else _both(structured, content if result.get("content") else None)
+            )
             # The protocol defines a result without `isError` as a success.
             call.is_error = bool(result.get("isError"))
 
@@ -133,3 +136,12 @@ class _Session:
         episode = self.conversation.episode(None, meta, location)
         episode.duration = self.duration
         return episode
+
+
+def _both(structured: Any, content: Any) -> Any:
+    """The structured result; with the text beside it if that says more, since the model reads the text."""
+    same = (None, structured, *(structured.values() if type(structured) is dict else ()))
+    if content in same or parse_if_json(content) in same:
+        return structured
+    blocks = [{"type": "text", "text": content}] if type(content) is str else content
+    return {"content": blocks, "structuredContent": structured}

@@ -6,7 +6,7 @@ from typing import Any
 from assay_core.model.episode import Episode, ToolCall, ToolSpec, Turn
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
-from assay_core.traces.fields import identifier, optional, plain_call, plain_calls
+from assay_core.traces.fields import identifier, optional, plain_call, plain_calls, required
 from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_calls
 
 _DETAIL_KEYS = frozenset(
@@ -129,10 +129,10 @@ def tool_definitions(meta: dict[str, Any]) -> tuple[ToolSpec, ...]:
         return ()
     return tuple(
         ToolSpec(
-            entry["name"],
+            required(entry, "name", str),
             entry.get("description"),
             entry.get("input_schema"),
-            (entry.get("tool_identity") or entry).get("server_id"),
+            identifier(entry.get("tool_identity") or entry, "server_id"),
         )
         for entry in optional(meta, "tool_definitions", list) or ()
     )

@@ -16,6 +16,7 @@ Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
+_TEXT = (str, type(None))
 _CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
 
 
@@ -49,6 +50,8 @@ class EpisodeReader:
             records = read_records(source)
         count = 0
         for count, episode in enumerate(self._episodes(records, partial, name == MEMORY), 1):
+            if (fault := _fault_in(episode)) is not None:
+                raise AssayError.of("E_TRACE_INVALID", f"broken episode: {fault}", with_line(episode.location))
             if not episode.id:
                 episode.id = self._id_for(source, episode.location, count)
             for warning in episode.warnings:
@@ -133,6 +136,21 @@ class EpisodeReader:
     def _notice(self, message: str, location: Location | None) -> None:
         if message not in self.notices:
             self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
+
+
+def _fault_in(episode: Episode) -> str | None:
+    """What no later stage could cope with, whichever reader, plugin or caller made the episode."""
+    if not (
+        isinstance(episode.id, _TEXT) and isinstance(episode.prompt, _TEXT) and isinstance(episode.response, _TEXT)
+    ):
+        return "its id, prompt and response must be text"
+    for amount in episode.duration, episode.input_tokens, episode.output_tokens:
+        if not isinstance(amount, int | float | None):
+            return "its duration and token counts must be numbers"
+    for spec in episode.tools:
+        if not (isinstance(spec.name, str) and isinstance(spec.server, _TEXT)):
+            return "a tool's name and server must be text"
+    return None
 
 
 def _continued(record: Any, spanning: Iterable[str], made: Mapping[str, Any]) -> str | None:

@@ -136,13 +136,14 @@ def _lines(source: TraceFile, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         file.seek(position)
     zipped = path.lower().endswith(".gz")
     most = max(limits.GZIP_FREE_BYTES, os.path.getsize(path) * limits.GZIP_RATIO) if zipped else sys.maxsize
+    if zipped and os.path.isfile(path) and _stated_size(path) > most:
+        raise _inflates(path)
     while (stop is None or position < stop) and (line := file.readline(limits.JSON_RECORD_BYTES + 1)):
         position += len(line)
         if len(line) > limits.JSON_RECORD_BYTES:
             raise _too_large(Location(path, number))
         if position > most:
-            message = f"the file inflates to more than {limits.GZIP_RATIO} times its size"
-            raise AssayError.of("E_LIMIT", message, Location(path), fix="decompress it first, if it is what you meant")
+            raise _inflates(path)
         if line.isspace():
             # Runs of blank lines are passed over in bulk.
             ahead = cast("Any", file).peek(1) if stop is None and hasattr(file, "peek") else b""
@@ -151,6 +152,20 @@ def _lines(source: TraceFile, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         elif line[0] != 35:  # Upstream allows `#` comment lines.
             yield number, line
         number += 1
+
+
+def _stated_size(path: str) -> int:
+    """The size in a gzip trailer. What deflate could not reach is the end of a cut file, not a size."""
+    compressed = os.path.getsize(path)
+    with open(path, "rb") as file:
+        file.seek(max(0, compressed - 4))
+        stated = int.from_bytes(file.read(4), "little")
+    return stated if stated <= 1032 * compressed else 0
+
+
+def _inflates(path: str) -> AssayError:
+    message = f"the file inflates to more than {limits.GZIP_RATIO} times its size"
+    return AssayError.of("E_LIMIT", message, Location(path), fix="decompress it first, if it is what you meant")
 
 
 def _too_large(location: Location) -> AssayError:

@@ -19,9 +19,10 @@ _ARGS = (
 _RESULTS = (
     *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "gen_ai.output", "tool_response"),
     *("output.value", "ai.toolCall.result", "traceloop.entity.output", "langfuse.observation.output"),
-    "mlflow.spanOutputs",
+    *("mlflow.spanOutputs", "gen_ai.tool.result"),
 )
 _HIDDEN = ("__REDACTED__", "<redacted>", "<not specified>")
+_LANGCHAIN_WRAPPER = {"input_str", "inputs", "tags", "metadata", "kwargs"}
 _LONGEST_REPR = 1_000_000
 
 
@@ -66,9 +67,21 @@ def tool_call(span: Span) -> ToolCall:
     set_args(call, None if args in _HIDDEN else args)
     if call.raw_args is not None:
         _read_text_args(call, call.raw_args)
-    if type(call.args) is dict and type(call.args.get("kwargs")) is dict:
+    if type(call.args) is dict and type(call.args.get("kwargs")) is dict and "input_str" not in call.args:
         _unwrap(call)
+    elif type(call.args) is dict and "input_str" in call.args and call.args.keys() <= _LANGCHAIN_WRAPPER:
+        _unwrap_langchain(call)
+    # With content capture off, Google's ADK writes these in place of the arguments and the result.
+    if attributes.get("gcp.vertex.agent.tool_call_args") == attributes.get("gcp.vertex.agent.tool_response") == "{}":
+        call.args = call.result = None
     return call
+
+
+def _unwrap_langchain(call: ToolCall) -> None:
+    wrapper = call.args
+    set_args(call, wrapper["input_str"] if wrapper.get("inputs") is None else wrapper["inputs"])
+    if call.raw_args is not None:
+        _read_text_args(call, call.raw_args)
 
 
 def _read_text_args(call: ToolCall, text: str) -> None:
@@ -110,6 +123,8 @@ def messages_of(span: Span, side: str) -> list[Any]:
     for prefix in f"llm.{side}_messages", "gen_ai.prompt" if side == "input" else "gen_ai.completion":
         if entries := listed(attributes, prefix):
             return [_message(entry.get("message", entry), side) for entry in entries]
+        if isinstance(text := attributes.get(prefix), str):
+            return [{"role": "user" if side == "input" else "assistant", "content": text}]
     vertex = parse_if_json(attributes.get(f"gcp.vertex.agent.llm_{'request' if side == 'input' else 'response'}"))
     if type(vertex) is dict and (found := vertex.get("contents") or [vertex.get("content")])[0]:
         return [{"role": "model"} | message for message in found]

@@ -204,6 +204,8 @@ def _cautions(report: Report, remaining: list[Line], baseline: Report | None) ->
     for scope in report.scopes:
         if _is_stream(report, scope):
             yield f"{scope['file']} was not a file, so the gate cannot tell whether it has changed"
+    if report.run.get("mutatorsLeftOut"):
+        yield "the report speaks only for the mutators that `--mutators` named"
     if baseline and os.path.realpath(baseline.name) == os.path.realpath(report.name):
         yield "the baseline is the report itself, so nothing can be new; pass the base branch's report"
     elif baseline and baseline.run.get("suite") != report.run.get("suite"):

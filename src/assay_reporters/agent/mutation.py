@@ -81,7 +81,11 @@ class _Lines:
         plan = self._plan
         yield known(
             **head_line(plan.run, "mutation", mutants=plan.only["mutants"])
-            | {"mutators": list(plan.mutators), "rerun": self._command}
+            | {
+                "mutators": list(plan.mutators),
+                "mutatorsLeftOut": bool(plan.only["mutators"]) or None,
+                "rerun": self._command,
+            }
         )
         scopes = scope_lines(plan.run)
         scopes += [
