@@ -10,8 +10,8 @@ def nearest(word: str, choices: Collection[str], cutoff: float = 0.55) -> str | 
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import extractOne
 
-    # OSA is Levenshtein with a swap of two neighbours counted as one slip.
-    best = extractOne(word, choices, scorer=OSA.normalized_similarity, score_cutoff=cutoff)
+    # OSA is Levenshtein with a swap of two neighbours counted as one slip. The margin is for rounding.
+    best = extractOne(word, choices, scorer=OSA.normalized_similarity, score_cutoff=cutoff - 0.001)
     return None if best is None else best[0]
 
 
