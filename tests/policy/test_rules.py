@@ -227,6 +227,7 @@ def test_a_near_spelling_in_the_traces_is_pointed_out():
         (rule("sequence", tools=["a"]), "never fail"),
         (rule("args", tool="a", schema={}), "never fail"),
         (rule("grounded", tool="a", args="card"), "JSONPath"),
+        (rule("grounded", tool="a", args="$[?search(@, 'a')]"), "no time limit"),
         (rule("max_calls", tool="a", max=-1), "negative"),
         (rule("max_calls", tool="a", max=1.9), "whole number"),
         ([BEFORE[0] | {"id": "x"}, AFTER[0] | {"id": "x"}], "another rule has the id"),

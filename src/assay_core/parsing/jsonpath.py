@@ -1,9 +1,12 @@
 """JSONPath, as RFC 9535 defines it."""
 
+import re
 from typing import Any, ClassVar
 
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.structure import structure
+
+_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 
 
 class JsonPath:
@@ -13,15 +16,13 @@ class JsonPath:
         import jsonpath_rfc9535 as rfc9535
 
         self.source, self._error = source, rfc9535.JSONPathError
-        environment = rfc9535.JSONPathEnvironment()
-        # These two run a regex with no time limit.
-        for name in "match", "search":
-            environment.function_extensions.pop(name, None)
+        fix = "write it like `$.order.id` or `$..card_id`"
         try:
-            self._query = environment.compile(source)
+            self._query = rfc9535.compile(source)
         except (rfc9535.JSONPathError, RecursionError) as error:
-            fix = "write it like `$.order.id` or `$..card_id`; `match()` and `search()` are not available"
             raise Invalid(f"not a valid JSONPath: {error}", fix=fix) from None
+        if re.search(r"\b(?:match|search)\(", re.sub(_STRING, "", source)):
+            raise Invalid("JSONPath's `match()` and `search()` have no time limit, so they are not available", fix=fix)
 
     @classmethod
     def from_config(cls, value: Any) -> "JsonPath":
