@@ -23,7 +23,7 @@ _HOMES = {
     "assay_core.model.episode": "Episode ToolCall ToolSpec Turn",
     "assay_core.model.errors": "AssayError GateFailed Ineffective Invalid Unmeasured diagnostic",
     "assay_core.model.explanation": "EpisodeExplanation Explanation RuleEvaluation Step",
-    "assay_core.model.files": "ReporterConfig refuse_overwrite source_hash write_output",
+    "assay_core.model.files": "ReporterConfig is_stream refuse_overwrite source_hash write_output",
     "assay_core.model.finding": "Finding Problem Score",
     "assay_core.model.lazy": "LazyMapping",
     "assay_core.model.location": "Location",
@@ -88,6 +88,7 @@ if TYPE_CHECKING:
     from assay_core.model.explanation import RuleEvaluation as RuleEvaluation
     from assay_core.model.explanation import Step as Step
     from assay_core.model.files import ReporterConfig as ReporterConfig
+    from assay_core.model.files import is_stream as is_stream
     from assay_core.model.files import refuse_overwrite as refuse_overwrite
     from assay_core.model.files import source_hash as source_hash
     from assay_core.model.files import write_output as write_output

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay_core.engine.events import Events
 from assay_core.model.errors import AssayError, diagnostic
-from assay_core.model.files import ReporterConfig, StrPath, project_root, refuse_overwrite
+from assay_core.model.files import ReporterConfig, StrPath, is_stream, project_root, refuse_overwrite
 from assay_core.model.finding import Finding
 from assay_core.model.run import Run
 from assay_core.parsing.spelling import did_you_mean
@@ -56,8 +56,10 @@ def open_reporters(
         label = f"the reporter `{name}`"
         label += f" ({output})" if manager.has_plugin(label) else ""
         try:
-            if output is not None and output != Path("-"):
-                _clear(output, options)
+            if output is not None and not is_stream(output):
+                # A run that is killed must not leave the verdict of an earlier one.
+                output.parent.mkdir(parents=True, exist_ok=True)
+                output.resolve().unlink(missing_ok=True)
             manager.add(registry.reporters[name](ReporterConfig(output, root, options)), label)
         except Exception as error:
             crashes.append((label, error))
@@ -73,18 +75,6 @@ def _is_safe(output: Path, inputs: Sequence[StrPath]) -> bool:
     except AssayError:
         return False
     return all(os.path.realpath(path) != os.path.realpath(output) for path in inputs)
-
-
-def _clear(output: Path, options: Mapping[str, Any]) -> None:
-    """A run that is killed must not leave the verdict of an earlier one."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if (
-        output.is_file()
-        and not options.get("append")
-        and output.resolve().parts[1:2] != ("dev",)
-        and output.parts[1:2] != ("dev",)
-    ):
-        output.resolve().unlink(missing_ok=True)
 
 
 def report(

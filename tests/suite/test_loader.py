@@ -1,6 +1,8 @@
+import enum
 import os
 import pickle
 
+import attrs
 import pytest
 from builders import episode, refusal, says, statuses, suite
 
@@ -154,3 +156,20 @@ def test_ineffective_assertions_can_be_let_through_but_never_pass():
     }
     assert refusal(assay.load_suite, given)[0].code == "E_CANNOT_FAIL"
     assert statuses(assay.evaluate(given, traces=episode(), allow_ineffective_assertions=True)) == {"t": "warn"}
+
+
+def test_a_plugins_check_may_have_any_field_that_cattrs_reads():
+    fields = {
+        "tone": attrs.field(type=enum.Enum("Tone", {"WARM": "warm"})),
+        "most": attrs.field(type=int, validator=attrs.validators.gt(0)),
+    }
+    plugin = type("Plugin", (), {"assay_register_checks": lambda self: {"mine": attrs.make_class("Mine", fields)}})()
+
+    def load(**given):
+        return assay.load_suite(suite({"expected": {"type": "mine", **given}}), plugins=[plugin])
+
+    assert load(tone="warm", most=1).tests[0].checks[0].check.tone.name == "WARM"
+    assert (
+        "cold" in refusal(load, tone="cold", most=1)[0].message,
+        "> 0" in refusal(load, tone="warm", most=0)[0].message,
+    ) == (True, True)

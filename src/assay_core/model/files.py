@@ -41,11 +41,19 @@ def source_hash(path: StrPath) -> str | None:
         return None
 
 
+def is_stream(path: StrPath) -> bool:
+    """Whether an output is written in place, not replaced: standard output, a device or a pipe."""
+    name = os.fspath(path)
+    return (
+        name == "-" or name.startswith(("/dev/std", "/dev/fd/")) or (os.path.exists(name) and not os.path.isfile(name))
+    )
+
+
 def refuse_overwrite(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> None:
     """Raise `AssayError` if an output is one of the inputs, or is named twice."""
     written: dict[str, StrPath] = {}
     for output in outputs:
-        if os.fspath(output) == "-" or (os.path.exists(output) and not os.path.isfile(output)):
+        if is_stream(output):
             continue
         if os.path.realpath(output) in written:
             message = f"two outputs are both written to {output}"
@@ -75,8 +83,8 @@ def write_output(path: StrPath, data: bytes | str | Iterable[bytes]) -> None:
             else:
                 sys.stdout.writelines(chunk.decode() for chunk in chunks)
             sys.stdout.flush()
-        elif os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as device:
+        elif is_stream(path):
+            with open(path, "ab") as device:
                 device.writelines(chunks)
         else:
             _replace(Path(path).resolve(), chunks)

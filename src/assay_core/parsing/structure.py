@@ -278,12 +278,14 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
                     if error.suggestion and error.suggestion[1] in readers:
                         given.setdefault(readers[error.suggestion[1]][0], None)
                     raise error
-            except Invalid as error:
+            except (ValueError, TypeError) as raised:
+                # cattrs reads a plugin's enums and paths, and raises its own errors.
+                error = raised if isinstance(raised, Invalid) else Invalid(str(raised))
                 if key in readers:
                     error.args = (f"`{key}`{where}: {error}",)
                 findings.append(node.finding(error, key))
-            except AssayError as error:
-                findings += error.findings
+            except AssayError as nested:
+                findings += nested.findings
         if not required <= given.keys():
             for name in sorted(required - given.keys()):
                 key = name.rstrip("_")
@@ -294,10 +296,10 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
             given[place] = node.at()
         try:
             return cls(**given)
-        except (ValueError, TypeError) as error:
-            invalid = error if isinstance(error, Invalid) else Invalid(str(error.args[0] if error.args else error))
+        except (ValueError, TypeError) as refused:
+            invalid = refused if isinstance(refused, Invalid) else Invalid(str((refused.args or [refused])[0]))
             invalid.args = (f"{invalid}{where}",)
-            raise node.error(invalid) from error
+            raise node.error(invalid) from refused
 
     return read
 

@@ -85,7 +85,7 @@ class Store:
                 self._file.parent.mkdir(parents=True, exist_ok=True)
                 _require_regular(self._file)
             self._connection = sqlite3.connect(
-                self._file or ":memory:", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self._file or ":memory:", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._inode = _inode(self._file) if self._file else None
             _prepare(self._connection)
@@ -137,7 +137,7 @@ def store_figures(path: StrPath) -> dict[str, Any] | None:
     try:
         _require_regular(file)
         uri = f"{file.as_uri()}?{'mode=ro' if in_use else 'immutable=1'}"
-        with closing(sqlite3.connect(uri, _WAIT_SECONDS, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, timeout=_WAIT_SECONDS, uri=True)) as connection:
             entries = {} if _is_blank(connection) else _count_entries(connection)
     except _FAULTS as error:
         return {"size_bytes": size, "damage": _reason(error)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from assay_core.api import Finding, Location, Plan, ReporterConfig, Run, hookimpl, refuse_overwrite
+from assay_core.api import Finding, Location, Plan, ReporterConfig, Run, hookimpl, is_stream, refuse_overwrite
 from assay_reporters.agent.jsonl import Line, encode, known
 
 SCHEMA_VERSION = "assay/1"
@@ -116,7 +116,7 @@ class PartialFile:
 
     def __init__(self, output: Path | None, plan: Plan) -> None:
         self._file = None
-        if output is not None and output != Path("-") and (output.is_file() or not output.exists()):
+        if output is not None and not is_stream(output):
             path = output.with_suffix(".partial.jsonl")
             refuse_overwrite([path], [given.path for given in plan.inputs])
             path.parent.mkdir(parents=True, exist_ok=True)
