@@ -42,17 +42,6 @@ def markdown_code(text: str) -> str:
     return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
 
 
-def markdown_cell(text: str) -> str:
-    """A code span for a table cell, where a bar would end the cell even inside the span."""
-    return markdown_code(text).replace("|", "\\|")
-
-
-def markdown_block(text: str) -> str:
-    """A fenced block that nothing in the text can close."""
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence}text\n{printable(text)}\n{fence}"
-
-
 def workflow_command(level: str, message: str, **properties: object) -> str:
     """A GitHub Actions annotation. Properties that are None are left out."""
 

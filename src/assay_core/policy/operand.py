@@ -86,8 +86,8 @@ class Operand:
     def __init__(self, choices: Iterable[Choice], label: str | None = None) -> None:
         self.choices = tuple(choices)
         self.label = label or "|".join(choice.name for choice in self.choices)
-        listable = not any(is_pattern(choice.name) for choice in self.choices)
-        self.names = {choice.name for choice in self.choices} if listable else None
+        self.written = [choice.name for choice in self.choices]
+        self.names = None if any(map(is_pattern, self.written)) else set(self.written)
         self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
         self._matches: dict[str, Match] = {}
 
