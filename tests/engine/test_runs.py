@@ -345,3 +345,11 @@ def snapshots(*definitions):
 )
 def test_a_check_passes_only_on_what_it_measured(check, trace, status):
     assert statuses(assay.evaluate(suite({"expected": check}), traces=trace)) == {"t": status}
+
+
+def test_a_retried_attempt_is_excused_only_by_a_later_one():
+    retried = BAD | {"meta": {"assay": {"retried": True}}}
+    assert [statuses(assay.evaluate(suite(), traces=order))["t"] for order in ([retried, GOOD], [GOOD, retried])] == [
+        "flaky",
+        "fail",
+    ]

@@ -82,7 +82,8 @@ def test_what_the_trace_does_not_show_is_neither_a_pass_nor_a_violation(rule, ma
 
 @pytest.mark.parametrize("rule", [BEFORE | {"first": ENV}, {"type": "eventually", "tool": ENV, "within": 1}])
 def test_a_call_that_may_or_may_not_satisfy_a_rule_is_not_measured(rule):
-    assert steps([rule], [unknown("a"), call("b")], "unverified") == [0]
+    broken, unmeasured = verdict([rule], [unknown("a"), call("b")])
+    assert (broken, unmeasured[0]) == ([], 0)
 
 
 def test_required_arguments_must_be_seen_in_an_object():

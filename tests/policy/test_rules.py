@@ -334,3 +334,22 @@ def test_the_value_that_a_selector_read_is_in_the_key():
 )
 def test_grounded_knows_signs_and_scripts_without_spaces(text, value, blamed):
     assert steps(GROUNDED, [call("get", text), call("pay", "", card=value)]) == blamed
+
+
+UNKNOWN_A, ENV = {"tool": "a", "args": None}, {"tool": "a", "args_match": {"path": "env"}}
+
+
+@pytest.mark.parametrize(
+    ("policy", "made", "exit_code"),
+    [
+        (rule("before", first=ENV, then="b"), [UNKNOWN_A, call("b")], 3),
+        (rule("before", first=ENV, then="b"), [call("b"), UNKNOWN_A], 1),
+        (rule("require", tool=ENV), [UNKNOWN_A], 3),
+        (rule("after", trigger="b", then="a", same="id"), [call("b", id=1), UNKNOWN_A], 3),
+        (rule("never_after", trigger=ENV, forbidden="b"), [UNKNOWN_A, call("a", path="env"), call("b")], 1),
+        (rule("max_repeats", max=1), [call("a", x="abcdef"), call("a", x="abc...[TRUNCATED]")], 3),
+        (rule("max_repeats", max=1), [call("a", x=1), call("a", x=True)], 0),
+    ],
+)
+def test_a_violation_is_claimed_only_when_it_is_certain(policy, made, exit_code):
+    assert judge(policy, made).exit_code == exit_code

@@ -1,7 +1,7 @@
 """From the outcomes of episodes, in order, to findings with their keys and to results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from assay_core.engine.drafts import Draft
@@ -98,11 +98,13 @@ class Collector:
             self._events.finding(finding)
         return findings if shown else []
 
-    def _settle(self, test: "Test", gathered: _Gathered, flaky: str | None = None, superseded: bool = False) -> None:
+    def _settle(
+        self, test: "Test", gathered: _Gathered, flaky: str | None = None, superseded: Collection[int] = ()
+    ) -> None:
         for outcome, trial in gathered.trials[gathered.settled :]:
             if trial.drafts or outcome.violations:
                 drafts = excuse(
-                    trial.drafts, flaky=flaky, retried=outcome.retried and superseded, quarantine=self._quarantine(test)
+                    trial.drafts, flaky=flaky, retried=id(outcome) in superseded, quarantine=self._quarantine(test)
                 )
                 gathered.findings += self._findings(
                     [*drafts, *outcome.violations], test.id, test.id, self._shown(outcome)
@@ -174,7 +176,7 @@ class Collector:
                 test,
                 gathered,
                 f"passed {tally.passed} of {len(tally.trials)} trials" if met else None,
-                tally.retries > 0,
+                tally.superseded,
             )
         drafts: list[Draft] = []
         for problem, check in self._problems(test, tally):

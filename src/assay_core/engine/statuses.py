@@ -27,17 +27,32 @@ class Tally:
     `scores` has each metric's mean and `score` the lowest; `troubled` is whether anything was found.
     """
 
-    __slots__ = ("duration", "passed", "retries", "run", "score", "scores", "trials", "troubled", "unexercised")
+    __slots__ = (
+        "duration",
+        "passed",
+        "retries",
+        "run",
+        "score",
+        "scores",
+        "superseded",
+        "trials",
+        "troubled",
+        "unexercised",
+    )
 
     def __init__(self, attempts: Sequence[tuple[Outcome, Trial]]) -> None:
         self.trials: list[Trial] = []
+        self.superseded: tuple[int, ...] = ()
         self.duration, self.passed, self.troubled = 0.0, 0, False
-        superseding = len(attempts) > 1 and not all(outcome.retried for outcome, _ in attempts)
-        for outcome, trial in attempts:
+        # Only an attempt before the last one that stands can have been tried again.
+        last = max([n for n, (o, _) in enumerate(attempts) if not o.retried], default=0) if len(attempts) > 1 else 0
+        for n, (outcome, trial) in enumerate(attempts):
             self.duration += outcome.duration + trial.duration
             clean = not (trial.drafts or outcome.violations)
             self.troubled = self.troubled or not clean
-            if not (superseding and outcome.retried):
+            if outcome.retried and n < last:
+                self.superseded += (id(outcome),)
+            else:
                 self.trials.append(trial)
                 self.passed += clean or (
                     trial.passed and all(d.kind not in ("violation", "unverified") for d in outcome.violations)

@@ -25,7 +25,7 @@ class Require(Rule):
         return f"require_{self.tool.label}"
 
     def wire(self, on: Wiring) -> None:
-        seen = on.memory(bool)
+        seen, on.requires_calls = on.memory(bool), True
 
         def note(m: Monitor, _step: int, _call: ToolCall) -> None:
             m.memory[seen] = True
@@ -99,7 +99,7 @@ class Eventually(Rule):
             }
 
         on.state, on.describe = lambda m, step, _: (m.memory[seen], step), describe
-        on.varies_with = "step"
+        on.varies_with, on.requires_calls = "step", True
         on.update(self.tool, note)
         on.deadline(check, expire, first=last)
         on.at_end(at_end)
@@ -181,13 +181,16 @@ class MaxRepeats(Rule):
                 return step, 1, False
             if call.args is None or previous.args is None:
                 return (step, length + 1, doubtful or call.raw_args is None or call.raw_args != previous.raw_args)
-            return (step, length + 1, doubtful) if call.args == previous.args else (step, 1, False)
+            text, earlier = dumps(call.args, sort_keys=True), dumps(previous.args, sort_keys=True)
+            if TRUNCATED in text or TRUNCATED in earlier:
+                return step, length + 1, True
+            return (step, length + 1, doubtful) if text == earlier else (step, 1, False)
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             _, length, doubtful = extended(m, step, call)
             if length <= self.max:
                 return
-            if doubtful or TRUNCATED in dumps(call.args):
+            if doubtful:
                 message = f"`{call.tool}` was called {length} times running, and its whole arguments are unknown"
                 on.unmeasured(m, step, Unmeasured(message, fix="record the calls' whole arguments as JSON"))
                 return

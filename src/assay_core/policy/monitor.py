@@ -85,6 +85,8 @@ class Wiring:
         self.checks: list[tuple[Matcher, Action]] = []
         self.updates: list[tuple[Matcher, Action]] = []
         self._arguments: set[str] = set()
+        # Whether the rule is broken by the lack of a call, which a call with unknown arguments may have been.
+        self.requires_calls = False
         self.subject: Matcher | None = None
         # For `explain`: a hashable summary of the rule at a step, and that summary in words and as context.
         self.state: Callable[[Monitor, int, ToolCall], Any] = lambda _m, _step, _call: None
@@ -115,6 +117,9 @@ class Wiring:
         self._program.endings.append(action)
 
     def report(self, monitor: "Monitor", step: int | None, message: str, code: str, **details: Any) -> None:
+        if self.requires_calls and self.index in monitor.doubted:
+            self.unmeasured(monitor, step, Unmeasured(f"{message}, unless a call with unknown arguments counts"))
+            return
         details.setdefault("related", self.place)
         # What a selector read of the call is an offending value too.
         if self._arguments and step is not None and isinstance(args := monitor.calls[step].args, dict):
@@ -137,14 +142,15 @@ class Wiring:
         if not monitor.breaches or monitor.breaches[-1].problem != problem:
             monitor.breaches.append(Breach(self.index, problem, monitor.ended))
 
-    def measuring(self, action: Action) -> Action:
-        """The check, with `Unmeasured` turned into a report."""
+    def measuring(self, action: Action, *, doubts: bool = False) -> Action:
+        """The check, with `Unmeasured` turned into a report; with `doubts`, also into `Monitor.doubted`."""
 
         def guarded(monitor: Monitor, step: int, call: ToolCall) -> None:
             try:
                 action(monitor, step, call)
             except Unmeasured as error:
                 self.unmeasured(monitor, step, error)
+                monitor.doubted += (self.index,) * (doubts and self.index not in monitor.doubted)
 
         return guarded
 
@@ -158,7 +164,7 @@ class Wiring:
 
     def doubts_for(self, tool: str) -> list[Action]:
         tests = [calls.match(tool) for calls, _ in self.updates]
-        return [self._selective(test, lambda *_: None, False, True) for test in tests if callable(test)]
+        return [self.measuring(_asking(test), doubts=True) for test in tests if callable(test)]
 
     def _selective(self, accepts: Callable[[ToolCall], bool], action: Action, exercises: bool, reports: bool) -> Action:
         def selective(monitor: Monitor, step: int, call: ToolCall) -> None:
@@ -176,20 +182,41 @@ class Wiring:
         return selective
 
 
+def _asking(test: Callable[[ToolCall], bool]) -> Action:
+    def ask(_monitor: "Monitor", _step: int, call: ToolCall) -> None:
+        test(call)
+
+    return ask
+
+
 class Monitor:
     """The state of one episode under one policy.
 
-    `selected` holds the rules whose subject matched by its arguments, `late` the calls whose results a
-    live caller has handed in, and `alarm` the first step at which some deadline falls due.
+    `selected` holds the rules whose subject matched by its arguments, and `doubted` those for which a call may or
+    may not have counted. `late` has the calls whose results a live caller handed in, and `alarm` is the first step at
+    which some deadline falls due.
     """
 
-    __slots__ = ("_groups", "alarm", "breaches", "calls", "ended", "late", "memory", "program", "selected", "turns")
+    __slots__ = (
+        "_groups",
+        "alarm",
+        "breaches",
+        "calls",
+        "doubted",
+        "ended",
+        "late",
+        "memory",
+        "program",
+        "selected",
+        "turns",
+    )
 
     def __init__(self, program: Program, calls: Sequence[ToolCall], turns: Sequence[Turn] = ()) -> None:
         self.program, self.calls, self.turns = program, calls, turns
         self.memory = [factory() for factory in program.memories]
         self.breaches: list[Breach] = []
         self.selected: set[int] = set()
+        self.doubted: tuple[int, ...] = ()
         self.late: list[int] = []
         self.alarm, self.ended = program.first_alarm, False
         self._groups: tuple[int, dict[int, tuple[int, int]]] | None = None
@@ -209,7 +236,7 @@ class Monitor:
                 for deadline in program.deadlines:
                     deadline.check(self, step, call)
             if refuse and breaches and any(breach.problem.severity == "error" for breach in breaches):
-                self._groups = None
+                self._groups, self.doubted = None, ()
                 return False
             for update in updates:
                 update(self, step, call)

@@ -26,9 +26,9 @@ def _value_or_unknown(call: ToolCall, same: str | None) -> Any:
         return _UNKNOWN
 
 
-def _require_value(on: Wiring, calls: Operand, same: str | None) -> None:
+def _require_value(on: Wiring, calls: Operand, same: str | None, *, doubts: bool = False) -> None:
     if same is not None:
-        on.check(calls, on.measuring(lambda _m, _step, call: same_value(call, same)))
+        on.check(calls, on.measuring(lambda _m, _step, call: same_value(call, same), doubts=doubts))
 
 
 @config_class
@@ -97,6 +97,7 @@ class Before(Rule):
         on.state = lambda m, _, call: (bool(m.memory[firsts]), self.then.surely_accepts(call))
         on.check(self.then, check if same is None else on.measuring(check))
         on.update(first, note)
+        on.requires_calls = True
 
 
 @config_class
@@ -175,10 +176,11 @@ class After(Rule):
         on.subject, on.describe = self.trigger, describe
         on.state = lambda m, _step, _call: bool(m.memory[waiting])
         _require_value(on, self.trigger, same)
-        _require_value(on, then, same)
+        _require_value(on, then, same, doubts=True)
         on.update(then, answer)
         on.update(self.trigger, wait)
         on.deadline(check, expire)
+        on.requires_calls = True
         on.at_end(at_end)
 
 
@@ -313,7 +315,8 @@ class InOrder(Rule):
         on.state = lambda m, _step, _call: len(m.memory[done])
         on.check(EVERY_TOOL if self.strict else members, check)
         on.update(members, note)
-        on.update(tools[0], lambda *_: None)
+        on.update(tools[0], lambda *_: None)  # A selector that matches marks the rule as exercised.
+        on.requires_calls = True
         on.at_end(at_end)
 
 
