@@ -3,6 +3,7 @@
 Every format is timed with all calls in one episode, which is where a reader could turn quadratic.
 """
 
+import gc
 import json
 import sys
 import tempfile
@@ -103,13 +104,17 @@ def seconds(path, lines, count):
 
 def main():
     small = int(sys.argv[1]) if len(sys.argv) > 1 else 5_000
-    print(f"| Format | {small:,} calls (ms) | {small * 10:,} calls (ms) | Ratio | µs per call |")
-    print("|---|--:|--:|--:|--:|")
+    print(f"| Format | {small:,} calls (ms) | {small * 10:,} calls (ms) | Growth | Growth, gc off | µs per call |")
+    print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for name, lines in LINES.items():
-            few, many = (seconds(Path(folder, "trace.jsonl"), lines, n) for n in (small, small * 10))
-            each = many / (small * 10) * 1e6
-            print(f"| {name} | {few * 1e3:.0f} | {many * 1e3:.0f} | {many / few:.1f} | {each:.1f} |")
+            path, sizes = Path(folder, "trace.jsonl"), (small, small * 10)
+            few, many = (seconds(path, lines, n) for n in sizes)
+            gc.disable()
+            few_off, many_off = (seconds(path, lines, n) for n in sizes)
+            gc.enable()
+            times = f"{few * 1e3:.0f} | {many * 1e3:.0f} | {many / few:.1f}x | {many_off / few_off:.1f}x"
+            print(f"| {name} | {times} | {many / sizes[1] * 1e6:.1f} |")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,10 @@ class Document:
     def lines(self) -> list[str]:
         return (self.text or "").split("\n")
 
+    @cached_property
+    def line_count(self) -> int:
+        return (self.text or "").count("\n") + 1
+
     def line(self, number: int | None) -> str | None:
         if number is None or not 0 < number <= len(self.lines):
             return None
@@ -99,7 +103,7 @@ class Map(dict[str, Any], _Node):
         file, entries = self.document.file, self.get(key)
         if self.document.has_aliases or not isinstance(entries, Seq) or not entries.line or not entries.end_line:
             return (Location(file),)
-        first, last = self.at(key).line or 1, (self.document.text or "").count("\n") + 1
+        first, last = self.at(key).line or 1, self.document.line_count
         head = Location(file, 1, None, first)
         # Adding an entry at the end of the file changes nothing for the others.
         if all(line < first for line, _ in self.places.values()):
