@@ -10,7 +10,7 @@ _HOMES = {
     "assay_core.diagnosis.doctor": "doctor validate",
     "assay_core.diagnosis.report": "DoctorReport",
     "assay_core.diagnosis.schemas": "config_schema",
-    "assay_core.engine.runfile": "dump_run load_run resolution",
+    "assay_core.engine.runfile": "dump_run encode_run load_run resolution",
     "assay_core.evaluation": "evaluate evaluate_async load_suite",
     "assay_core.evidence.lint": "LintReport lint_evidence",
     "assay_core.evidence.verification": "Verification verify_evidence",
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from assay_core.diagnosis.report import DoctorReport as DoctorReport
     from assay_core.diagnosis.schemas import config_schema as config_schema
     from assay_core.engine.runfile import dump_run as dump_run
+    from assay_core.engine.runfile import encode_run as encode_run
     from assay_core.engine.runfile import load_run as load_run
     from assay_core.engine.runfile import resolution as resolution
     from assay_core.evaluation import evaluate as evaluate

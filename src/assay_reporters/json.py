@@ -4,7 +4,7 @@ from heapq import nlargest
 
 import orjson
 
-from assay_core.api import ReporterConfig, Run, dump_run, hookimpl, resolution
+from assay_core.api import ReporterConfig, Run, encode_run, hookimpl, resolution
 from assay_reporters.sarif import MOST_RESULTS
 
 
@@ -14,7 +14,7 @@ class JsonReporter:
 
     @hookimpl
     def assay_run_finished(self, run: Run) -> None:
-        self._config.write(orjson.dumps(dump_run(run), option=orjson.OPT_APPEND_NEWLINE))
+        self._config.write(encode_run(run))
 
 
 class SummaryReporter:

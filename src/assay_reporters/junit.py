@@ -24,12 +24,14 @@ class JUnitReporter:
 
     @hookimpl
     def assay_run_finished(self, run: Run) -> None:
-        cases = [(result, _element(result, run)) for result in _results(run)]
-        tags = [tag for _, tag in cases]
+        self._config.write(self._document(run))
+
+    def _document(self, run: Run) -> Iterator[bytes]:
+        tags = [_element(result, run) for result in _results(run)]
         name = one_line(run.plan.suite)
         totals = {
             "name": name,
-            "tests": str(len(cases)),
+            "tests": str(len(tags)),
             "failures": str(tags.count("failure")),
             "errors": str(tags.count("error")),
             "time": f"{run.summary.duration:.3f}",
@@ -42,9 +44,12 @@ class JUnitReporter:
                 xml.element("testsuites", totals),
                 xml.element("testsuite", totals, skipped=str(tags.count("skipped"))),
             ):
-                for result, tag in cases:
+                for result, tag in zip(_results(run), tags, strict=True):
                     xml.write(self._case(run, name, result, tag))
-        self._config.write([buffer.getvalue(), b"\n"])
+                    if buffer.tell():
+                        yield buffer.getvalue()
+                        buffer.truncate(buffer.seek(0))
+        yield buffer.getvalue() + b"\n"
 
     def _case(self, run: Run, classname: str, result: Result, tag: str | None) -> Any:
         case = etree.Element("testcase", name=one_line(result.id), classname=classname, time=f"{result.duration:.3f}")

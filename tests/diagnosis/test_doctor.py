@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from pathlib import Path
 
 import jsonschema
@@ -169,3 +171,10 @@ def test_a_plugins_check_is_in_the_schema():
     )()
     suites = jsonschema.Draft7Validator(assay.config_schema("suite", plugins=[plugin]))
     assert [suites.is_valid(suite({"expected": {"type": "mine", "most": most}})) for most in (1, "x")] == [True, False]
+
+
+@pytest.mark.parametrize(("flag", "text"), [("--config", TYPOS), ("--policy", "denny: [x]\n")])
+def test_the_suggested_repair_command_repairs_that_file(flag, text, write, cli):
+    command = re.search("run `(assay doctor.*?)`", cli("validate", flag, write("my file.yaml", text.encode())).out)[1]
+    cli(*shlex.split(command)[1:], "--yes")
+    assert cli("validate", flag, "my file.yaml").code == 0

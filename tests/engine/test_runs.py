@@ -353,3 +353,10 @@ def test_a_retried_attempt_is_excused_only_by_a_later_one():
         "flaky",
         "fail",
     ]
+
+
+def test_a_large_run_is_written_whole(write):
+    run = assay.evaluate(
+        policy={"deny": ["x"]}, traces=[episode("a")] * 1200, reporters={"json": "run.json", "junit": "j.xml"}
+    )
+    assert (assay.load_run("run.json"), Path("j.xml").read_text().count("<testcase ")) == (run, 1200)

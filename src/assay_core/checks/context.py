@@ -4,7 +4,7 @@ from typing import Any
 
 from assay_core.model.finding import Finding
 from assay_core.parsing.documents import load_document, referenced_path
-from assay_core.parsing.nodes import Document, Map
+from assay_core.parsing.nodes import Document, Map, Seq
 
 
 class CheckContext:
@@ -31,5 +31,8 @@ class CheckContext:
         """`read` of the YAML or JSON in that file. Tests that name the same file share the result."""
         path = self.path(name)
         if read not in self._loaded[path]:
-            self._loaded[path][read] = read(load_document(path, code))
+            node = load_document(path, code)
+            if isinstance(node, Map | Seq):
+                node.document.is_included = code == "E_CFG_PARSE"
+            self._loaded[path][read] = read(node)
         return self._loaded[path][read]

@@ -1,8 +1,10 @@
 """`run.json`: upstream's keys, and under `assay` and `findings` all that is needed to read the run back."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
+import orjson
 
 from assay_core.model.errors import AssayError
 from assay_core.model.files import StrPath, display_path
@@ -71,6 +73,18 @@ def resolution(run: Run) -> dict[str, Any]:
 
 def dump_run(run: Run) -> dict[str, Any]:
     """The run as the JSON of `run.json`."""
+    return _head(run) | {"results": [_result(result) for result in run.results]}
+
+
+def encode_run(run: Run) -> Iterator[bytes]:
+    """The text of `run.json` in pieces, so that a large run is never in memory twice."""
+    yield orjson.dumps(_head(run))[:-1] + b',"results":['
+    for start in range(0, len(run.results), 500):
+        yield b"," * bool(start) + orjson.dumps([_result(result) for result in run.results[start : start + 500]])[1:-1]
+    yield b"]}\n"
+
+
+def _head(run: Run) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "exit_code": run.exit_code,
@@ -82,7 +96,6 @@ def dump_run(run: Run) -> dict[str, Any]:
         "resolution": resolution(run),
         "suite": run.plan.suite,
         "warnings": [finding.message for finding in run.diagnostics if finding.severity != "error"],
-        "results": [_result(result) for result in run.results],
         "findings": [_fields(finding) for finding in run.diagnostics],
         "assay": {"finished": run.finished, "plan": _fields(run.plan), "summary": _fields(run.summary)},
     }

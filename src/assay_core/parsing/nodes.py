@@ -1,6 +1,7 @@
 """Mappings and lists that know where they were written, and errors that point there."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike, fspath
@@ -18,7 +19,7 @@ class Document:
 
     def __init__(self, file: str, code: str, text: str | None = None) -> None:
         self.file, self.code, self.text = file, code, text
-        self.has_aliases = False
+        self.has_aliases = self.is_included = False
 
     @cached_property
     def lines(self) -> list[str]:
@@ -41,11 +42,16 @@ class Document:
             error.code or self.code,
             str(error),
             location,
-            fix=error.fix and error.fix + (" (or run `assay doctor --fix`)" if patch else ""),
+            fix=error.fix and error.fix + (f" (or run `{self._repair_command()}`)" if patch else ""),
             severity=severity,
             original=self.line(location.line),
             fix_patch=patch,
         )
+
+    def _repair_command(self) -> str:
+        flag = {"E_CFG_PARSE": "--config", "E_POLICY_PARSE": "--policy"}[self.code]
+        named = [] if self.file == "eval.yaml" or self.is_included else [flag, self.file]
+        return shlex.join(["assay", "doctor", *named, "--fix"])
 
     def _respell(self, location: Location, wrong: str, right: str) -> tuple[Location, str | None]:
         """The place of the mistyped word, and a patch for `git apply --unidiff-zero` that replaces it."""

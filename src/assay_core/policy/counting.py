@@ -9,7 +9,7 @@ from assay_core.parsing.structure import Count, Text, config_class
 from assay_core.policy.access import Tools
 from assay_core.policy.monitor import NEVER, Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, Operand
-from assay_core.policy.rule import Rule, for_value, same_value
+from assay_core.policy.rule import Rule, for_value, same_value, value_or_unknown
 
 CODE = "E_SEQUENCE_VIOLATION"
 
@@ -120,12 +120,6 @@ class MaxCalls(Rule):
     def wire(self, on: Wiring) -> None:
         counts, same, most = on.memory(dict), self.same, self.max
 
-        def value_of(call: ToolCall) -> Any:
-            try:
-                return same_value(call, same)
-            except Unmeasured:
-                return None
-
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             value = None if same is None else same_value(call, same)
             if (count := m.memory[counts].get(value, 0)) >= most:
@@ -142,7 +136,7 @@ class MaxCalls(Rule):
                 )
 
         def count(m: Monitor, _step: int, call: ToolCall) -> None:
-            value, seen = None if same is None else value_of(call), m.memory[counts]
+            value, seen = None if same is None else value_or_unknown(call, same), m.memory[counts]
             seen[value] = seen.get(value, 0) + 1
 
         def describe(current: int) -> tuple[str, dict[str, Any]]:
@@ -152,7 +146,7 @@ class MaxCalls(Rule):
                 "current_count": current,
             }
 
-        on.state = lambda m, _, call: m.memory[counts].get(None if same is None else value_of(call), 0)
+        on.state = lambda m, _, call: m.memory[counts].get(None if same is None else value_or_unknown(call, same), 0)
         on.describe, on.varies_with = describe, None if same is None else "call"
         on.check(self.tool, check if same is None else on.measuring(check))
         on.update(self.tool, count)

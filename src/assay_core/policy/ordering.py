@@ -12,18 +12,9 @@ from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.parsing.structure import Count, Text, config_class
 from assay_core.policy.monitor import NEVER, Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, Operand
-from assay_core.policy.rule import Rule, for_value, same_value
+from assay_core.policy.rule import UNKNOWN, Rule, for_value, same_value, value_or_unknown
 
 CODE = "E_SEQUENCE_VIOLATION"
-# Stands for the value of a call whose `same` argument is unknown.
-_UNKNOWN = object()
-
-
-def _value_or_unknown(call: ToolCall, same: str | None) -> Any:
-    try:
-        return same_value(call, same)
-    except Unmeasured:
-        return _UNKNOWN
 
 
 def _require_value(on: Wiring, calls: Operand, same: str | None, *, doubts: bool = False) -> None:
@@ -54,13 +45,13 @@ class Before(Rule):
             # A call that is itself a `first` needs no other.
             if seen < (step if call.group is None else m.span(step)[0]) or first.surely_accepts(call):
                 return
-            if m.memory[firsts].get(_UNKNOWN, NEVER) < step:
+            if m.memory[firsts].get(UNKNOWN, NEVER) < step:
                 raise Unmeasured(f"an earlier {first} has no readable arguments, so its `{same}` is unknown")
             together = (
                 " in an earlier reply; calls of one reply are parallel"
                 if call.group is not None
                 and any(
-                    first.surely_accepts(other) and _value_or_unknown(other, same) == value
+                    first.surely_accepts(other) and value_or_unknown(other, same) == value
                     for other in m.calls[m.span(step)[0] : m.span(step)[1] + 1][:50]
                 )
                 else ""
@@ -79,9 +70,9 @@ class Before(Rule):
             )
 
         def note(m: Monitor, step: int, call: ToolCall) -> None:
-            value = None if same is None else _value_or_unknown(call, same)
+            value = None if same is None else value_or_unknown(call, same)
             # A lookup by some other argument says nothing about `same`; one without arguments might.
-            if value is not _UNKNOWN or not isinstance(call.args, dict) or call.args.get(same) is not None:
+            if value is not UNKNOWN or not isinstance(call.args, dict) or call.args.get(same) is not None:
                 m.memory[firsts].setdefault(value, step)
 
         def describe(state: tuple[bool, bool]) -> tuple[str, dict[str, Any]]:
@@ -121,14 +112,14 @@ class After(Rule):
         same, then, within = self.same, self.then, self.within
 
         def wait(m: Monitor, step: int, call: ToolCall) -> None:
-            if (value := None if same is None else _value_or_unknown(call, same)) is not _UNKNOWN:
+            if (value := None if same is None else value_or_unknown(call, same)) is not UNKNOWN:
                 m.memory[waiting][step] = value
                 m.memory[by_value].setdefault(value, deque()).append(step)
                 if step + within < m.alarm:
                     m.alarm = step + within
 
         def answer(m: Monitor, step: int, call: ToolCall) -> None:
-            steps = m.memory[by_value].get(None if same is None else _value_or_unknown(call, same))
+            steps = m.memory[by_value].get(None if same is None else value_or_unknown(call, same))
             while steps and steps[0] < m.span(step)[0]:
                 m.memory[waiting].pop(steps.popleft(), None)
 
@@ -157,7 +148,7 @@ class After(Rule):
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             for trigger in overdue(m, step):
-                if not (then.surely_accepts(call) and _value_or_unknown(call, same) == m.memory[waiting][trigger]):
+                if not (then.surely_accepts(call) and value_or_unknown(call, same) == m.memory[waiting][trigger]):
                     report(m, step, trigger, f"within {within} call{'s' * (within > 1)}")
 
         def expire(m: Monitor, step: int) -> int:
@@ -219,18 +210,18 @@ class NeverAfter(Rule):
                 value = same_value(call, same)
                 for earlier in m.memory[alongside].get((call.group, value), ()):
                     report(m, earlier, step, value)
-                if (call.group, _UNKNOWN) in m.memory[alongside]:
+                if (call.group, UNKNOWN) in m.memory[alongside]:
                     raise Unmeasured(f"a call of {self.forbidden} in the same reply has no `{same}`")
 
         def note_trigger(m: Monitor, step: int, call: ToolCall) -> None:
-            value = None if same is None else _value_or_unknown(call, same)
+            value = None if same is None else value_or_unknown(call, same)
             m.memory[triggers].setdefault(value, step)
             if call.group is not None:
                 m.memory[alongside].pop((call.group, value), None)
 
         def note_forbidden(m: Monitor, step: int, call: ToolCall) -> None:
             if call.group is not None:
-                value = _value_or_unknown(call, same)
+                value = value_or_unknown(call, same)
                 if m.memory[triggers].get(value, step) == step:
                     m.memory[alongside].setdefault((call.group, value), []).append(step)
 

@@ -13,6 +13,9 @@ from assay_core.parsing.structure import Text, config_class
 from assay_core.policy.monitor import Wiring
 from assay_core.policy.operand import Aliases, Operand, argument
 
+# Stands for the value of a call whose `same` argument is unknown.
+UNKNOWN = object()
+
 
 @config_class
 class Rule:
@@ -64,6 +67,13 @@ def same_value(call: ToolCall, name: str | None) -> Any:
             fix=f"make the agent send `{name}`, or correct `same` in the rule",
         )
     return comparable(value)
+
+
+def value_or_unknown(call: ToolCall, name: str | None) -> Any:
+    try:
+        return same_value(call, name)
+    except Unmeasured:
+        return UNKNOWN
 
 
 def comparable(value: Any) -> str:
