@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from assay_core.checks.text import check_class
-from assay_core.checks.tools import saw_nothing
+from assay_core.checks.text import check_class, saw_nothing
 from assay_core.model.episode import Episode, ToolCall, ToolSpec
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.finding import Problem, Score

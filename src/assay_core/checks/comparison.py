@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid
+from assay_core.model.location import json_pointer
 from assay_core.model.masking import MASK, presentable
 from assay_core.parsing.json import dumps, has_nan
 
@@ -24,7 +25,7 @@ class Difference(NamedTuple):
 
     @property
     def pointer(self) -> str:
-        return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in self.path)
+        return json_pointer(self.path)
 
     def sides(self) -> str:
         name = self.path[-1] if self.path else ""

@@ -20,6 +20,14 @@ def parse_answer(text: str) -> Any:
     return value
 
 
+def json_or_problem(response: str) -> Any:
+    """The response's JSON value, or the `Problem` that it has none."""
+    try:
+        return parse_answer(response)
+    except JsonError as error:
+        return Problem(f"response is not JSON: {error}", expected="JSON", actual=response)
+
+
 @check_class
 class JsonSchema:
     """The whole response is JSON that satisfies the schema. `schema_file` wins over `json_schema`."""
@@ -43,11 +51,7 @@ class _Validates(NamedTuple):
         return None if self.schema.constrains else "the schema accepts any JSON"
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
-        try:
-            value = parse_answer(response)
-        except JsonError as error:
-            yield Problem(f"response is not JSON: {error}", expected="JSON", actual=response)
-            return
-        if errors := self.schema.errors(value):
+        if isinstance(value := json_or_problem(episode.require_response()), Problem):
+            yield value
+        elif errors := self.schema.errors(value):
             yield Problem(f"response breaks the schema: {list_errors(errors)}", **summarise(errors))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from attrs import evolve
 
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class
+from assay_core.checks.text import check_class, saw_nothing
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
@@ -36,14 +36,13 @@ class PolicyCheck(NamedTuple):
                 yield evolve(breach.problem, value=[breach.problem.rule, breach.problem.value], rule=None)
         for notice in [notice for policy in self.policies for notice in policy.misspellings(tools)] if clean else ():
             yield Problem(notice.message, severity="note" if exercised else "warning", code=notice.code)
-        if clean and (not exercised or (self.needs_calls and not tools)):
+        if clean and self.needs_calls and not tools:
+            yield from saw_nothing("the episode has no tool call to check")
+        elif clean and not exercised:
             yield Score(1.0, exercised=False)
-            if self.needs_calls and not tools:
-                yield Problem("the episode has no tool call to check", severity="warning", code="W_NOT_EXERCISED")
-            else:
-                yield Problem(
-                    "no call of the episode reached a rule of this check", severity="note", code="W_NOT_EXERCISED"
-                )
+            yield Problem(
+                "no call of the episode reached a rule of this check", severity="note", code="W_NOT_EXERCISED"
+            )
 
 
 def _policy(node: Any) -> Policy:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from assay_core.checks.text import check_class
+from assay_core.checks.text import check_class, saw_nothing
 from assay_core.model.episode import TRUNCATED, Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
@@ -50,6 +50,4 @@ class NoSecrets:
             yield from _leaks(episode.response or "", "the response")
             episode.require_response()
         elif not episode.calls:
-            from assay_core.checks.tools import saw_nothing
-
             yield from saw_nothing("the episode has no tool call to check")

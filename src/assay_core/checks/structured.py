@@ -8,7 +8,7 @@ from typing import Any
 from attrs import field
 
 from assay_core.checks.comparison import ABSENT, concealed, differences, require_comparable
-from assay_core.checks.json_schema import parse_answer
+from assay_core.checks.json_schema import json_or_problem, parse_answer
 from assay_core.checks.text import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
@@ -23,10 +23,9 @@ _OPENING = re.compile(r'\{\s*["}]|\[')
 
 def select(path: JsonPath, response: str) -> list[Any] | Problem:
     """What the path selects in the response, or why there is nothing."""
-    try:
-        values = path.values(parse_answer(response))
-    except JsonError as error:
-        return Problem(f"response is not JSON: {error}", expected="JSON", actual=response)
+    if isinstance(value := json_or_problem(response), Problem):
+        return value
+    values = path.values(value)
     return values or Problem(f"response has nothing at `{path.source}`", expected=path.source, actual=response)
 
 
@@ -40,11 +39,8 @@ class IsJson:
     """The whole response is JSON."""
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
-        try:
-            parse_answer(response)
-        except JsonError as error:
-            yield Problem(f"response is not JSON: {error}", expected="JSON", actual=response)
+        if isinstance(value := json_or_problem(episode.require_response()), Problem):
+            yield value
 
 
 def _embedded(text: str) -> Iterator[Any]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from assay_core.checks.comparison import hashable
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class
+from assay_core.checks.text import check_class, saw_nothing
 from assay_core.model.episode import Episode, ToolSpec
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
@@ -18,12 +18,6 @@ from assay_core.traces.native import tool_definitions
 
 _TEXTUAL = ("pattern", "minLength", "maxLength", "format", "not")
 _OF_TYPE = ("type", "enum", "const", "anyOf", "oneOf")
-
-
-def saw_nothing(message: str) -> Iterator[Problem | Score]:
-    """What a check yields when the episode holds nothing for it to read: `warn`, not `pass`."""
-    yield Score(1.0, exercised=False)
-    yield Problem(message, severity="warning", code="W_NOT_EXERCISED")
 
 
 @check_class

@@ -105,12 +105,11 @@ def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> Do
     survey = _Survey(inputs, registry.trace_formats)
     if inputs.sources and (replay or request.traces is not None):
         found += survey.run(judge=not any(finding.severity == "error" for finding in found))
-    store = store_figures(str(request.db or DEFAULT_DB)) if replay else None
+    db = str(request.db or DEFAULT_DB)
+    store = store_figures(db) if replay else None
     if store and "damage" in store:
         message = f"the store cannot be used: {store['damage']}"
-        found.append(
-            diagnostic("W_STORE_REBUILT", message, Location(str(request.db or DEFAULT_DB)), severity="warning")
-        )
+        found.append(diagnostic("W_STORE_REBUILT", message, Location(db), severity="warning"))
     if replay and any(distributions(name="assay-it")):
         found.append(
             diagnostic("E_NAME_CLASH", "upstream's `assay-it` is installed here too, and both provide `import assay`")
@@ -124,7 +123,7 @@ def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> Do
             "policy_path": files.get("policy"),
             "trace_file": files.get("trace"),
             "baseline_file": files.get("baseline"),
-            "db_path": str(request.db or DEFAULT_DB),
+            "db_path": db,
             "replay_strict": request.replay_strict,
         },
         config=_config_figures(inputs),
@@ -133,7 +132,7 @@ def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> Do
         else None,
         trace=survey.figures(),
         baseline=_baseline_figures(inputs),
-        db=store and {"path": str(request.db or DEFAULT_DB), **store},
+        db=store and {"path": db, **store},
         caches=store and {"cache_size_bytes": store["size_bytes"], "entries": store.get("entries", {})},
         plugins=tuple(registry.plugins),
         notes=tuple(survey.notes),

@@ -50,6 +50,12 @@ def lines_of(episode: Episode) -> Location | None:
     return Location(place.file, place.line, None, place.end_line) if place.end_line else Location(place.file)
 
 
+def place_of(episode: Episode, step: int | None) -> Location | None:
+    """Where the call at this step stands in the trace; failing that, where the episode does."""
+    call = episode.calls[step] if step is not None and 0 <= step < len(episode.calls) else None
+    return with_line(call.location if call and call.place else episode.location)
+
+
 def _kind(problem: Problem, serious: Kind, allows_errors: bool) -> Kind:
     if problem.severity != "error":
         return "warning" if problem.severity == "warning" else "notice"
@@ -99,7 +105,7 @@ class Drafter:
         problem, policy = breach.problem, self._policy
         rule = policy.rules[breach.rule] if breach.rule >= 0 else None
         call = None if problem.step is None else episode.calls[problem.step]
-        in_trace = with_line(call.location if call and call.place else episode.location)
+        in_trace = place_of(episode, problem.step)
         in_policy = problem.related or policy.source.at()
         hidden = self.hidden(episode)
         original = None
@@ -116,11 +122,7 @@ class Drafter:
     def failure(self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None) -> Draft:
         assert self._suite is not None
         node = test.node if check is None else check.node
-        in_trace = None
-        if episode is not None:
-            step = problem.step if problem.step is not None and 0 <= problem.step < len(episode.calls) else None
-            call = None if step is None else episode.calls[step]
-            in_trace = with_line(call.location if call and call.place else episode.location)
+        in_trace = None if episode is None else place_of(episode, problem.step)
         rests_on: list[Location | None] = [*self._suite.frame, test.node.span() if self._suite.file else None]
         if check is not None:
             rests_on += map(Location, check.files)

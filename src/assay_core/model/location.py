@@ -1,5 +1,7 @@
 """A place in a file."""
 
+from collections.abc import Iterable
+
 from attrs import frozen
 
 
@@ -20,12 +22,16 @@ class Location:
 
     def child(self, *path: str | int) -> "Location":
         """The place of a value inside the JSON value at this place."""
-        pointer = self.pointer
-        for part in path:
-            pointer += "/" + str(part).replace("~", "~0").replace("/", "~1")
-        return Location(self.file, self.line, None, None, None, pointer)
+        return Location(self.file, self.line, None, None, None, self.pointer + json_pointer(path))
 
     def __str__(self) -> str:
         if self.line is None:
             return f"{self.file}#{self.pointer}" if self.pointer else self.file
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
+
+
+def json_pointer(path: Iterable[str | int]) -> str:
+    pointer = ""
+    for part in path:
+        pointer += "/" + str(part).replace("~", "~0").replace("/", "~1")
+    return pointer

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
-from assay_core.engine.drafts import lines_of, subject_of
+from assay_core.engine.drafts import lines_of, place_of, subject_of
 from assay_core.engine.events import Events
 from assay_core.engine.examiner import Outcome
 from assay_core.engine.inputs import Inputs
@@ -27,7 +27,6 @@ from assay_core.parsing.json import as_text, dumps
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.registry import get_registry
 from assay_core.suite.mutation import MutatorName
-from assay_core.traces.sources import with_line
 
 MUTATORS: tuple[str, ...] = get_args(MutatorName)
 
@@ -184,8 +183,7 @@ class Mutation:
                 fix = self._fixer.patch_for(change, subject, changed)
                 mutant.fix_patch = None if fix is None or any(text in fix for text in hidden) else fix
             mutant.patch = self._patcher.patch(episode, changed)
-        call = episode.calls[change.step] if change.step is not None and change.step < len(episode.calls) else None
-        mutant.location = with_line(call.location if call and call.place else episode.location)
+        mutant.location = place_of(episode, change.step)
         mutant.message = presentable(change.message, hidden)
         mutant.original, mutant.replacement = (
             "" if part is None else as_text(presentable(part, hidden)) for part in (change.original, change.replacement)

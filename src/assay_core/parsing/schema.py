@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from assay_core.model import limits
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
+from assay_core.model.location import json_pointer
 from assay_core.model.masking import presentable
 from assay_core.parsing.budget import slow_seconds
 from assay_core.parsing.json import JsonError, dumps, has_nan, parse_json
@@ -225,7 +226,6 @@ def _from_text(text: str) -> Schema:
 
 def _describe(error: Any) -> SchemaError:
     path = error.instance_path
-    pointer = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
     kind, value, message = error.kind.name, error.instance, error.message
     constraint = None if kind.endswith("Of") else next(iter(error.kind.as_dict().values()), None)
     if not isinstance(value, dict | list):
@@ -234,7 +234,7 @@ def _describe(error: Any) -> SchemaError:
         value_shown = next(iter(presentable({name: value}).values()))
         if len(shown := dumps(value_shown)) <= 200:
             message = message.replace("the value", shown, 1)
-    return SchemaError(pointer, message, kind, constraint, value)
+    return SchemaError(json_pointer(path), message, kind, constraint, value)
 
 
 def summarise(errors: list[SchemaError]) -> dict[str, Any]:

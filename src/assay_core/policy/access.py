@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from assay_core.model.episode import ToolCall
-from assay_core.model.errors import Unmeasured
 from assay_core.model.location import Location
 from assay_core.policy.monitor import Monitor, Wiring
 from assay_core.policy.operand import EVERY_TOOL, name_matches
@@ -80,11 +79,7 @@ def wire_unconstrained(on: Wiring, tools: Tools) -> None:
 
 def wire_required(on: Wiring, tools: Tools, names: tuple[str, ...]) -> None:
     def check(m: Monitor, step: int, call: ToolCall) -> None:
-        try:
-            args = call.require_args()
-        except Unmeasured as error:
-            on.unmeasured(m, step, error)
-            return
+        args = call.require_args()
         if missing := [name for name in names if not isinstance(args, dict) or name not in args]:
             message = f"`{call.tool}` lacks the required argument {', '.join(f'`{name}`' for name in missing)}"
             on.report(
@@ -99,4 +94,4 @@ def wire_required(on: Wiring, tools: Tools, names: tuple[str, ...]) -> None:
             )
 
     on.subject = tools
-    on.check(tools, check)
+    on.check(tools, on.measuring(check))

@@ -7,10 +7,8 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.content import read_blocks
 from assay_core.traces.conversation import Conversation
-from assay_core.traces.fields import elapsed, identifier, optional, required
+from assay_core.traces.fields import elapsed, identifier, meta_of, optional, required
 from assay_core.traces.items import result_value
-
-_NOT_META = ("steps", "subagent_trajectories", "meta")
 
 
 class AtifFormat:
@@ -30,8 +28,7 @@ class AtifFormat:
         if rest := record.get("continued_trajectory_ref"):
             conversation.complete = False
             conversation.warn(f"the trajectory continues in {rest}, which is not part of this episode")
-        meta = {key: value for key, value in record.items() if key not in _NOT_META}
-        meta |= record.get("meta") or {}
+        meta = meta_of(record, "steps", "subagent_trajectories")
         episode = conversation.episode(identifier(record, "session_id", "trajectory_id"), meta, location)
         episode.steps, episode.duration = len(steps), elapsed(step.get("timestamp") for step in steps)
         yield episode

@@ -156,3 +156,10 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
 
 def _which(item: int | None) -> str:
     return "the call" if item is None else f"call {item}"
+
+
+def meta_of(record: dict[str, Any], *taken: str) -> dict[str, Any]:
+    """`Episode.meta`: the fields that the reader has not taken, and over them the record's own `meta`."""
+    meta = {key: value for key, value in record.items() if key != "meta" and key not in taken}
+    meta |= record.get("meta") or {}
+    return meta

@@ -8,7 +8,7 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.conversation import Conversation
-from assay_core.traces.fields import first_of, lines_between
+from assay_core.traces.fields import first_of, lines_between, meta_of
 from assay_core.traces.items import result_value
 
 _LISTS = ("messages", "interactions", "frames", "entries", "events")
@@ -33,8 +33,7 @@ class McpFormat:
             session = _Session()
             for index, entry in enumerate(record[key]):
                 session.add(entry, location.child(key, index))
-            meta = {name: value for name, value in record.items() if name not in (key, "meta")}
-            yield session.close(meta | (record.get("meta") or {}), location)
+            yield session.close(meta_of(record, key), location)
         else:
             self._lines = (self._lines[0] if self._lines else location), location
             self._session.add(record, location)

@@ -5,7 +5,7 @@ from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
-from assay_core.traces.fields import identifier
+from assay_core.traces.fields import identifier, meta_of
 from assay_core.traces.span_conventions import convention_of
 from assay_core.traces.span_envelopes import attributes_of
 
@@ -27,6 +27,5 @@ class SpanListFormat:
             for item, span in enumerate(record["spans"])
             if "." in (name := span["name"]) or not name.startswith("internal")
         ]
-        meta = {key: value for key, value in record.items() if key not in ("spans", "meta")}
-        meta |= record.get("meta") or {}
+        meta = meta_of(record, "spans")
         yield Episode(identifier(record, "id", "trace_id") or "", calls=calls, meta=meta, location=location)

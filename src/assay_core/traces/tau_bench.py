@@ -5,6 +5,7 @@ from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
+from assay_core.traces.fields import meta_of
 from assay_core.traces.messages import MessageReader
 
 
@@ -20,6 +21,5 @@ class TauBenchFormat:
         for call in reader.calls:
             if type(call.result) is str:
                 call.is_error = call.result.startswith("Error")
-        meta = {key: value for key, value in record.items() if key not in ("traj", "meta")}
-        meta |= record.get("meta") or {}
+        meta = meta_of(record, "traj")
         yield reader.episode(f"{record['task_id']}-{record.get('trial', 0)}", meta, location)
