@@ -77,9 +77,11 @@ class Drafter:
 
     def hidden(self, episode: Episode | None, test: "Test | None" = None) -> list[str]:
         """Text that no output may show: prompts if they are redacted, and what `never_flows` guards."""
-        if episode is not self._hidden_for[0]:
-            self._hidden_for = episode, [] if episode is None else self._hidden_in(episode)
-        texts = self._hidden_for[1]
+        # Read once: in a live run, another thread may replace the pair at any moment.
+        cached, texts = self._hidden_for
+        if episode is not cached:
+            texts = [] if episode is None else self._hidden_in(episode)
+            self._hidden_for = episode, texts
         return [test.prompt or "", *test.context, *texts] if self._redact and test else texts
 
     def _hidden_in(self, episode: Episode) -> list[str]:
