@@ -6,6 +6,7 @@ Imports and one warm-up pass are not timed; reading the JSONL is. Upstream's whe
 import json
 import sys
 import time
+from statistics import median
 
 who, what = sys.argv[1:]
 
@@ -80,6 +81,9 @@ elif who == "assay":
 
 
 work()
-started = time.process_time()
-failed = work()
-print(json.dumps({"seconds": time.process_time() - started, "failed": failed}))
+seconds = []
+while len(seconds) < 5 and sum(seconds) < 1:
+    started = time.process_time()
+    failed = work()
+    seconds.append(time.process_time() - started)
+print(json.dumps({"seconds": median(seconds), "failed": failed}))

@@ -24,6 +24,8 @@ class PluginManager(pluggy.PluginManager):
         self.add_hookspecs(hookspecs)
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        if name.startswith("__"):
+            return None
         marked = super().parse_hookimpl_opts(plugin, name)
         if marked is None and hasattr(hookspecs, name) and name.startswith("assay_"):
             return getattr(hookspecs.hookimpl(lambda: None), "assay_impl")  # type: ignore[no-any-return]  # noqa: B009

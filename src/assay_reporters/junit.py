@@ -11,6 +11,7 @@ from assay_reporters.escaping import clip, one_line, printable
 from assay_reporters.terminal import describe
 
 _LABELS = {"warn": "WARNING", "flaky": "FLAKY", "unstable": "UNSTABLE", "allowed_on_error": "ALLOWED ON ERROR"}
+_TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 _MOST_FINDINGS = 100
 
 
@@ -45,28 +46,28 @@ class JUnitReporter:
                 xml.element("testsuite", totals, skipped=str(tags.count("skipped"))),
             ):
                 for result, tag in zip(_results(run), tags, strict=True):
-                    xml.write(self._case(run, name, result, tag))
+                    self._write_case(xml, run, name, result, tag)
                     if buffer.tell():
                         yield buffer.getvalue()
                         buffer.truncate(buffer.seek(0))
         yield buffer.getvalue() + b"\n"
 
-    def _case(self, run: Run, classname: str, result: Result, tag: str | None) -> Any:
-        case = etree.Element("testcase", name=one_line(result.id), classname=classname, time=f"{result.duration:.3f}")
-        first = _leading(result.findings)
-        place = (first.location if first and tag else None) or result.location
+    def _write_case(self, xml: Any, run: Run, classname: str, result: Result, tag: str | None) -> None:
+        attributes = {"name": one_line(result.id), "classname": classname, "time": f"{result.duration:.3f}"}
+        first = _leading(result.findings) if tag else None
+        place = (first and first.location) or result.location
         if place is not None and self._with_places:
-            case.set("file", one_line(self._config.relative(place.file)))
-            case.set("line", str(place.line or 1))
-        if tag is not None:
-            child = etree.SubElement(case, tag, message=clip(one_line(result.message), 1000))
-            if first is not None and tag != "skipped":
-                child.set("type", one_line(first.code))
-                child.text = _text(result.findings, run)
-        if result.status in _LABELS:
-            etree.SubElement(case, "system-out").text = f"{_LABELS[result.status]}: {_text(result.findings, run)}"
-        case.tail = "\n"
-        return case
+            attributes["file"] = one_line(self._config.relative(place.file))
+            attributes["line"] = str(place.line or 1)
+        with xml.element("testcase", attributes):
+            if tag is not None:
+                cause = {"type": one_line(first.code)} if first and tag != "skipped" else {}
+                with xml.element(tag, message=clip(one_line(result.message), 1000), **cause):
+                    xml.write(_text(result.findings, run) if cause else None)
+            if result.status in _LABELS:
+                with xml.element("system-out"):
+                    xml.write(f"{_LABELS[result.status]}: {_text(result.findings, run)}")
+        xml.write("\n")
 
 
 def _results(run: Run) -> Iterator[Result]:
@@ -80,7 +81,7 @@ def _results(run: Run) -> Iterator[Result]:
 def _element(result: Result, run: Run) -> str | None:
     if run.plan.strict and result.status in ("warn", "flaky", "unstable"):
         return "failure"
-    return {"fail": "failure", "error": "error", "skipped": "skipped"}.get(result.status)
+    return _TAGS.get(result.status)
 
 
 def _leading(findings: Sequence[Finding]) -> Finding | None:

@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import orjson
@@ -16,6 +17,12 @@ from assay_reporters.terminal import subject
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 MOST_RESULTS = 25_000
 _MOST_GZIPPED_BYTES = 9_500_000
+
+
+class _File(NamedTuple):
+    uri: str
+    label: str
+    inside: bool
 
 
 class SarifReporter:
@@ -44,7 +51,7 @@ def sarif_log(
     plan: Plan | None = None, limit: int = MOST_RESULTS,
 ) -> dict[str, Any]:  # fmt: skip
     """One SARIF run with the worst `limit` findings. Paths are relative to `root`."""
-    kept, paths = worst_first(findings)[:limit], ReporterConfig(None, root)
+    kept, files = worst_first(findings)[:limit], cache(partial(_file, ReporterConfig(None, root)))
     fallback = Location(plan.inputs[0].path if plan and plan.inputs else "eval.yaml")
     rules: dict[str, tuple[int, dict[str, Any]]] = {}
     results = []
@@ -54,24 +61,22 @@ def sarif_log(
             rules[rule_id] = len(rules), _rule(rule_id, finding)
         places = [place for place in (finding.location, *finding.related) if place and not place.file.startswith("<")]
         # Code scanning rejects a result that has no location, and shows none outside the repository.
-        first = next(
-            (p for p in places if not Path(paths.relative(p.file)).is_absolute()), places[0] if places else fallback
-        )
+        first = next((place for place in places if files(place.file).inside), places[0] if places else fallback)
         related = [place for place in places if place is not first]
-        links = "".join(f" [{_escaped(f'{Path(p.file).name}:{p.line or 1}')}]({n})" for n, p in enumerate(related, 1))
+        links = "".join([f" [{files(p.file).label}:{p.line or 1}]({n})" for n, p in enumerate(related, 1)])
         result: dict[str, Any] = {
             "ruleId": rule_id,
             "ruleIndex": rules[rule_id][0],
             "level": finding.severity,
             "message": {"text": _escaped(_message(finding, plan)) + (f"\nSee{links}" if links else "")},
-            "locations": [{"physicalLocation": _physical(first, paths)}],
+            "locations": [{"physicalLocation": _physical(first, files(first.file))}],
             # GitHub tells alerts apart by this one key alone. Its own value would follow the line's text.
             "partialFingerprints": {"primaryLocationLineHash": f"{finding.key}:1", "assayKey/v1": finding.key},
             "properties": {"code": finding.code},
         }
         if related:
             result["relatedLocations"] = [
-                {"id": n, "physicalLocation": _physical(p, paths)} for n, p in enumerate(related, 1)
+                {"id": n, "physicalLocation": _physical(p, files(p.file))} for n, p in enumerate(related, 1)
             ]
         results.append(result)
     run: dict[str, Any] = {
@@ -101,13 +106,11 @@ def _message(finding: Finding, plan: Plan | None) -> str:
         "In": subject(finding),
         "Expected": None if finding.expected is None else show(finding.expected, 300),
         "Actual": None if finding.actual is None else show(finding.actual, 300),
-        "Fix": finding.fix,
-        "Rerun": plan and plan.rerun(finding, exact=True),
+        "Fix": one_line(finding.fix or ""),
+        "Rerun": plan and one_line(plan.rerun(finding, exact=True) or ""),
     }
     head = clip(one_line(f"{owner}: {finding.message}" if owner else finding.message), 1000)
-    return "\n".join(
-        [head, *(f"{name}: {one_line(text)}" for name, text in details.items() if isinstance(text, str) and text)]
-    )
+    return head + "".join([f"\n{name}: {text}" for name, text in details.items() if text])
 
 
 def _escaped(text: str) -> str:
@@ -115,11 +118,15 @@ def _escaped(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}").replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
 
 
-def _physical(place: Location, paths: ReporterConfig) -> dict[str, Any]:
-    path = paths.relative(place.file)
+def _file(paths: ReporterConfig, file: str) -> _File:
+    path = paths.relative(file)
+    uri = Path(path).as_uri() if path[0] == "/" or path[1:2] == ":" else quote(path, errors="replace")
+    return _File(uri, _escaped(Path(file).name), not Path(path).is_absolute())
+
+
+def _physical(place: Location, file: _File) -> dict[str, Any]:
     line, column = place.line or 1, place.column or 1
     region = {"startLine": line, "startColumn": column, "endLine": line}
     if place.end_column:
         region["endColumn"] = place.end_column
-    uri = Path(path).as_uri() if path[0] == "/" or path[1:2] == ":" else quote(path, errors="replace")
-    return {"artifactLocation": {"uri": uri}, "region": region}
+    return {"artifactLocation": {"uri": file.uri}, "region": region}

@@ -50,7 +50,7 @@ def counted(count: int, noun: str) -> str:
 def subject(finding: Finding) -> str:
     """Whom a finding is about: its test, episode, call and rule, as far as it has them."""
     parts = (("test", finding.test), ("episode", finding.episode), ("call", finding.step), ("rule", finding.rule))
-    return one_line(", ".join(f"{name} {value}" for name, value in parts if value is not None))
+    return one_line(", ".join([f"{name} {value}" for name, value in parts if value is not None]))
 
 
 def describe(finding: Finding, plan: Plan | None = None, width: int = 400) -> str:

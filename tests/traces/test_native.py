@@ -2,6 +2,7 @@
 
 import pytest
 
+import assay
 from assay_core.model.episode import Episode, ToolCall, ToolSpec, Turn
 from assay_core.traces.native import to_record
 
@@ -104,3 +105,12 @@ def test_a_broken_event_is_an_error_with_its_line(refused, write, broken):
 
 def test_a_call_without_a_name_is_an_error(refused):
     assert "no tool name" in refused({"tool_calls": [{"tool_name": "", "args": {}}]}).message
+
+
+def test_reading_leaves_the_callers_data_as_it_was():
+    calls = [{"tool": "b", "args": {}, "index": 1}, {"tool": "a", "args": {}, "index": 0}]
+    start = {"type": "episode_start", "episode_id": "e", "timestamp": 1, "meta": {"tool_calls": calls}}
+    data = [{"prompt": "q", "tool_calls": calls}, {"prompt": "q", "meta": {"tool_calls": calls}}, start]
+    before = repr(data)
+    assert [[call.tool for call in episode.calls] for episode in assay.read_traces(data)] == [["a", "b"]] * 3
+    assert repr(data) == before

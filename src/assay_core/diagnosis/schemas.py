@@ -15,7 +15,7 @@ from assay_core.policy.sections import RULES, UNENFORCED, UNENFORCED_UNDER_TOOLS
 from assay_core.registry import get_registry
 from assay_core.suite.binding import INLINE_CHECKS, LEGACY_KEYS
 from assay_core.suite.mutation import MutationSection
-from assay_core.suite.sections import InputMapping, Settings, SuiteFile, TestSection
+from assay_core.suite.sections import Settings, SuiteFile, TestInput, TestSection
 
 _SCALARS: dict[Any, Any] = {
     str: {"type": "string"},
@@ -45,7 +45,7 @@ def config_schema(
     included = {"type": "object", "required": ["type"], "properties": {"type": {"enum": ["$ref", "sequence"]}}}
     one, assertion = _ref("check"), _ref("assertion")
     lists = {"expected": {"anyOf": [one, _list(one)]}, "assertions": _list(assertion)}
-    test = _object(TestSection, input={"anyOf": [{"type": "string"}, _object(InputMapping)]}, **lists)
+    test = _object(TestSection, input={"anyOf": [{"type": "string"}, _object(TestInput)]}, **lists)
     suite = _object(
         SuiteFile,
         tests=_list(test) | {"minItems": 1},

@@ -30,6 +30,10 @@ def _line(record: dict[str, Any]) -> bytes:
     return dumps(record, keep_nan=True).encode() + b"\n"
 
 
+def _replayed(record: dict[str, Any]) -> Episode:
+    return next(NativeFormat().read(parse_json(_line(record)), Location(MEMORY)))
+
+
 def recorded_line(episode: Episode) -> bytes:
     return _line(_safe_record(episode)[0])
 
@@ -67,7 +71,7 @@ class Recording:
 
     def add(self, episode: Episode, test_id: str = "") -> None:
         record, swapped = _safe_record(episode)
-        if swapped and self._verdict(next(NativeFormat().read(record, Location(MEMORY)))) != self._verdict(episode):
+        if swapped and self._verdict(_replayed(record)) != self._verdict(episode):
             record["complete"], record["meta"]["assay"]["altered"] = False, True
         self._lines.setdefault(test_id, []).append(_line(record))
         if episode.marks.get("error"):

@@ -18,7 +18,11 @@ SCHEMA = "assay.run/1"
 
 def _fields(value: Any) -> dict[str, Any]:
     """The fields of a model value that are set, as JSON."""
-    return {name: _plain(item) for name, item in attrs.asdict(value, recurse=False).items() if item is not None}
+    return {
+        field.name: item if type(item) is str else _plain(item)
+        for field in attrs.fields(type(value))
+        if (item := getattr(value, field.name)) is not None
+    }
 
 
 def _plain(item: Any) -> Any:

@@ -37,7 +37,8 @@ _SHAPES = {
     ),
 }
 _HINTS = tuple((hint, kind) for kind, (hints, _) in _SHAPES.items() for hint in hints)
-_any_hint = re.compile("|".join(re.escape(hint) for hint, _ in _HINTS)).search
+_HINT_WORDS = tuple(hint for hint, _ in _HINTS)
+_any_hint = re.compile("|".join(map(re.escape, _HINT_WORDS))).search
 _compiled = cache(re.compile)
 
 
@@ -54,7 +55,7 @@ def may_hold_secret(text: str) -> bool:
     lower = text.lower()
     if len(lower) < 100:
         return _any_hint(lower) is not None
-    return any(hint in lower for hint, _ in _HINTS)
+    return any(map(lower.__contains__, _HINT_WORDS))
 
 
 def has_secret(text: str) -> bool:
@@ -76,7 +77,11 @@ def _replace(text: str, substitute: Callable[[str], str]) -> str:
 
 def mask(text: str) -> str:
     """The text with every credential replaced by `[MASKED]`."""
-    return _replace(text, lambda _: MASK)
+    return _replace(text, _masked)
+
+
+def _masked(_secret: str) -> str:
+    return MASK
 
 
 def _is_named_secret(key: Any, value: Any) -> bool:
@@ -102,20 +107,20 @@ def redact(text: str, prompts: Sequence[str]) -> str:
 
 def presentable(value: Any, prompts: Sequence[str] = (), depth: int = 0) -> Any:
     """The value as small, plain JSON that is safe to show. It is masked first and clipped second."""
+    if value is None or value is True or value is False:
+        return value
     if isinstance(value, str):
-        text = mask(redact(value, prompts) if prompts else value)
+        text = _replace(redact(value, prompts) if prompts else value, _masked)
         if len(text) > SHOWN_CHARS:
             text = f"{text[:SHOWN_CHARS]}… ({len(text) - SHOWN_CHARS} more characters)"
         return str(text) if text.isascii() else text.encode(errors="replace").decode()
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         # JSON writers refuse or lose NaN, the infinities and integers past 64 bits.
         exact = -(2**63) <= value < 2**64
         return (float(value) if isinstance(value, float) else int(value)) if exact else str(value)
     if depth >= SHOWN_DEPTH:
         return "…"
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return {
             presentable(str(key), prompts): MASK
             if _is_named_secret(key, item)

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from math import comb, sqrt
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
 
@@ -53,12 +54,19 @@ class Plan:
         """A shell command that checks the finding's test again; with `exact`, on its episode alone."""
         if not self.command:
             return None
-        words = list(self.command)
         episode = finding.episode if (exact or finding.test is None) and not self.live else None
-        for flag, value in ("--test", finding.test), ("--episode", episode):
-            if value is not None:
-                words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-        return shlex.join(words)
+        return _command_line(tuple(self.command)) + _flag("--test", finding.test) + _flag("--episode", episode)
+
+
+# Every report asks for these again, for each finding.
+_command_line = lru_cache(maxsize=4)(shlex.join)
+
+
+@lru_cache(maxsize=64)
+def _flag(name: str, value: str | None) -> str:
+    if value is None:
+        return ""
+    return " " + shlex.quote(f"{name}={value}") if value.startswith("-") else f" {name} {shlex.quote(value)}"
 
 
 @frozen(kw_only=True, weakref_slot=False)

@@ -9,9 +9,11 @@ import orjson
 
 from assay_core.model.limits import JSON_DEPTH
 
-# Marks what can precede a number as a space and every digit as 0, so that one search finds long integers.
-_NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b":,[- \t\n" else 120 for b in range(256))
+# Marks what can precede a number as a space, and a digit or minus as 0, so that one search finds long integers.
+_NUMBERS = bytes(48 if b in b"-0123456789" else 32 if b in b":,[ \t\r\n" else 120 for b in range(256))
 _LONG_INTEGER = b" " + b"0" * 20
+# Twenty digits in a row leave five among every fourth byte, and those are much quicker to look through.
+_THINNED_INTEGER = b"0" * 5
 
 
 class JsonError(ValueError):
@@ -26,7 +28,7 @@ def parse_json(data: bytes | str) -> Any:
     """Parse JSON, also with a BOM, NaN, half a surrogate pair (read as U+FFFD) or integers past 64 bits."""
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     # orjson would round such an integer to a float, and two different ids would become equal.
-    if _LONG_INTEGER not in raw.translate(_NUMBERS):
+    if raw[::4].translate(_NUMBERS).find(_THINNED_INTEGER) < 0 or _LONG_INTEGER not in b" " + raw.translate(_NUMBERS):
         try:
             return orjson.loads(raw)
         except orjson.JSONDecodeError:

@@ -2,6 +2,7 @@
 
 A class's fields are its keys; `metadata={"aliases": (...)}` adds spellings, and a field with
 `metadata={"place": True}` is given the mapping's location. A class with `from_config` reads itself.
+Any other type, such as a plugin's enum, is read by cattrs.
 """
 
 import re
@@ -12,7 +13,6 @@ from functools import cache
 from typing import Any, Literal, NewType, TypeVar, dataclass_transform, get_args, get_origin
 
 import attrs
-from cattrs import BaseConverter
 
 from assay_core.model.errors import AssayError, Invalid
 from assay_core.model.finding import Finding
@@ -21,14 +21,13 @@ from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.spelling import nearest
 
 T = TypeVar("T")
-Hook = Callable[[Any, Any], Any]
+Hook = Callable[[Any], Any]
 
 # Any scalar, kept as it was written: the id `1.10` stays "1.10".
 Text = NewType("Text", str)
 Count = NewType("Count", int)
 
 _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
-_converter = BaseConverter()
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
@@ -92,16 +91,40 @@ class Errors:
             )
 
 
-def _hook_for(kind: Any) -> Hook:
-    # Asked first, because cattrs would read a subclass of `int` as any other integer.
-    if hasattr(kind, "from_config"):
-        return lambda value, _: kind.from_config(value)
-    return _converter.get_structure_hook(kind)
-
-
 def structure(value: Any, kind: type[T]) -> T:
     """The value as this type. Raises `Invalid` about the value itself, or `AssayError` about its parts."""
-    return typing.cast(T, _hook_for(kind)(value, kind))
+    return typing.cast(T, _hook_for(typing.cast(Any, kind))(value))
+
+
+@cache
+def _hook_for(kind: Any) -> Hook:
+    if (strict := _strict_hook(kind)) is not None:
+        return strict
+    hook = _converter().get_structure_hook(kind)
+    return lambda value: hook(value, kind)
+
+
+def _strict_hook(kind: Any) -> Hook | None:
+    if hasattr(kind, "from_config"):
+        return typing.cast(Hook, kind.from_config)
+    origin = get_origin(kind) or kind
+    if origin in _BY_ORIGIN:
+        return _BY_ORIGIN[origin](kind)
+    return _SCALARS.get(kind) or (class_reader(kind) if attrs.has(kind) else None)
+
+
+@cache
+def _converter() -> Any:
+    """cattrs, with the strict hooks for whatever it finds inside a type: its own would coerce."""
+    from cattrs import BaseConverter
+
+    converter = BaseConverter()
+    for scalar in str, bool, int, float:
+        converter.register_structure_hook(scalar, lambda value, _, read=_SCALARS[scalar]: read(value))
+    converter.register_structure_hook_func(
+        lambda kind: _strict_hook(kind) is not None, lambda value, kind: structure(value, kind)
+    )
+    return converter
 
 
 def member(node: Map | Seq, key: Any, kind: Any) -> Any:
@@ -121,34 +144,34 @@ def _as_written(node: Map | Seq, key: Any) -> Any:
     return node.texts[key] if node.texts and key in node.texts else str(value)
 
 
-def _text(value: Any, _: Any) -> str:
+def _text(value: Any) -> str:
     if isinstance(value, str):
         return value
     raise wrong_type("text", value, "put it in quotes" if isinstance(value, int | float) else None)
 
 
-def _boolean(value: Any, _: Any) -> bool:
+def _boolean(value: Any) -> bool:
     if isinstance(value, bool):
         return value
     raise wrong_type("true or false", value, "write `true` or `false`, without quotes")
 
 
-def _integer(value: Any, kind: Any) -> int:
+def _integer(value: Any) -> int:
     if type(value) is not int:
         raise wrong_type("a whole number", value, "write a whole number, without quotes")
-    if kind is Count and value < 0:
-        raise Invalid("the number cannot be negative", fix="write 0 or more")
     return value
 
 
-def _number(value: Any, _: Any) -> float:
+def _count(value: Any) -> int:
+    if (count := _integer(value)) < 0:
+        raise Invalid("the number cannot be negative", fix="write 0 or more")
+    return count
+
+
+def _number(value: Any) -> float:
     if type(value) not in (int, float) or not -1e308 < value < 1e308:
         raise wrong_type("a finite number", value, "write a number such as 0.8, without quotes")
     return float(value)
-
-
-def _origin(kind: Any) -> Any:
-    return get_origin(kind) or kind
 
 
 def _is_union(kind: Any) -> bool:
@@ -156,29 +179,33 @@ def _is_union(kind: Any) -> bool:
 
 
 def _union(kind: Any) -> Hook:
-    options = [(_hook_for(o), o) for o in get_args(kind) if o is not types.NoneType]
+    *others, last = [_hook_for(option) for option in get_args(kind) if option is not types.NoneType]
     nullable = types.NoneType in get_args(kind)
 
-    def hook(value: Any, _: Any) -> Any:
+    def hook(value: Any) -> Any:
         if value is None and nullable:
             return None
-        for read, option in options[:-1]:
+        for read in others:
             try:
-                return read(value, option)
+                return read(value)
             except Invalid:
                 continue
-        return options[-1][0](value, options[-1][1])
+        return last(value)
 
     return hook
 
 
-def _literal(value: Any, kind: Any) -> Any:
+def _literal(kind: Any) -> Hook:
     choices = get_args(kind)
-    if any(value == choice and type(value) is type(choice) for choice in choices):
-        return value
-    if isinstance(value, str) and all(isinstance(choice, str) for choice in choices):
-        raise unknown("value", value, choices)
-    raise wrong_type(" or ".join(map(str, choices)), value)
+
+    def hook(value: Any) -> Any:
+        if any(value == choice and type(value) is type(choice) for choice in choices):
+            return value
+        if isinstance(value, str) and all(isinstance(choice, str) for choice in choices):
+            raise unknown("value", value, choices)
+        raise wrong_type(" or ".join(map(str, choices)), value)
+
+    return hook
 
 
 def _sequence(kind: Any) -> Hook:
@@ -186,7 +213,7 @@ def _sequence(kind: Any) -> Hook:
     make = kind if get_origin(kind) is None else tuple if get_origin(kind) is Sequence else get_origin(kind)
     texts = item is str or item is Text
 
-    def hook(value: Any, _: Any) -> Any:
+    def hook(value: Any) -> Any:
         # One string is a list of one, never a list of letters.
         if isinstance(value, str) and (texts or get_origin(item) is Literal):
             return make([structure(value, item)])
@@ -202,13 +229,36 @@ def _sequence(kind: Any) -> Hook:
     return hook
 
 
-def _mapping(value: Any, kind: Any) -> dict[str, Any]:
-    if not isinstance(value, Map):
-        raise wrong_type("a mapping", value)
-    errors, item = Errors(), get_args(kind)[1] if get_args(kind) else Any
-    items = {key: errors.attempt(value, key, member, value, key, item) for key in value}
-    errors.raise_any()
-    return items
+def _mapping(kind: Any) -> Hook:
+    item = get_args(kind)[1] if get_args(kind) else Any
+
+    def hook(value: Any) -> dict[str, Any]:
+        if not isinstance(value, Map):
+            raise wrong_type("a mapping", value)
+        errors = Errors()
+        items = {key: errors.attempt(value, key, member, value, key, item) for key in value}
+        errors.raise_any()
+        return items
+
+    return hook
+
+
+_SCALARS: dict[Any, Hook] = {
+    str: _text,
+    Text: _text,
+    bool: _boolean,
+    int: _integer,
+    Count: _count,
+    float: _number,
+    Any: plain,
+    object: plain,
+}
+_BY_ORIGIN: dict[Any, Callable[[Any], Hook]] = {
+    Literal: _literal,
+    **dict.fromkeys((types.UnionType, typing.Union), _union),
+    **dict.fromkeys((dict, Mapping), _mapping),
+    **dict.fromkeys((tuple, list, set, frozenset, Sequence), _sequence),
+}
 
 
 @cache
@@ -256,11 +306,11 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
         given: dict[str, Any] = {}
         findings: list[Finding] = []
         for key, value in node.items():
-            if findings and len(findings) >= CONFIG_ERRORS:
-                break
             if type(value) is str and key in plain_text:
                 given[plain_text[key]] = value
                 continue
+            if findings and len(findings) >= CONFIG_ERRORS:
+                break
             try:
                 if key in readers:
                     name, hook, kind, keeps_text, needed = readers[key]
@@ -268,7 +318,7 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
                         raise Invalid(f"`{key}` is another spelling of a key that is already set", fix="keep one")
                     if value is not None or needed or kind is Any:
                         given[name] = None
-                        given[name] = hook(_as_written(node, key) if keeps_text else value, kind)
+                        given[name] = hook(_as_written(node, key) if keeps_text else value)
                 elif key in skip:
                     continue
                 elif key in name_homes:
@@ -302,30 +352,6 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
             raise node.error(invalid) from refused
 
     return read
-
-
-def _class(cls: Any) -> Hook:
-    read = class_reader(cls)
-    return lambda value, _: read(value)
-
-
-for _kind, _hook in (
-    (str, _text),
-    (Text, _text),
-    (bool, _boolean),
-    (int, _integer),
-    (Count, _integer),
-    (float, _number),
-):
-    _converter.register_structure_hook(_kind, _hook)
-_converter.register_structure_hook_func(lambda kind: kind is Any or kind is object, lambda value, _: plain(value))
-_converter.register_structure_hook_func(lambda kind: _origin(kind) is Literal, _literal)
-_converter.register_structure_hook_func(lambda kind: _origin(kind) in (dict, Mapping), _mapping)
-_converter.register_structure_hook_factory(
-    lambda kind: _origin(kind) in (tuple, list, set, frozenset, Sequence), _sequence
-)
-_converter.register_structure_hook_factory(_is_union, _union)
-_converter.register_structure_hook_factory(attrs.has, _class)
 
 
 class Raw:

@@ -226,11 +226,12 @@ class Monitor:
 
         With `refuse`, a call that draws an error is not counted as made, and the answer is false.
         """
-        program, breaches = self.program, self.breaches
+        program, breaches, known = self.program, self.breaches, self.program.get
         for step, call in enumerate(calls, start):
-            checks, updates = program[call.tool]
-            for check in checks:
-                check(self, step, call)
+            checks, updates = known(call.tool) or program[call.tool]
+            if checks:
+                for check in checks:
+                    check(self, step, call)
             due = step >= self.alarm
             if due:
                 for deadline in program.deadlines:
@@ -238,8 +239,9 @@ class Monitor:
             if refuse and breaches and any(breach.problem.severity == "error" for breach in breaches):
                 self._groups, self.doubted = None, ()
                 return False
-            for update in updates:
-                update(self, step, call)
+            if updates:
+                for update in updates:
+                    update(self, step, call)
             if due or step >= self.alarm:
                 self.alarm = min([deadline.expire(self, step) for deadline in program.deadlines])
         return True

@@ -4,7 +4,8 @@ Calls of one model reply are parallel. They never satisfy an ordering for each o
 not depend on the order in which the reply lists them.
 """
 
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
+from functools import partial
 from typing import Any
 
 from assay_core.model.episode import ToolCall
@@ -41,9 +42,12 @@ class Before(Rule):
 
         def check(m: Monitor, step: int, call: ToolCall) -> None:
             value = None if same is None else same_value(call, same)
-            seen = m.memory[firsts].get(value, NEVER)
+            if m.memory[firsts].get(value, NEVER) >= (step if call.group is None else m.span(step)[0]):
+                unprepared(m, step, call, value)
+
+        def unprepared(m: Monitor, step: int, call: ToolCall, value: Any) -> None:
             # A call that is itself a `first` needs no other.
-            if seen < (step if call.group is None else m.span(step)[0]) or first.surely_accepts(call):
+            if first.surely_accepts(call):
                 return
             if m.memory[firsts].get(UNKNOWN, NEVER) < step:
                 raise Unmeasured(f"an earlier {first} has no readable arguments, so its `{same}` is unknown")
@@ -108,19 +112,19 @@ class After(Rule):
         if self.within == 0:
             raise Invalid("`within` must be at least 1", key="within", fix="write 1 for the very next call")
         # Unanswered triggers, oldest first: all of them with their values, and their steps by value.
-        waiting, by_value = on.memory(OrderedDict), on.memory(dict)
+        waiting, by_value = on.memory(OrderedDict), on.memory(partial(defaultdict, deque))
         same, then, within = self.same, self.then, self.within
 
         def wait(m: Monitor, step: int, call: ToolCall) -> None:
             if (value := None if same is None else value_or_unknown(call, same)) is not UNKNOWN:
                 m.memory[waiting][step] = value
-                m.memory[by_value].setdefault(value, deque()).append(step)
+                m.memory[by_value][value].append(step)
                 if step + within < m.alarm:
                     m.alarm = step + within
 
         def answer(m: Monitor, step: int, call: ToolCall) -> None:
             steps = m.memory[by_value].get(None if same is None else value_or_unknown(call, same))
-            while steps and steps[0] < m.span(step)[0]:
+            while steps and steps[0] < (step if call.group is None else m.span(step)[0]):
                 m.memory[waiting].pop(steps.popleft(), None)
 
         def overdue(m: Monitor, step: int) -> list[int]:

@@ -143,7 +143,7 @@ class _Loader:
         errors, settings = self._errors, self._settings
         known = len(errors.findings)
         given = errors.attempt(node, None, class_reader(TestSection), node, f" in test `{node.get('id', '?')}`")
-        prompt, context = given.input if given and given.input else (None, ())
+        prompt, context = (given.input.prompt, given.input.context) if given and given.input else (None, ())
         checks: list[BoundCheck] = []
         inline: list[BoundCheck] = []
         for source in node, self._defaults:

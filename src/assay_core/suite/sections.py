@@ -1,6 +1,6 @@
 """The keys of `eval.yaml`."""
 
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
 
 from attrs import field
 
@@ -42,7 +42,7 @@ class Seconds(float):
 
 
 @config_class
-class InputMapping:
+class TestInput:
     misplaced_keys: ClassVar[dict[str, str]] = {
         key: f"it belongs to the test: indent `{key}:` to the same depth as `input:`"
         for key in ("expected", "assertions", "tags", "match", "on_error", "metadata")
@@ -50,19 +50,13 @@ class InputMapping:
     prompt: Text
     context: tuple[Text, ...] = ()
 
-
-class TestInput(NamedTuple):
-    prompt: str
-    context: tuple[str, ...] = ()
-
     @classmethod
-    def from_config(cls, value: Any) -> "TestInput":
+    def from_config(cls, value: Any) -> Any:
         if isinstance(value, str):
-            return cls(value)
+            return cls(prompt=Text(value))
         if not isinstance(value, Map):
             raise wrong_type("the prompt, or a mapping with `prompt`", value, "put the prompt in quotes")
-        given = class_reader(InputMapping)(value, " under `input`")
-        return cls(given.prompt, given.context)
+        return class_reader(cls)(value, " under `input`")
 
 
 @config_class

@@ -125,7 +125,7 @@ def _meta(
             left: dict[str, int] = {}
             for call in reader.calls:
                 left[call.tool] = left.get(call.tool, 0) + 1
-            for call in plain_calls(entries, location.child(*path, key)):
+            for call in plain_calls(list(entries), location.child(*path, key)):
                 left[call.tool] = left.get(call.tool, 0) - 1
                 if left[call.tool] < 0:
                     reader.calls.append(call)

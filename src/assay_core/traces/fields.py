@@ -9,6 +9,7 @@ from assay_core.parsing.json import JsonError, as_text, parse_json
 
 T = TypeVar("T")
 
+_new = object.__new__
 _KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
 NAME_KEYS = ("tool", "tool_name", "name")
 ARGS_KEYS = ("args", "params", "arguments", "parameters", "input")
@@ -100,21 +101,31 @@ def set_args(call: ToolCall, args: Any) -> ToolCall:
 
 
 def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
-    """Calls in any of upstream's spellings, in the order of their `index` if they all have one."""
-    # Mostly each entry holds a name and arguments and nothing else, which leaves nothing to look for.
-    calls = [
-        ToolCall(tool, args, None, None, None, None, place, item)
-        if type(entry) is dict
-        and len(entry) == 2
-        and type(args := entry.get("args")) is dict
-        and type(tool := entry.get("tool") or entry.get("tool_name")) is str
-        and tool
-        else plain_call(entry, place, item)
-        for item, entry in enumerate(entries)
-    ]
-    if entries and all(type(entry) is dict and type(entry.get("index")) is int for entry in entries):
-        calls.sort(key=lambda call: entries[call.item or 0]["index"])
-    return calls
+    """Calls in any of upstream's spellings, in the order of their `index` if they all have one.
+
+    The list is used up: each call replaces its entry, so that a long episode is never in memory twice.
+    """
+    numbered = all(type(entry) is dict and type(entry.get("index")) is int for entry in entries)
+    indexes = [entry["index"] for entry in entries] if numbered else None
+    for item, entry in enumerate(entries):
+        # Mostly an entry holds a name and arguments and nothing else, which leaves nothing to look for.
+        if (
+            type(entry) is dict
+            and len(entry) == 2
+            and type(args := entry.get("args")) is dict
+            and type(tool := entry.get("tool") or entry.get("tool_name")) is str
+            and tool
+        ):
+            # Calling the class would cost a tenth of a whole policy run.
+            entries[item] = call = _new(ToolCall)
+            call.tool, call.args = tool, args
+            call.place, call.item = place, item
+            call.result = call.is_error = call.id = call.group = call.raw_args = None
+        else:
+            entries[item] = plain_call(entry, place, item)
+    if indexes:
+        entries.sort(key=lambda call: indexes[call.item])
+    return entries
 
 
 def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall:

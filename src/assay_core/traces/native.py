@@ -46,6 +46,7 @@ class NativeFormat:
         return type(record.get("tools")) is list or ("response" in record and not is_call)
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
+        """The record is used up: its lists of calls become the episode's."""
         meta = optional(record, "meta", dict) or {}
         unread = None
         if not _OWN_KEYS.issuperset(record):
@@ -60,12 +61,14 @@ class NativeFormat:
             optional(record, "prompt", str),
             response if response is None or type(response) is str else _answer(response, "tool" in record),
             calls,
-            without_calls(meta),
+            meta and without_calls(meta),
             location,
-            tools=tool_definitions(meta),
-            model=optional(record, "model", str),
-            steps=1,
         )
+        episode.steps = 1
+        if meta:
+            episode.tools = tool_definitions(meta)
+        if "model" in record:
+            episode.model = optional(record, "model", str)
         if not _DETAIL_KEYS.isdisjoint(record):
             _read_details(record, episode)
         if unread:

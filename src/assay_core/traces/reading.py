@@ -17,6 +17,7 @@ Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
 _TEXT = (str, type(None))
+_AMOUNT = (type(None), int, float)
 _CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
 
 
@@ -145,7 +146,7 @@ def _fault_in(episode: Episode) -> str | None:
     ):
         return "its id, prompt and response must be text"
     for amount in episode.duration, episode.input_tokens, episode.output_tokens:
-        if not isinstance(amount, int | float | None):
+        if not isinstance(amount, _AMOUNT):
             return "its duration and token counts must be numbers"
     for spec in episode.tools:
         if not (isinstance(spec.name, str) and isinstance(spec.server, _TEXT)):

@@ -61,29 +61,28 @@ def rests_on(places: Iterable[Location]) -> list[Line] | None:
 
 
 def item_line(finding: Finding, plan: Plan) -> Line:
-    return known(
-        **{
-            "kind": finding.kind,
-            "key": finding.key,
-            **place_fields(finding.location),
-            "rule": finding.rule,
-            "code": finding.code,
-            "severity": finding.severity,
-            "message": finding.message,
-            "test": finding.test,
-            "episode": finding.episode,
-            "step": finding.step,
-            "original": finding.original,
-            "expected": finding.expected,
-            "actual": finding.actual,
-            "fix": finding.fix,
-            "fixPatch": finding.fix_patch,
-            "related": [{"file": place.file, "line": place.line or 1} for place in finding.related] or None,
-            "restsOn": rests_on(finding.rests_on),
-            "rerun": plan.rerun(finding),
-            "rerunExact": plan.rerun(finding, exact=True),
-        }
-    )
+    line = {
+        "kind": finding.kind,
+        "key": finding.key,
+        **place_fields(finding.location),
+        "rule": finding.rule,
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": finding.message,
+        "test": finding.test,
+        "episode": finding.episode,
+        "step": finding.step,
+        "original": finding.original,
+        "expected": finding.expected,
+        "actual": finding.actual,
+        "fix": finding.fix,
+        "fixPatch": finding.fix_patch,
+        "related": [{"file": place.file, "line": place.line or 1} for place in finding.related] or None,
+        "restsOn": rests_on(finding.rests_on),
+        "rerun": plan.rerun(finding),
+        "rerunExact": plan.rerun(finding, exact=True),
+    }
+    return known(**line)
 
 
 def run_lines(run: Run) -> Iterator[Line]:
