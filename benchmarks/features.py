@@ -22,7 +22,6 @@ from measuring import ASSAY, WORK, header, machine, measure, row
 from workloads import write_jsonl
 
 import assay
-from assay_core.parsing.regex import _compile
 
 REPLAY = ["run", "--trace-file", "trace.jsonl"]
 POLICY_RUN = [*REPLAY, "--policy", "policy.yaml"]
@@ -272,38 +271,44 @@ CASES = {
 }
 
 
-def timed(case, size):
-    folder = WORK / "feature"
+def prepare(case, size, name):
     os.chdir(WORK)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    os.chdir(folder)
-    call, words = case(size)
+    shutil.rmtree(name, ignore_errors=True)
+    os.mkdir(name)
+    os.chdir(name)
+    return case(size)
 
-    def once():
-        shutil.rmtree("made", ignore_errors=True)
-        _compile.cache_clear()
-        gc.collect()
-        started = time.process_time()
-        call()
-        return time.process_time() - started
 
-    with_gc = min(once() for _ in range(3))
-    gc.disable()
-    without_gc = min(once() for _ in range(2))
-    gc.enable()
-    usage = measure([ASSAY, *words], folder)
-    if "Traceback" in usage.output or (usage.code > 1 and case is not misses):
+def library_seconds(name):
+    """One call on the prepared files, after one on a tiny input that does the imports."""
+    call, _ = prepare(CASES[name][1], max(4, CASES[name][0] // 100), "warm-up")
+    call()
+    os.chdir(WORK / "feature")
+    shutil.rmtree("made", ignore_errors=True)
+    gc.collect()
+    started = time.process_time()
+    call()
+    return time.process_time() - started
+
+
+def timed(name, size):
+    _, words = prepare(CASES[name][1], size, "feature")
+    usage = measure([ASSAY, *words], Path())
+    if "Traceback" in usage.output or (usage.code > 1 and CASES[name][1] is not misses):
         raise SystemExit(usage.output[-2000:])
-    return with_gc, without_gc, usage.cpu
+    library = [float(measure([sys.executable, __file__, "--time", name], Path()).output) for _ in range(3)]
+    return min(library), usage.cpu
 
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
+    if sys.argv[1:2] == ["--time"]:
+        print(library_seconds(sys.argv[2]))
+        sys.exit()
     print(f"{machine()}; library: best of 3")
-    header("Case", "N", "Library ms, N and 10N", "Growth", "Growth, gc off", "Command ms, N and 10N")
-    for name, (size, case) in CASES.items():
+    header("Case", "N", "Library ms, N and 10N", "Growth", "Command ms, N and 10N")
+    for name, (size, _) in CASES.items():
         if all(word in name for word in sys.argv[1:]):
-            small, large = timed(case, size), timed(case, 10 * size)
-            library, command = (f"{small[n] * 1000:.0f}, {large[n] * 1000:.0f}" for n in (0, 2))
-            row(name, f"{size:,}", library, *(f"{large[n] / small[n]:.1f}x" for n in (0, 1)), command)
+            small, large = timed(name, size), timed(name, 10 * size)
+            library, command = (f"{small[n] * 1000:.0f}, {large[n] * 1000:.0f}" for n in (0, 1))
+            row(name, f"{size:,}", library, f"{large[0] / small[0]:.1f}x", command)

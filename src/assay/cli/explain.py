@@ -10,7 +10,7 @@ import assay
 from assay.cli import flags
 from assay_core.traces.sources import TraceFile, find_sources, subagent_files
 from assay_reporters.terminal import Terminal, print_findings
-from assay_reporters.views.explanation import FORMATS, render_explanation
+from assay_reporters.views.explanation import FORMATS, json_lines, render_explanation
 from assay_reporters.views.terminal import terminal_lines
 
 
@@ -47,10 +47,11 @@ def run(args: Namespace) -> int:
         terminal = Terminal(sys.stdout)
         for text, style in terminal_lines(explanation, **options):
             terminal.line(text, style)
+    elif args.format == "json":
+        assay.write_output(args.output, json_lines(explanation))
+        print_findings(explanation.notices)
     else:
         assay.write_output(args.output, render_explanation(explanation, args.format, **options))
-    if args.format == "json":
-        print_findings(explanation.notices)
     return explanation.exit_code
 
 

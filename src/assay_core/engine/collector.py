@@ -14,7 +14,7 @@ from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Problem, content_key
 from assay_core.model.masking import REDACTED, presentable
 from assay_core.model.run import Result
-from assay_core.parsing.spelling import did_you_mean, nearest
+from assay_core.parsing.spelling import Suggester, did_you_mean
 
 if TYPE_CHECKING:
     from assay_core.model.episode import Episode
@@ -50,7 +50,7 @@ class Collector:
         self._by_prompt: dict[str | None, list[tuple[int, Outcome]]] = {}
         self._episode_ids: dict[str, None] = {}
         self._position = 0
-        self._suggestions = limits.SUGGESTION_CHARS
+        self._suggester: Suggester | None = None
         self._tests: list[Result] = []
         self._episodes: list[Result] = []
         self.seen = Seen()
@@ -252,8 +252,7 @@ class Collector:
             wanted = "has this test's prompt"
         else:
             wanted = f"has the prompt {test.prompt!r}"
-            if self._suggestions > 0 and self.seen.spare_prompts:
-                self._suggestions -= len(self.seen.spare_prompts) * max(64, len(test.prompt[:1000])) ** 2 // 64
-                near = nearest(test.prompt[:1000], list(self.seen.spare_prompts))
-                fix = near and f"did you mean {near!r}? Make the test's prompt and the trace's the same"
+            self._suggester = self._suggester or Suggester(self.seen.spare_prompts)
+            near = self._suggester.nearest(test.prompt[:1000])
+            fix = near and f"did you mean {near!r}? Make the test's prompt and the trace's the same"
         return Problem(f"no episode {wanted}", fix=fix, code="E_TRACE_MISS", unmeasured=True, actual=near)

@@ -8,7 +8,7 @@ from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError
 from assay_core.model.files import StrPath, display_path, write_output
 from assay_core.model.location import Location
-from assay_core.model.masking import with_stand_ins
+from assay_core.model.masking import may_hold_secret, with_stand_ins
 from assay_core.parsing.json import JsonError, dumps, parse_json
 from assay_core.traces.native import NativeFormat, to_record
 from assay_core.traces.sources import MEMORY
@@ -17,9 +17,9 @@ from assay_core.traces.sources import MEMORY
 def _safe_record(episode: Episode) -> tuple[dict[str, Any], bool]:
     """The episode's record, and whether a credential in it had to be swapped."""
     # Through JSON first: a live result may be any object, and its text may hold a credential.
-    record = parse_json(dumps(to_record(episode), keep_nan=True))
+    record = parse_json(text := dumps(to_record(episode), keep_nan=True))
     # The stand-ins of a recording that is written again stay as they are.
-    safe = record if episode.marks.get("stand_ins") else with_stand_ins(record)
+    safe = record if episode.marks.get("stand_ins") or not may_hold_secret(text) else with_stand_ins(record)
     if safe is not record:
         meta = safe.setdefault("meta", {})
         meta["assay"] = (meta["assay"] if isinstance(meta.get("assay"), dict) else {}) | {"stand_ins": True}

@@ -123,9 +123,12 @@ class After(Rule):
                     m.alarm = step + within
 
         def answer(m: Monitor, step: int, call: ToolCall) -> None:
-            steps = m.memory[by_value].get(None if same is None else value_or_unknown(call, same))
+            value = None if same is None else value_or_unknown(call, same)
+            steps = m.memory[by_value].get(value)
             while steps and steps[0] < (step if call.group is None else m.span(step)[0]):
                 m.memory[waiting].pop(steps.popleft(), None)
+            if same is not None and not steps:
+                m.memory[by_value].pop(value, None)
 
         def overdue(m: Monitor, step: int) -> list[int]:
             found = []

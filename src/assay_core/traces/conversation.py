@@ -67,6 +67,8 @@ class Conversation:
             self._oldest += 1
         if waiting:
             step = waiting.popleft()
+            if not waiting:
+                del self._waiting[key]
         elif not key and self._oldest < len(self.calls):
             step = self._oldest
         else:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple, cast
 
 from attrs import evolve
@@ -19,6 +19,7 @@ from assay_core.parsing.json import JsonError, LineIndex, parse_json
 
 STDIN = "<stdin>"
 MEMORY = "<memory>"
+_CHUNK = 1 << 16
 _SUFFIXES = tuple(f".{kind}{zipped}" for kind in ("json", "jsonl", "ndjson") for zipped in ("", ".gz"))
 
 
@@ -126,7 +127,7 @@ def _open(path: str) -> AbstractContextManager[IO[bytes]]:
         import gzip
 
         return cast("IO[bytes]", gzip.open(path))
-    return open(path, "rb", buffering=1 << 16)
+    return open(path, "rb", buffering=_CHUNK)
 
 
 def _lines(source: TraceFile, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -211,7 +212,7 @@ def _document(path: str, number: int, first: bytes, first_error: JsonError, file
     second = file.readline(limits.JSON_RECORD_BYTES)
     if first.lstrip().startswith(b'{"') and second.startswith(b'{"') and not first.rstrip().endswith((b"[", b",")):
         raise _broken(first_error, Location(path, number), first)
-    text = b"".join((b"\n" * (number - 1), first, second, file.read(limits.JSON_RECORD_BYTES)))
+    text = b"".join((b"\n" * (number - 1), first, second, _rest(file)))
     if len(text) > limits.JSON_RECORD_BYTES:
         raise _too_large(Location(path))
     try:
@@ -219,6 +220,11 @@ def _document(path: str, number: int, first: bytes, first_error: JsonError, file
     except JsonError as error:
         seen = text.split(b"\n", error.line)[error.line - 1]
         raise _broken(error, Location(path, error.line, error.column), seen) from None
+
+
+def _rest(file: IO[bytes]) -> bytes:
+    """Up to a record's limit. Asking for that much at once would reserve it for every small file."""
+    return b"".join(islice(iter(lambda: file.read(_CHUNK), b""), limits.JSON_RECORD_BYTES // _CHUNK + 1))
 
 
 def _broken(error: JsonError, location: Location, line: bytes) -> AssayError:
@@ -237,6 +243,8 @@ def with_line(location: Location | None) -> Location | None:
         return None if location is None or location.file == MEMORY else location
     if location.line is not None or not os.path.isfile(location.file):
         return location
+    if not location.pointer:
+        return evolve(location, line=1)
     try:
         status = os.stat(location.file)
         index = _line_index(os.path.abspath(location.file), status.st_mtime_ns, status.st_size)
@@ -248,4 +256,4 @@ def with_line(location: Location | None) -> Location | None:
 @lru_cache(maxsize=4)
 def _line_index(path: str, _modified: int, _size: int) -> LineIndex:
     with _open(path) as file:
-        return LineIndex(file.read(limits.JSON_RECORD_BYTES).decode("utf-8-sig"))
+        return LineIndex(_rest(file).decode("utf-8-sig"))

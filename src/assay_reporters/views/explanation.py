@@ -24,10 +24,9 @@ def render_explanation(
         from assay_reporters.html.explanation import explanation_page
 
         return explanation_page(explanation, problems_only=blocked_only and not verbose)
-    lines: Iterator[str]
     if format == "json":
-        lines = (orjson.dumps(episode.to_dict(), default=str).decode() for episode in explanation.episodes)
-    elif format in ("markdown", "md"):
+        return b"".join(json_lines(explanation)).decode()
+    if format in ("markdown", "md"):
         lines = markdown_lines(explanation, blocked_only=blocked_only, verbose=verbose)
     elif format == "terminal":
         styled = terminal_lines(explanation, blocked_only=blocked_only, verbose=verbose)
@@ -35,3 +34,9 @@ def render_explanation(
     else:
         raise AssayError.of("E_INVALID_ARGS", f"unknown format `{format}`", fix=f"use {', '.join(FORMATS)}")
     return "".join(line + "\n" for line in lines)
+
+
+def json_lines(explanation: Explanation) -> Iterator[bytes]:
+    """One episode at a time: the text is some thirty times the size of the traces."""
+    for episode in explanation.episodes:
+        yield orjson.dumps(episode.to_dict(), default=str, option=orjson.OPT_APPEND_NEWLINE)
