@@ -1,7 +1,7 @@
 """Every feature through the library and the command line, at two sizes ten times apart.
 
-`python benchmarks/features.py [WORD]` runs the cases whose name holds the word. Library times are CPU time
-in this process; command times are those of the whole process. Trace formats are in readers.py.
+`python benchmarks/features.py [WORD...]` runs the cases whose name holds the words. Every time is CPU time in a new
+process, so that neither size gains from memory which an earlier call left warm.
 """
 
 import gc
@@ -9,12 +9,15 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import tarfile
 import time
 from pathlib import Path
+from statistics import median
 
+import formats
 import rfc8785
 import workloads
 import yaml
@@ -58,17 +61,33 @@ def rule(**fields):
     return lambda n: policy_run({"sequences": [fields]}, [{"tool_calls": shop_calls(n)}])
 
 
+def trace_format(lines):
+    def case(n):
+        call, words = policy_run({"deny": ["exec"]}, lines(n))
+        if (found := call().summary.calls) != n:
+            raise SystemExit(f"read {found} calls, not {n}")
+        return call, words
+
+    return case
+
+
 def check(**fields):
     def case(n):
         dump(
             "eval.yaml",
-            {"suite": "s", "tests": [{"id": f"t{i}", "input": f"q{i}", "expected": fields} for i in range(n)]},
+            {
+                "suite": "s",
+                "tests": [
+                    {"id": f"t{i}", "input": {"prompt": f"q{i}", "context": ["c"]}, "expected": fields}
+                    for i in range(n)
+                ],
+            },
         )
-        schema = {"name": "get", "input_schema": {"type": "object"}}
+        schema = {"name": "get", "description": "Looks up.", "input_schema": {"type": "object"}}
         recorded = {"embeddings": {"response": [0.1] * 384, "reference": [0.1] * 384}} if "text" in fields else {}
         meta = {
             "tool_definitions": [schema, schema | {"name": "pay"}],
-            "assay": recorded | {"judge": {"relevance": {"passed": True, "score": 1}}},
+            "assay": recorded | {"judge": {fields["type"]: {"passed": True, "score": 1}}},
         }
         record = {
             "response": '{"total": 12}',
@@ -91,9 +110,14 @@ def r(n, **changes):
     return replay()
 
 
+def refusal(case):
+    """An answer that fails each of R's four checks."""
+    return "sorry-" + case["id"][1:]
+
+
 def reporter(name):
     def case(n):
-        r(n, response=lambda _: "sorry-")
+        r(n, response=refusal)
         return replay(reporters={name: "report"})[0], [*REPLAY, "--report", f"{name}=report"]
 
     return case
@@ -129,7 +153,7 @@ def on_p(call, *words, length=50):
 
 def from_report(call, *words):
     def case(n):
-        r(n, response=lambda _: "sorry-")
+        r(n, response=refusal)
         assay.evaluate("eval.yaml", traces="trace.jsonl", reporters={"json": "run.json", "agent": "agent.jsonl"})
         return call, list(words)
 
@@ -206,12 +230,25 @@ RULES = {
     "never_flows": {"from": "get", "to": "pay", "pattern": r"KEY-\d{8}"},
 }
 CHECKS = {
+    "must_contain": {"must_contain": ["total"]},
+    "must_not_contain": {"must_not_contain": ["sorry"]},
+    "contains_any": {"contains_any": ["sum", "total"]},
+    "equals": {"equals": '{"total": 12}'},
+    "starts_with": {"starts_with": ["{"]},
+    "regex_match": {"pattern": r"\d+"},
+    "regex_not_match": {"pattern": r"\d{3}"},
+    "length": {"max": 99},
+    "number": {"equals": 12, "path": "$.total"},
+    "is_json": {},
+    "json_schema": {"json_schema": {"required": ["total"]}},
     "json_path": {"path": "$.total", "equals": 12},
     "edit_distance": {"reference": '{"total": 13}', "max": 2},
     "contains_json": {},
     "no_secrets": {},
     "semantic_similarity_to": {"text": "x"},
     "relevance": {},
+    "faithfulness": {},
+    "rubric": {"rubric": "states a total"},
     "args_valid": {"schema": {"pay": {"required": ["id"]}}},
     "sequence_valid": {"rules": [{"type": "before", "first": "get", "then": "pay"}]},
     "tool_blocklist": {"blocked": ["exec"]},
@@ -221,14 +258,21 @@ CHECKS = {
     "no_tool_errors": {},
     "max_tokens": {"max": 99},
     "trajectory": {"calls": ["pay", "pay", "get", "get"], "mode": "unordered"},
+    "tool_description_integrity": {"pinned_tools": [{"name": "get", "description": "Looks up."}]},
+    "max_latency": {"max_seconds": 9},
+    "max_calls": {"max": 9},
     "trace_must_call_tool": {"tool": "pay"},
+    "trace_must_not_call_tool": {"tool": "exec"},
+    "trace_tool_sequence": {"sequence": ["get", "pay"], "allow_other_tools": True},
+    "trace_max_steps": {"max": 9},
 }
 P_FILES = "trace.jsonl", "policy.yaml"
 CASES = {
+    **{f"format `{name}`, calls": (10_000, trace_format(lines)) for name, lines in formats.LINES.items()},
     **{f"rule `{name}`, calls in one episode": (10_000, rule(type=name, **fields)) for name, fields in RULES.items()},
     **{f"check `{name}`, tests": (500, check(type=name, **fields)) for name, fields in CHECKS.items()},
     **{
-        f"reporter `{name}`, mostly failing tests": (1000, reporter(name))
+        f"reporter `{name}`, failing tests": (1000, reporter(name))
         for name in ("console", "junit", "sarif", "markdown", "agent", "json", "summary", "github", "html")
     },
     "every call violating, calls": (10_000, lambda n: policy_run({"deny": ["*"]}, workloads.p_traces(n // 50, 50))),
@@ -271,44 +315,79 @@ CASES = {
 }
 
 
-def prepare(case, size, name):
+def prepare(name, size):
+    """Write a case's files into a folder of their own. Returns its library call, its command and the folder."""
+    folder = WORK / "features" / str(size)
     os.chdir(WORK)
-    shutil.rmtree(name, ignore_errors=True)
-    os.mkdir(name)
-    os.chdir(name)
-    return case(size)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    os.chdir(folder)
+    return *CASES[name][1](size), folder
 
 
-def library_seconds(name):
-    """One call on the prepared files, after one on a tiny input that does the imports."""
-    call, _ = prepare(CASES[name][1], max(4, CASES[name][0] // 100), "warm-up")
+def time_library(name, folder, collector):
+    """Print the time of one call in this folder, after one on a tiny input that does the imports."""
+    call, _, _ = prepare(name, max(10, CASES[name][0] // 100))
     call()
-    os.chdir(WORK / "feature")
+    os.chdir(folder)
     shutil.rmtree("made", ignore_errors=True)
     gc.collect()
+    if collector == "off":
+        gc.disable()
     started = time.process_time()
     call()
-    return time.process_time() - started
+    print(time.process_time() - started)
 
 
-def timed(name, size):
-    _, words = prepare(CASES[name][1], size, "feature")
-    usage = measure([ASSAY, *words], Path())
-    if "Traceback" in usage.output or (usage.code > 1 and CASES[name][1] is not misses):
-        raise SystemExit(usage.output[-2000:])
-    library = [float(measure([sys.executable, __file__, "--time", name], Path()).output) for _ in range(3)]
-    return min(library), usage.cpu
+def timings(name):
+    """Seconds at N and 10N: in the library, there without the garbage collector, and for the whole command."""
+    size = CASES[name][0]
+    prepared = [prepare(name, n) for n in (size, 10 * size)]
+
+    def library(collector):
+        command = [sys.executable, __file__, "--time", name]
+        rounds = [[measure([*command, at, collector], WORK).output for _, _, at in prepared] for _ in range(3)]
+        return [min(map(float, times)) for times in zip(*rounds, strict=True)]
+
+    with_gc, without_gc = library("on"), library("off")
+    usages = [measure([ASSAY, *words], at) for _, words, at in prepared]
+    for usage in usages:
+        if "Traceback" in usage.output or (usage.code > 1 and CASES[name][1] is not misses):
+            raise SystemExit(usage.output[-2000:])
+    return with_gc, without_gc, [usage.cpu for usage in usages]
+
+
+def show(label, size, cases):
+    """One row. For several cases it gives the range of the times, and the median and the worst growth."""
+
+    def times(way):
+        low, high = (f"{pick(case[way][1] for case in cases) * 1000:,.0f}" for pick in (min, max))
+        return low if low == high else f"{low} to {high}"
+
+    def growth(way):
+        ratios = [case[way][1] / case[way][0] for case in cases]
+        return f"{median(ratios):.1f}x" + f" ({max(ratios):.1f}x)" * (len(cases) > 1)
+
+    row(label, f"{size:,}", times(0), growth(0), growth(1), times(2), growth(2))
+
+
+def main(words):
+    print(f"{machine()}; library: best of 3")
+    columns = "Case", "N", "Library ms at 10N", "Growth", "Growth, gc off", "Command ms at 10N", "Growth"
+    header(*columns)
+    families = {}
+    for name, (size, _) in CASES.items():
+        if all(word in name for word in words):
+            show(name, size, [measured := timings(name)])
+            families.setdefault((re.sub(r"^(\w+) `.*`", r"each \1", name), size), []).append(measured)
+    header(*columns)
+    for (label, size), cases in families.items():
+        show(label + f" ({len(cases)} cases)" * (len(cases) > 1), size, cases)
 
 
 if __name__ == "__main__":
     WORK.mkdir(exist_ok=True)
     if sys.argv[1:2] == ["--time"]:
-        print(library_seconds(sys.argv[2]))
-        sys.exit()
-    print(f"{machine()}; library: best of 3")
-    header("Case", "N", "Library ms, N and 10N", "Growth", "Command ms, N and 10N")
-    for name, (size, _) in CASES.items():
-        if all(word in name for word in sys.argv[1:]):
-            small, large = timed(name, size), timed(name, 10 * size)
-            library, command = (f"{small[n] * 1000:.0f}, {large[n] * 1000:.0f}" for n in (0, 1))
-            row(name, f"{size:,}", library, f"{large[0] / small[0]:.1f}x", command)
+        time_library(*sys.argv[2:])
+    else:
+        main(sys.argv[1:])

@@ -120,8 +120,8 @@ def workload_r(runs: int) -> None:
         "promptfoo": [*promptfoo(), *flags.split()],
     }
     header("R, whole process: CPU s (peak MiB)", *commands, "Fastest peer / Assay")
-    for count in 10, 1000, 10_000:
-        folder, cases = WORK / f"r{count}", workloads.r_cases(count)
+    for count, one_regex in (10, False), (1000, False), (10_000, False), (1000, True), (10_000, True):
+        folder, cases = WORK / f"r{count}{'-one' * one_regex}", workloads.r_cases(count, one_regex=one_regex)
         workloads.write_r(folder, cases)
 
         def check(name, usage, folder=folder, cases=cases):
@@ -131,7 +131,8 @@ def workload_r(runs: int) -> None:
         usages = in_turn(commands, folder, runs, check)
         cpu = {name: median(u.cpu for u in measured) for name, measured in usages.items()}
         cells = [f"{cpu[name]:.2f} ({median(u.mib for u in usages[name]):.0f})" for name in commands]
-        row(f"{count:,} tests", *cells, f"{min(s for name, s in cpu.items() if name != 'assay') / cpu['assay']:.1f}x")
+        fastest = min(seconds for name, seconds in cpu.items() if name != "assay")
+        row(f"{count:,} tests" + ", one regex" * one_regex, *cells, f"{fastest / cpu['assay']:.1f}x")
 
 
 def workload_p(runs: int) -> None:

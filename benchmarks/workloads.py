@@ -50,18 +50,19 @@ POLICY = {
 }
 
 
-def r_cases(count: int, seed: int = 1) -> list[dict]:
-    """Every substring and regex is different from the others, so that no cache helps."""
+def r_cases(count: int, seed: int = 1, *, one_regex: bool = False) -> list[dict]:
+    """Every substring is different from the others. So is every regex, unless `one_regex`."""
     rng = random.Random(seed)
     failing = set(rng.sample(range(count), max(1, count // 20)))
     cases = []
     for n in range(count):
         kind, fails = ("contains", "not_contains", "regex", "schema")[n % 4], n in failing
         text = " ".join(rng.choices(WORDS, k=54))
+        number = r"\d+" if one_regex else n
         value, response = {
             "contains": (f"ref-{n}", text if fails else f"{text} ref-{n}"),
             "not_contains": (f"sorry-{n}", f"{text} sorry-{n}" if fails else text),
-            "regex": (rf"ticket #{n}-\d+ (open|closed)", f"{text} ticket #{n}-{'x' if fails else 7} open"),
+            "regex": (rf"ticket #{number}-\d+ (open|closed)", f"{text} ticket #{n}-{'x' if fails else 7} open"),
             "schema": (SCHEMA, json.dumps({"status": "lost" if fails else "open", "ticket": n, "note": text})),
         }[kind]
         cases.append(

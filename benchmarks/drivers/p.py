@@ -1,6 +1,7 @@
 """Workload P inside one process: `p.py WHO WHAT` prints the CPU seconds and the failing ids as JSON.
 
-Imports and one warm-up pass are not timed; reading the JSONL is. Upstream's wheel imports as `assay` too.
+The time is the median of up to five passes. Imports and a warm-up pass are not timed; reading the JSONL is.
+Upstream's wheel imports as `assay` too.
 """
 
 import json

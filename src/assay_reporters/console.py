@@ -38,7 +38,7 @@ class ConsoleReporter:
             return
         self._done = done = self._done + 1
         total, bar = self._total, self._out.interactive
-        on_step = bar or done == 1 or done % max(1, total // 10) == 0
+        on_step = bar or done == 1 or done % (total // 10 or 1) == 0
         if done < total and not (on_step and monotonic() - self._shown_at >= (0.05 if bar else 0.2)):
             return
         self._shown_at = monotonic()

@@ -44,6 +44,20 @@ def test_a_trace_miss_exits_2_and_suggests_the_nearest_prompt(on_error):
     assert "'Refund order 8'" in run.findings[0].fix
 
 
+def test_every_one_of_many_misses_is_given_its_own_near_prompt(monkeypatch):
+    monkeypatch.setattr("assay_core.parsing.spelling.SUGGESTION_CHARS", 0)
+    given = suite(*({"id": f"t{n:03}", "input": f"Please refund order {n}."} for n in range(200)))
+    spare = [f"please refund order {n}!" for n in range(200)]
+    run = assay.evaluate(given, traces=[episode(prompt=prompt) for prompt in spare])
+    assert [finding.actual for finding in run.findings] == spare
+
+
+def test_a_miss_that_shares_no_rare_word_is_compared_with_every_prompt():
+    spare = [*(f"Refund order {n}" for n in range(100)), "Refund order Kingfisher"]
+    run = assay.evaluate(suite({"input": "Refund order Kingfihser"}), traces=[episode(prompt=p) for p in spare])
+    assert run.findings[0].actual == "Refund order Kingfisher"
+
+
 def test_only_a_stub_model_answers_without_traces_and_it_says_so():
     run = assay.evaluate(suite({"expected": says("passed")}, model="fake-1"))
     assert (run.exit_code, run.diagnostics[0].code) == (0, "W_STUB_MODEL")

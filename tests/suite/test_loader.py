@@ -1,3 +1,4 @@
+import dataclasses
 import enum
 import os
 import pickle
@@ -156,6 +157,18 @@ def test_ineffective_assertions_can_be_let_through_but_never_pass():
     }
     assert refusal(assay.load_suite, given)[0].code == "E_CANNOT_FAIL"
     assert statuses(assay.evaluate(given, traces=episode(), allow_ineffective_assertions=True)) == {"t": "warn"}
+
+
+def test_nothing_is_coerced_inside_a_type_that_cattrs_reads():
+    words = dataclasses.make_dataclass("Words", [("all", list[str])])
+    mine = attrs.make_class("Mine", {"words": attrs.field(type=words)})
+    plugin = type("Plugin", (), {"assay_register_checks": lambda self: {"mine": mine}})()
+
+    def load(given):
+        return assay.load_suite(suite({"expected": {"type": "mine", "words": {"all": given}}}), plugins=[plugin])
+
+    assert load("abc").tests[0].checks[0].check.words.all == ["abc"]
+    assert "expected text" in refusal(load, [1])[0].message
 
 
 def test_a_plugins_check_may_have_any_field_that_cattrs_reads():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from assay_core.engine.drafts import Draft
@@ -59,7 +60,7 @@ class Collector:
 
     def results(self) -> tuple[Result, ...]:
         """The tests by id, then the episodes that no test covers, in the order they were read."""
-        return *sorted(self._tests, key=lambda r: r.id), *sorted(self._episodes, key=lambda r: r.position or 0)
+        return *sorted(self._tests, key=attrgetter("id")), *sorted(self._episodes, key=lambda r: r.position or 0)
 
     def add(self, outcome: Outcome) -> None:
         self._position += 1

@@ -1,6 +1,6 @@
 """Telling plugins what happens. pluggy stops at the first exception, so each one is called by itself."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import evolve
@@ -25,34 +25,33 @@ class Events:
         return bool(self._listeners[event])
 
     def crashed(self, name: str, error: BaseException) -> None:
-        for listeners in self._listeners.values():
-            listeners[:] = [listener for listener in listeners if listener.plugin_name != name]
+        self._listeners = {
+            event: [listener for listener in listeners if listener.plugin_name != name]
+            for event, listeners in self._listeners.items()
+        }
         why = error.findings[0].message if isinstance(error, AssayError) else f"it raised {error!r}"
         self._unreported.append(diagnostic("E_REPORTER_CRASHED", f"{name} failed: {why}"))
 
-    def _emit(self, event: str, value: Callable[[], Any]) -> None:
-        for listener in tuple(self._listeners[event]):
-            argument = value()
+    def _emit(self, listeners: Iterable[Any], argument: Any) -> None:
+        for listener in listeners:
             try:
                 listener.function(argument) if listener.argnames else listener.function()
             except (Exception, SystemExit) as error:
                 self.crashed(listener.plugin_name, error)
 
     def started(self, plan: Plan, notices: Iterable[Finding] = ()) -> None:
-        self._emit("run_started", lambda: plan)
+        self._emit(self._listeners["run_started"], plan)
         for notice in notices:
             self.finding(notice)
 
     def finding(self, finding: Finding) -> None:
-        if self._listeners["finding"]:
-            self._emit("finding", lambda: finding)
+        self._emit(self._listeners["finding"], finding)
 
     def timeline(self, episode: Any) -> None:
-        self._emit("timeline", lambda: episode)
+        self._emit(self._listeners["timeline"], episode)
 
     def result(self, result: Result) -> None:
-        if self._listeners["result"]:
-            self._emit("result", lambda: result)
+        self._emit(self._listeners["result"], result)
 
     def finished(self, run: Run) -> Run:
         """Finish each listener with the run as it stands by then, and return the run as it ends."""
@@ -66,5 +65,6 @@ class Events:
             return run
 
         current()
-        self._emit("run_finished", current)
+        for listener in self._listeners["run_finished"]:
+            self._emit([listener], current())
         return current()

@@ -45,7 +45,7 @@ class Tally:
         self.superseded: tuple[int, ...] = ()
         self.duration, self.passed, self.troubled = 0.0, 0, False
         # Only an attempt before the last one that stands can have been tried again.
-        last = max([n for n, (o, _) in enumerate(attempts) if not o.retried], default=0) if len(attempts) > 1 else 0
+        last = _last_standing(attempts) if len(attempts) > 1 else 0
         for n, (outcome, trial) in enumerate(attempts):
             self.duration += outcome.duration + trial.duration
             clean = not (trial.drafts or outcome.violations)
@@ -54,17 +54,13 @@ class Tally:
                 self.superseded += (id(outcome),)
             else:
                 self.trials.append(trial)
-                self.passed += clean or (
-                    trial.passed and all(d.kind not in ("violation", "unverified") for d in outcome.violations)
-                )
+                self.passed += clean or _passes(outcome, trial)
         self.run, self.retries = len(self.trials), len(attempts) - len(self.trials)
         scores = self.trials[0].scores if self.run == 1 else _means(self.trials)
         self.score = min(scores.values()) if scores else None
         # Assertions count for the score, but are no metric of a baseline.
         self.scores = {metric: score for metric, score in scores.items() if metric} if "" in scores else scores
-        self.unexercised: tuple[str, ...] = ()
-        if self.run and self.trials[0].unexercised:
-            self.unexercised = tuple(m for m in self.scores if all(m in trial.unexercised for trial in self.trials))
+        self.unexercised = _unexercised(self.scores, self.trials) if self.run and self.trials[0].unexercised else ()
 
     def add_inline(self, trial: Trial) -> None:
         """Count the assertions on inline data. They are the one trial of a test that has no other."""
@@ -72,6 +68,18 @@ class Tally:
         self.score = min([*trial.scores.values(), *([] if self.score is None else [self.score])], default=None)
         if not self.run:
             self.run, self.passed = 1, int(trial.passed)
+
+
+def _last_standing(attempts: Sequence[tuple[Outcome, Trial]]) -> int:
+    return max([n for n, (outcome, _) in enumerate(attempts) if not outcome.retried], default=0)
+
+
+def _passes(outcome: Outcome, trial: Trial) -> bool:
+    return trial.passed and all(draft.kind not in ("violation", "unverified") for draft in outcome.violations)
+
+
+def _unexercised(metrics: Iterable[str], trials: Sequence[Trial]) -> tuple[str, ...]:
+    return tuple(metric for metric in metrics if all(metric in trial.unexercised for trial in trials))
 
 
 def _means(trials: Sequence[Trial]) -> dict[str, float]:

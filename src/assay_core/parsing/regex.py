@@ -16,12 +16,13 @@ _POSIX = {
     "space": r"\t-\r ", "upper": "A-Z", "word": "0-9A-Za-z_", "xdigit": "0-9A-Fa-f",
 }  # fmt: skip
 _ESCAPES = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", r"\b{start}": r"\m", r"\b{end}": r"\M"}
+_differs = re.compile(r"[$\[{]|\(\?|\\[<>z]").search
 _TOKEN = r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
 
 
 def _translate(source: str, multiline: bool) -> str:
     """Rust's syntax in that of the `regex` module."""
-    if not re.search(r"[$\[{]|\(\?|\\[<>z]", source):
+    if not _differs(source):
         return source
     out: list[str] = []
     in_class, last, sizes = False, 1, [0]
@@ -62,9 +63,9 @@ def _translate(source: str, multiline: bool) -> str:
 def _compile(source: str, flags: str) -> Any:
     import regex
 
-    bits = sum({"i": regex.I, "m": regex.M, "s": regex.S}[flag] for flag in set(flags))
+    bits = sum([getattr(regex, flag) for flag in {"V0", *flags.upper()}])
     try:
-        return regex.compile(_translate(source, "m" in flags), bits | regex.V0, cache_pattern=False)
+        return regex.compile(_translate(source, "m" in flags), bits, cache_pattern=False)
     except (regex.error, RecursionError, OverflowError, KeyError) as error:
         fix = "correct the pattern; a backslash makes the next character literal"
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None

@@ -32,8 +32,11 @@ _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
 def config_class(cls: type[T]) -> type[T]:
-    """A frozen attrs class that is never compared or printed: each generated method costs start-up time."""
-    return attrs.frozen(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
+    """An attrs class that is never compared or printed: each generated method costs start-up time.
+
+    Only the type checker freezes it. At run time that would triple the cost of making one.
+    """
+    return attrs.define(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
 
 
 def describe(value: Any) -> str:
@@ -275,6 +278,14 @@ def config_fields(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
     }
 
 
+def _field_hook(field: "attrs.Attribute[Any]") -> Hook:
+    """A null leaves a field at its default, so the hook of `X | None` with a default is that of `X`."""
+    options = [option for option in get_args(field.type) if option is not types.NoneType]
+    optional = _is_union(field.type) and len(options) == 1 and field.default is not attrs.NOTHING
+    kind: Any = options[0] if optional else field.type or Any
+    return _hook_for(kind)
+
+
 def class_reader(cls: type[T]) -> Callable[..., T]:
     """A function from a mapping to the class: `read(node, where="", skip=())`.
 
@@ -287,7 +298,7 @@ def class_reader(cls: type[T]) -> Callable[..., T]:
 def _class_reader(cls: Any) -> Callable[..., Any]:
     fields: dict[str, Any] = config_fields(cls)
     readers = {
-        key: (f.alias, _hook_for(f.type or Any), f.type, _keeps_text(f.type), f.default is attrs.NOTHING)
+        key: (f.alias, _field_hook(f), _keeps_text(f.type), f.default is attrs.NOTHING or f.type is Any)
         for key, f in fields.items()
     }
     required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
@@ -313,10 +324,10 @@ def _class_reader(cls: Any) -> Callable[..., Any]:
                 break
             try:
                 if key in readers:
-                    name, hook, kind, keeps_text, needed = readers[key]
+                    name, hook, keeps_text, takes_null = readers[key]
                     if name in given:
                         raise Invalid(f"`{key}` is another spelling of a key that is already set", fix="keep one")
-                    if value is not None or needed or kind is Any:
+                    if value is not None or takes_null:
                         given[name] = None
                         given[name] = hook(_as_written(node, key) if keeps_text else value)
                 elif key in skip:

@@ -42,11 +42,11 @@ class Deadline(NamedTuple):
     expire: Callable[["Monitor", int], int]
 
 
-class Program(dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]]):
-    """Each tool's checks and updates, worked out when its name is first seen. Safe to share."""
+class Program:
+    """`table` has each tool's checks and updates, worked out when its name is first seen. Safe to share."""
 
     def __init__(self) -> None:
-        super().__init__()
+        self.table: dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]] = {}
         self.wirings: list[Wiring] = []
         self.memories: list[Callable[[], Any]] = []
         self.deadlines: list[Deadline] = []
@@ -64,13 +64,13 @@ class Program(dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]]):
         indexes = {*self._concerning.get(tool, ()), *self._concerning.get(None, ())}
         return [self.wirings[index] for index in sorted(indexes)]
 
-    def __missing__(self, tool: str) -> tuple[tuple[Action, ...], tuple[Action, ...]]:
+    def enter(self, tool: str) -> tuple[tuple[Action, ...], tuple[Action, ...]]:
         wirings = self.concerning(tool)
         checks = tuple(a for w in wirings for a in w.actions_for(tool, w.checks, reports=True))
         updates = tuple(a for w in wirings for a in w.actions_for(tool, w.updates, reports=False))
         # Whether a call counts for an update can be unknown too, and only a check may say so.
         doubts = tuple(a for w in wirings for a in w.doubts_for(tool))
-        self[tool] = entry = checks + doubts, updates
+        self.table[tool] = entry = checks + doubts, updates
         return entry
 
 
@@ -226,9 +226,12 @@ class Monitor:
 
         With `refuse`, a call that draws an error is not counted as made, and the answer is false.
         """
-        program, breaches, known = self.program, self.breaches, self.program.get
+        program, breaches, table = self.program, self.breaches, self.program.table
         for step, call in enumerate(calls, start):
-            checks, updates = known(call.tool) or program[call.tool]
+            try:
+                checks, updates = table[call.tool]
+            except KeyError:
+                checks, updates = program.enter(call.tool)
             if checks:
                 for check in checks:
                     check(self, step, call)
@@ -242,7 +245,7 @@ class Monitor:
             if updates:
                 for update in updates:
                     update(self, step, call)
-            if due or step >= self.alarm:
+            if due:
                 self.alarm = min([deadline.expire(self, step) for deadline in program.deadlines])
         return True
 

@@ -17,6 +17,7 @@ _OWN_KEYS = (
     | {"type", "schema_version", "id", "request_id", "episode_id", "prompt", "response", "text", "model"}
     | {"meta", "tool_calls", "calls", "tools", "tool", "args", "result"}
 )
+_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "calls", "tools"})
 _OTHER_FORMATS = frozenset({"role", "jsonrpc", "spans", "request"})
 _OTHER_PARTS = PART_KEYS - {"prompt", "response"}
 _TEXT = (str, type(None))
@@ -53,7 +54,7 @@ class NativeFormat:
             others = {key: value for key, value in record.items() if key not in _OWN_KEYS}
             meta, unread = others | meta, unread_calls(others)
         response = record.get("response", record.get("text"))
-        calls = _calls(record, meta, location)
+        calls = _calls(record, meta, location) if meta or not _CALL_KEYS.isdisjoint(record) else []
         if response is None and "tool" in record:
             response = record.get("result")
         episode = Episode(

@@ -1,16 +1,6 @@
-"""CPU time of each trace reader at two sizes ten times apart: python benchmarks/readers.py [CALLS]
+"""Each trace format with a given number of calls. Most are in one episode, where a reader could turn quadratic."""
 
-Every format is timed with all calls in one episode, which is where a reader could turn quadratic.
-"""
-
-import gc
 import json
-import sys
-import tempfile
-import time
-from pathlib import Path
-
-import assay
 
 ARGS = {"order_id": "A-1001", "amount": 25}
 TEXT = json.dumps(ARGS)
@@ -18,7 +8,9 @@ USER = {"role": "user", "content": "Refund my order."}
 
 
 def repeat(count, *entries):
-    return [*entries] * count
+    """The entries again and again, each time with a call id of their own in place of "c"."""
+    text = json.dumps(entries)
+    return [entry for n in range(count) for entry in json.loads(text.replace('"c"', f'"c{n}"'))]
 
 
 def chat(count):
@@ -50,8 +42,8 @@ def events(count):
 
 
 def mcp(count):
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "refund", "arguments": ARGS}}
-    return repeat(count, call, {"jsonrpc": "2.0", "id": 1, "result": {"content": []}})
+    call = {"jsonrpc": "2.0", "id": "c", "method": "tools/call", "params": {"name": "refund", "arguments": ARGS}}
+    return repeat(count, call, {"jsonrpc": "2.0", "id": "c", "result": {"content": []}})
 
 
 def atif(count):
@@ -87,35 +79,3 @@ LINES = {
     "langgraph": langgraph,
     "atif": atif,
 }
-
-
-def seconds(path, lines, count):
-    """The best of three readings."""
-    path.write_text("".join(json.dumps(record) + "\n" for record in lines(count)))
-    best = float("inf")
-    for _ in range(3):
-        start = time.process_time()
-        found = sum(len(episode.calls) for episode in assay.read_traces(path))
-        best = min(best, time.process_time() - start)
-        if found != count:
-            sys.exit(f"read {found} calls, not {count}")
-    return best
-
-
-def main():
-    small = int(sys.argv[1]) if len(sys.argv) > 1 else 5_000
-    print(f"| Format | {small:,} calls (ms) | {small * 10:,} calls (ms) | Growth | Growth, gc off | µs per call |")
-    print("|---|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, lines in LINES.items():
-            path, sizes = Path(folder, "trace.jsonl"), (small, small * 10)
-            few, many = (seconds(path, lines, n) for n in sizes)
-            gc.disable()
-            few_off, many_off = (seconds(path, lines, n) for n in sizes)
-            gc.enable()
-            times = f"{few * 1e3:.0f} | {many * 1e3:.0f} | {many / few:.1f}x | {many_off / few_off:.1f}x"
-            print(f"| {name} | {times} | {many / sizes[1] * 1e6:.1f} |")
-
-
-if __name__ == "__main__":
-    main()
