@@ -210,6 +210,18 @@ def evidence(call, action):
     return case
 
 
+def many_deadlines(n):
+    rules = [{"type": "after", "trigger": f"a{i}", "then": f"b{i}"} for i in range(n)]
+    calls = [{"tool": f"{tool}{i}", "args": {}} for i in range(n) for tool in "ab"]
+    return policy_run({"sequences": rules}, [{"tool_calls": calls}] * 100)
+
+
+def leaks(n):
+    calls = [{"tool": "pay", "args": {"key": f"KEY-{i - 1:08}"}, "result": f"KEY-{i:08}"} for i in range(n)]
+    flow = {"type": "never_flows", "from": "pay", "to": "pay", "pattern": r"KEY-\d{8}"}
+    return policy_run({"sequences": [flow]}, [{"tool_calls": calls}])
+
+
 def many_rules(n):
     rules = [{"type": "before", "first": f"t{i}", "then": f"t{i + 1}"} for i in range(n)]
     return policy_run({"sequences": rules}, [{"tool_calls": [{"tool": f"t{i}", "args": {}} for i in range(n)]}] * 100)
@@ -278,6 +290,8 @@ CASES = {
     "every call violating, calls": (10_000, lambda n: policy_run({"deny": ["*"]}, workloads.p_traces(n // 50, 50))),
     "trace misses with a near prompt, tests": (1000, misses),
     "rules in a policy, with as many tools": (50, many_rules),
+    "`after` rules in a policy, each falling due": (50, many_deadlines),
+    "every call leaking another secret, calls": (1000, leaks),
     "small JSON files": (1000, small_files),
     "`doctor`, tests": (
         1000,

@@ -1,3 +1,6 @@
+from builders import call, episode, judge
+
+import assay
 from assay_core.engine.drafts import Drafter
 from assay_core.model.episode import Episode
 
@@ -13,4 +16,14 @@ def test_an_episode_hides_its_own_prompt_when_another_thread_drafts_in_between()
             if name == "_hidden_for" and value[0] is mine:
                 self.hidden(other)
 
-    assert Interrupted(None, None, True).hidden(mine) == ["my prompt"]
+    assert Interrupted(None, None, True).hidden(mine).texts == ["my prompt"]
+
+
+def test_each_of_hundreds_of_leaked_texts_is_hidden():
+    made = [call("step", f"ORD-{n:06}", sent=f"see ORD-{n - 1:06}.") for n in range(1, 301)]
+    run = judge([{"type": "never_flows", "from": "step", "to": "step", "pattern": r"ORD-\d{6}"}], made)
+    assert [finding.step for finding in run.findings] == list(range(1, 300))
+    shown = assay.explain(
+        episode(made), [{"type": "never_flows", "from": "step", "to": "step", "pattern": r"ORD-\d{6}"}]
+    )
+    assert {step.args["sent"] for step in shown.episodes[0].steps} == {"see [REDACTED]."}

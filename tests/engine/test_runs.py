@@ -52,10 +52,13 @@ def test_every_one_of_many_misses_is_given_its_own_near_prompt(monkeypatch):
     assert [finding.actual for finding in run.findings] == spare
 
 
-def test_a_miss_that_shares_no_rare_word_is_compared_with_every_prompt():
-    spare = [*(f"Refund order {n}" for n in range(100)), "Refund order Kingfisher"]
-    run = assay.evaluate(suite({"input": "Refund order Kingfihser"}), traces=[episode(prompt=p) for p in spare])
-    assert run.findings[0].actual == "Refund order Kingfisher"
+def test_the_nearest_prompt_wins_over_those_that_start_or_end_alike():
+    alike = [f"Cancel order A-1234 for {n}" for n in range(50)] + [f"{n} A-1234 and refund it" for n in range(50)]
+    spare = [*alike, "Cancel order B9876 and refund it", "Dancel order A-1234 and refund us"]
+    run = assay.evaluate(
+        suite({"input": "Cancel order A-1234 and refund it"}), traces=[episode(prompt=p) for p in spare]
+    )
+    assert run.findings[0].actual == "Dancel order A-1234 and refund us"
 
 
 def test_only_a_stub_model_answers_without_traces_and_it_says_so():

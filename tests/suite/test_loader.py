@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import enum
 import os
@@ -160,15 +161,16 @@ def test_ineffective_assertions_can_be_let_through_but_never_pass():
 
 
 def test_nothing_is_coerced_inside_a_type_that_cattrs_reads():
-    words = dataclasses.make_dataclass("Words", [("all", list[str])])
+    words = dataclasses.make_dataclass("Words", [("all", list[str]), ("queue", collections.deque[int], ())])
     mine = attrs.make_class("Mine", {"words": attrs.field(type=words)})
     plugin = type("Plugin", (), {"assay_register_checks": lambda self: {"mine": mine}})()
 
-    def load(given):
-        return assay.load_suite(suite({"expected": {"type": "mine", "words": {"all": given}}}), plugins=[plugin])
+    def load(**given):
+        return assay.load_suite(suite({"expected": {"type": "mine", "words": given}}), plugins=[plugin])
 
-    assert load("abc").tests[0].checks[0].check.words.all == ["abc"]
-    assert "expected text" in refusal(load, [1])[0].message
+    assert load(all="abc").tests[0].checks[0].check.words.all == ["abc"]
+    assert "expected text" in refusal(load, all=[1])[0].message
+    assert "`words`" in refusal(load, all=[], queue=["1"])[0].message
 
 
 def test_a_plugins_check_may_have_any_field_that_cattrs_reads():

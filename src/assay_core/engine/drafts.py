@@ -9,7 +9,7 @@ from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content_key
 from assay_core.model.location import Location
-from assay_core.model.masking import presentable
+from assay_core.model.masking import Hidden, presentable
 from assay_core.parsing.json import as_text, dumps, leaves
 from assay_core.traces.sources import MEMORY, STDIN, with_line
 
@@ -73,16 +73,16 @@ class Drafter:
         self._contexts: dict[str | None, list[str]] = {}
         for test in suite.tests if suite and redact_prompts else ():
             self._contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
-        self._hidden_for: tuple[Episode | None, list[str]] = None, []
+        self._hidden_for: tuple[Episode | None, Hidden] = None, Hidden()
 
-    def hidden(self, episode: Episode | None, test: "Test | None" = None) -> list[str]:
+    def hidden(self, episode: Episode | None, test: "Test | None" = None) -> Hidden:
         """Text that no output may show: prompts if they are redacted, and what `never_flows` guards."""
         # Read once: in a live run, another thread may replace the pair at any moment.
-        cached, texts = self._hidden_for
+        cached, hidden = self._hidden_for
         if episode is not cached:
-            texts = [] if episode is None else self._hidden_in(episode)
-            self._hidden_for = episode, texts
-        return [test.prompt or "", *test.context, *texts] if self._redact and test else texts
+            hidden = Hidden(() if episode is None else self._hidden_in(episode))
+            self._hidden_for = episode, hidden
+        return Hidden([test.prompt or "", *test.context, *hidden.texts]) if self._redact and test else hidden
 
     def _hidden_in(self, episode: Episode) -> list[str]:
         texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
@@ -143,7 +143,7 @@ class Drafter:
 
 def _draft(
     problem: Problem, kind: Kind, rule: str | None, value: Any, episode: Episode | None,
-    places: list[Any], original: str | None, rests_on: Sequence[Location | None], hidden: Sequence[str],
+    places: list[Any], original: str | None, rests_on: Sequence[Location | None], hidden: Hidden,
 ) -> Draft:  # fmt: skip
     calls = episode.calls if episode else ()
     tool = calls[problem.step].tool if problem.step is not None and 0 <= problem.step < len(calls) else ""

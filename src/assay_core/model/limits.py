@@ -28,7 +28,7 @@ TIMELINES = 200
 
 # "Did you mean" for trace misses: the prompts kept to choose from, and the characters compared in full searches.
 SUGGESTION_CANDIDATES = 20_000
-SUGGESTION_CHARS = 250_000_000
+SUGGESTION_CHARS = 1_000_000_000
 
 # `mutate`: the arguments changed in one call, and the square of the calls up to which each is mutated.
 MUTATED_VALUES = 50

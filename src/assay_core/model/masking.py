@@ -8,6 +8,7 @@ from hashlib import shake_256
 from typing import Any
 
 from assay_core.model.limits import SHOWN_CHARS, SHOWN_DEPTH, SHOWN_ITEMS
+from assay_core.model.text_index import TextIndex
 
 MASK = "[MASKED]"
 REDACTED = "[REDACTED]"
@@ -93,24 +94,40 @@ def _names_a_secret(key: str) -> bool:
     return may_hold_secret(key) and bool(_compiled(rf"(?i){_NAME}\Z").search(key))
 
 
-def redact(text: str, prompts: Sequence[str]) -> str:
-    """The text without these prompts, as written or as quoted in a message."""
-    for prompt in prompts:
-        escaped = prompt.replace("\\", "\\\\").replace("\n", "\\n").replace("\t", "\\t").replace('"', '\\"')
-        for form in dict.fromkeys((prompt, repr(prompt)[1:-1], escaped)):
-            if form.strip() and form in text:
-                # A short prompt such as "hi" is hidden as a word, not inside "this".
-                pattern = re.escape(form) if len(form) > 8 else rf"(?<!\w){re.escape(form)}(?!\w)"
-                text = re.sub(pattern, REDACTED, text)
-    return text
+class Hidden:
+    """Texts that no output may show. Earlier ones are taken out first."""
+
+    def __init__(self, texts: Sequence[str] = ()) -> None:
+        self.texts, self._forms = texts, TextIndex()
+        for rank, form in enumerate(form for text in texts for form in _quoted_forms(text) if form.strip()):
+            self._forms.add(form, rank)
+
+    def __bool__(self) -> bool:
+        return bool(self.texts)
+
+    def redact(self, text: str) -> str:
+        found = self._forms.found_in(text)
+        for form in sorted(found, key=found.__getitem__):
+            # A short prompt such as "hi" is hidden as a word, not inside "this".
+            if len(form) > 8:
+                text = text.replace(form, REDACTED)
+            else:
+                text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", REDACTED, text)
+        return text
 
 
-def presentable(value: Any, prompts: Sequence[str] = (), depth: int = 0) -> Any:
+def _quoted_forms(text: str) -> tuple[str, str, str]:
+    """The text as written, and as a message quotes it in Python's or JSON's way."""
+    escaped = text.replace("\\", "\\\\").replace("\n", "\\n").replace("\t", "\\t").replace('"', '\\"')
+    return text, repr(text)[1:-1], escaped
+
+
+def presentable(value: Any, hidden: Hidden | None = None, depth: int = 0) -> Any:
     """The value as small, plain JSON that is safe to show. It is masked first and clipped second."""
     if value is None or value is True or value is False:
         return value
     if isinstance(value, str):
-        text = _replace(redact(value, prompts) if prompts else value, _masked)
+        text = _replace(hidden.redact(value) if hidden else value, _masked)
         if len(text) > SHOWN_CHARS:
             text = f"{text[:SHOWN_CHARS]}… ({len(text) - SHOWN_CHARS} more characters)"
         return str(text) if text.isascii() else text.encode(errors="replace").decode()
@@ -122,15 +139,13 @@ def presentable(value: Any, prompts: Sequence[str] = (), depth: int = 0) -> Any:
         return "…"
     if type(value) is dict or isinstance(value, Mapping):
         return {
-            presentable(str(key), prompts): MASK
-            if _is_named_secret(key, item)
-            else presentable(item, prompts, depth + 1)
+            presentable(str(key), hidden): MASK if _is_named_secret(key, item) else presentable(item, hidden, depth + 1)
             for key, item in list(value.items())[:SHOWN_ITEMS]
         } | ({"…": f"{len(value) - SHOWN_ITEMS} more"} if len(value) > SHOWN_ITEMS else {})
     if isinstance(value, list | tuple):
         rest = [f"… {len(value) - SHOWN_ITEMS} more"] if len(value) > SHOWN_ITEMS else []
-        return [presentable(item, prompts, depth + 1) for item in value[:SHOWN_ITEMS]] + rest
-    return presentable(str(value), prompts)
+        return [presentable(item, hidden, depth + 1) for item in value[:SHOWN_ITEMS]] + rest
+    return presentable(str(value), hidden)
 
 
 def _stand_in(secret: str) -> str:

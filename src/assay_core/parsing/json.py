@@ -9,11 +9,9 @@ import orjson
 
 from assay_core.model.limits import JSON_DEPTH
 
-# Marks what can precede a number as a space, and a digit or minus as 0, so that one search finds long integers.
-_NUMBERS = bytes(48 if b in b"-0123456789" else 32 if b in b":,[ \t\r\n" else 120 for b in range(256))
-_LONG_INTEGER = b" " + b"0" * 20
-# Twenty digits in a row leave five among every fourth byte, and those are much quicker to look through.
-_THINNED_INTEGER = b"0" * 5
+# Marks what can precede a number as a space and every digit as 0, so that a plain search finds long integers.
+_NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b":,[ \t\r\n" else b if b == 45 else 120 for b in range(256))
+_DIGITS = _NUMBERS.replace(b"-", b"0")
 
 
 class JsonError(ValueError):
@@ -28,7 +26,7 @@ def parse_json(data: bytes | str) -> Any:
     """Parse JSON, also with a BOM, NaN, half a surrogate pair (read as U+FFFD) or integers past 64 bits."""
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     # orjson would round such an integer to a float, and two different ids would become equal.
-    if raw[::4].translate(_NUMBERS).find(_THINNED_INTEGER) < 0 or _LONG_INTEGER not in b" " + raw.translate(_NUMBERS):
+    if not _has_long_integer(raw):
         try:
             return orjson.loads(raw)
         except orjson.JSONDecodeError:
@@ -45,6 +43,14 @@ def parse_json(data: bytes | str) -> Any:
         raise JsonError(f"it is nested too deeply (the limit is {JSON_DEPTH} levels)") from None
     except ValueError:
         raise JsonError("it holds an integer with thousands of digits") from None
+
+
+def _has_long_integer(raw: bytes) -> bool:
+    # Its twenty characters leave five among every fourth byte, and those are much quicker to look through.
+    if raw[::4].translate(_DIGITS).find(b"00000") < 0:
+        return False
+    marks = b" " + raw.translate(_NUMBERS)
+    return b" " + b"0" * 20 in marks or b" -" + b"0" * 19 in marks
 
 
 def _whole_characters(value: Any) -> Any:

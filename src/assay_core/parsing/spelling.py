@@ -1,11 +1,12 @@
 """Did you mean?"""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 
 from assay_core.model.limits import SUGGESTION_CHARS
 
-_SHORTLIST = 32
+_NEIGHBOURS = 8
 
 
 def nearest(word: str, choices: Collection[str], cutoff: float = 0.55) -> str | None:
@@ -29,21 +30,21 @@ def did_you_mean(word: str, choices: Collection[str]) -> str:
 
 
 class Suggester:
-    """`nearest` for many texts among many. Each is first compared with those that share its rarest words."""
+    """`nearest` for many texts among many, where comparing each with all would take too long.
+
+    A text is first compared with the choices that start or end most like it. Unless one of those is a single slip
+    away, it is compared with all, for as long as the run's allowance lasts.
+    """
 
     def __init__(self, choices: Iterable[str]) -> None:
         self._choices, self._allowance = list(choices), SUGGESTION_CHARS
-        self._holding: dict[str, list[str]] = {}
-        for choice in self._choices:
-            for word in _words(choice):
-                self._holding.setdefault(word, []).append(choice)
+        keyed = [(_letters(choice), choice) for choice in self._choices]
+        self._by_start, self._by_end = sorted(keyed), sorted([(key[::-1], choice) for key, choice in keyed])
 
     def nearest(self, text: str) -> str | None:
-        shortlist: list[str] = []
-        for holders in sorted([self._holding.get(word, []) for word in _words(text)], key=len):
-            if len(shortlist) + len(holders) <= _SHORTLIST:
-                shortlist += holders
-        if len(self._choices) > _SHORTLIST and (close := nearest(text, shortlist, 0.8)) is not None:
+        key = _letters(text)
+        shortlist = [*_around(self._by_start, key), *_around(self._by_end, key[::-1])]
+        if len(text) > 4 and (close := nearest(text, shortlist, 1 - 1 / len(text))) is not None:
             return close
         if self._allowance <= 0:
             return nearest(text, shortlist)
@@ -51,5 +52,10 @@ class Suggester:
         return nearest(text, self._choices)
 
 
-def _words(text: str) -> Iterable[str]:
-    return dict.fromkeys(re.findall(r"\w+", text.casefold()))
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text.casefold())
+
+
+def _around(ordered: list[tuple[str, str]], key: str) -> list[str]:
+    middle = bisect_left(ordered, (key,))
+    return [choice for _, choice in ordered[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]]

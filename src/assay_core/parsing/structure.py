@@ -104,7 +104,14 @@ def _hook_for(kind: Any) -> Hook:
     if (strict := _strict_hook(kind)) is not None:
         return strict
     hook = _converter().get_structure_hook(kind)
-    return lambda value: hook(value, kind)
+
+    def read(value: Any) -> Any:
+        try:
+            return hook(value, kind)
+        except (AttributeError, ExceptionGroup):
+            raise wrong_type(f"a value of the type {kind}", value) from None
+
+    return read
 
 
 def _strict_hook(kind: Any) -> Hook | None:

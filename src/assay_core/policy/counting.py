@@ -69,7 +69,9 @@ class Eventually(Rule):
             )
 
         def note(m: Monitor, _step: int, _call: ToolCall) -> None:
-            m.memory[seen] = True
+            if not m.memory[seen]:
+                m.memory[seen] = True
+                m.schedule(on.index, NEVER)
 
         def overdue(m: Monitor, step: int) -> bool:
             return step >= last and not (m.memory[seen] or m.memory[missed]) and m.span(step)[1] == step

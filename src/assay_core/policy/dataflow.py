@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.model.text_index import TextIndex
 from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json, parse_json
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.parsing.regex import Pattern
@@ -207,21 +208,11 @@ class Grounded(Rule):
 
 
 class _Tainted(_Results):
-    """Texts to be kept in, with the step whose result first held each, filed by length."""
+    """Texts to be kept in, with the step whose result first held each."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.by_length: dict[int, dict[str, int]] = {}
-
-    def found_in(self, text: str) -> dict[str, int]:
-        found = {}
-        for length, steps in self.by_length.items():
-            # Whichever is fewer, the known texts or the places where one could start, keeps this linear.
-            candidates = (
-                steps if len(steps) < len(text) else (text[i : i + length] for i in range(len(text) - length + 1))
-            )
-            found.update({part: steps[part] for part in candidates if part in steps and part in text})
-        return found
+        self.texts = TextIndex()
 
 
 def _texts(value: Any) -> list[str]:
@@ -255,14 +246,14 @@ class NeverFlows(Rule):
                 texts = _texts(result) if isinstance(result, str) else [dumps(result), *_texts(result)]
                 try:
                     for match in [match for text in texts for match in self.pattern.find_all(text) if match]:
-                        tainted.by_length.setdefault(len(match), {}).setdefault(match, source)
+                        tainted.texts.add(match, source)
                 except Unmeasured:
                     tainted.unknown[source] = None
-            if not tainted.by_length and not tainted.unknown:
+            if not tainted.texts and not tainted.unknown:
                 return
             args = call.args if call.args is not None else call.raw_args
             sent = "\0".join([as_text(args), *_texts(args)])
-            if leaked := tainted.found_in(sent):
+            if leaked := tainted.texts.found_in(sent):
                 source = min(leaked.values())
                 # The text is the secret, whatever it looks like, so it is in the key and nowhere else.
                 origin = f"`{m.calls[source].tool}` at call {source}"

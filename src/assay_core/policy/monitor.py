@@ -36,7 +36,7 @@ class Breach(NamedTuple):
 
 
 class Deadline(NamedTuple):
-    """`check` runs from the call at `Monitor.alarm` on; `expire` then returns the rule's next deadline."""
+    """`check` runs from the call at its `Monitor.due` on; `expire` then returns the rule's next deadline."""
 
     check: Action
     expire: Callable[["Monitor", int], int]
@@ -49,9 +49,9 @@ class Program:
         self.table: dict[str, tuple[tuple[Action, ...], tuple[Action, ...]]] = {}
         self.wirings: list[Wiring] = []
         self.memories: list[Callable[[], Any]] = []
-        self.deadlines: list[Deadline] = []
+        self.deadlines: dict[int, Deadline] = {}
         self.endings: list[Callable[[Monitor], None]] = []
-        self.first_alarm = NEVER
+        self.first_due: dict[int, int] = {}
         # The rules by the tools that they name; under None, those with a pattern.
         self._concerning: dict[str | None, set[int]] = {}
 
@@ -110,8 +110,9 @@ class Wiring:
         self._program.wire_in(self.index, calls)
 
     def deadline(self, check: Action, expire: Callable[["Monitor", int], int], first: int = NEVER) -> None:
-        self._program.deadlines.append(Deadline(check, expire))
-        self._program.first_alarm = min(self._program.first_alarm, first)
+        self._program.deadlines[self.index] = Deadline(check, expire)
+        if first != NEVER:
+            self._program.first_due[self.index] = first
 
     def at_end(self, action: Callable[["Monitor"], None]) -> None:
         self._program.endings.append(action)
@@ -193,8 +194,8 @@ class Monitor:
     """The state of one episode under one policy.
 
     `selected` holds the rules whose subject matched by its arguments, and `doubted` those for which a call may or
-    may not have counted. `late` has the calls whose results a live caller handed in, and `alarm` is the first step at
-    which some deadline falls due.
+    may not have counted. `late` has the calls whose results a live caller handed in. `due` has the step at which
+    each rule's next deadline falls, and `alarm` is the first of those.
     """
 
     __slots__ = (
@@ -203,6 +204,7 @@ class Monitor:
         "breaches",
         "calls",
         "doubted",
+        "due",
         "ended",
         "late",
         "memory",
@@ -218,7 +220,8 @@ class Monitor:
         self.selected: set[int] = set()
         self.doubted: tuple[int, ...] = ()
         self.late: list[int] = []
-        self.alarm, self.ended = program.first_alarm, False
+        self.due, self.ended = program.first_due.copy(), False
+        self.alarm = min(self.due.values()) if self.due else NEVER
         self._groups: tuple[int, dict[int, tuple[int, int]]] | None = None
 
     def advance(self, start: int, calls: Sequence[ToolCall], *, refuse: bool = False) -> bool:
@@ -235,10 +238,7 @@ class Monitor:
             if checks:
                 for check in checks:
                     check(self, step, call)
-            due = step >= self.alarm
-            if due:
-                for deadline in program.deadlines:
-                    deadline.check(self, step, call)
+            due = step >= self.alarm and self._check_deadlines(step, call)
             if refuse and breaches and any(breach.problem.severity == "error" for breach in breaches):
                 self._groups, self.doubted = None, ()
                 return False
@@ -246,8 +246,23 @@ class Monitor:
                 for update in updates:
                     update(self, step, call)
             if due:
-                self.alarm = min([deadline.expire(self, step) for deadline in program.deadlines])
+                for rule in due:
+                    self.schedule(rule, program.deadlines[rule].expire(self, step))
         return True
+
+    def schedule(self, rule: int, step: int) -> None:
+        """Move a rule's next deadline to this step, or end it with `NEVER`."""
+        if step == NEVER:
+            self.due.pop(rule, None)
+        else:
+            self.due[rule] = step
+        self.alarm = min(self.due.values()) if self.due else NEVER
+
+    def _check_deadlines(self, step: int, call: ToolCall) -> list[int]:
+        rules = sorted([rule for rule, due in self.due.items() if due <= step])
+        for rule in rules:
+            self.program.deadlines[rule].check(self, step, call)
+        return rules
 
     def finish(self, *, complete: bool = True) -> None:
         """Settle what can be known only at the end. In an episode cut short, that is nothing."""

@@ -119,8 +119,8 @@ class After(Rule):
             if (value := None if same is None else value_or_unknown(call, same)) is not UNKNOWN:
                 m.memory[waiting][step] = value
                 m.memory[by_value][value].append(step)
-                if step + within < m.alarm:
-                    m.alarm = step + within
+                if on.index not in m.due:
+                    m.schedule(on.index, step + within)
 
         def answer(m: Monitor, step: int, call: ToolCall) -> None:
             value = None if same is None else value_or_unknown(call, same)

@@ -45,6 +45,9 @@ class Rule:
         return None
 
     def with_aliases(self, aliases: Aliases) -> Self:
+        if not aliases:
+            return self
+
         def expand(value: Any) -> Any:
             if isinstance(value, tuple):
                 return tuple(map(expand, value))
