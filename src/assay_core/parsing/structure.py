@@ -34,7 +34,7 @@ _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 def config_class(cls: type[T]) -> type[T]:
     """An attrs class that is never compared or printed: each generated method costs start-up time.
 
-    Only the type checker freezes it. At run time that would triple the cost of making one.
+    Only the type checker freezes it. At run time that would slow the loading of every test.
     """
     return attrs.define(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
 

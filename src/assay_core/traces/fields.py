@@ -116,7 +116,7 @@ def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
             and type(tool := entry.get("tool") or entry.get("tool_name")) is str
             and tool
         ):
-            # Calling the class would cost a tenth of a whole policy run.
+            # Calling the class costs more than filling it, and this is done for every call of a run.
             entries[item] = call = _new(ToolCall)
             call.tool, call.args = tool, args
             call.place, call.item = place, item

@@ -37,6 +37,6 @@ def render_explanation(
 
 
 def json_lines(explanation: Explanation) -> Iterator[bytes]:
-    """One episode at a time: the text is some thirty times the size of the traces."""
+    """One episode at a time: the text is many times the size of the traces."""
     for episode in explanation.episodes:
         yield orjson.dumps(episode.to_dict(), default=str, option=orjson.OPT_APPEND_NEWLINE)
