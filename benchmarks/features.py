@@ -210,8 +210,8 @@ def evidence(call, action):
     return case
 
 
-def many_deadlines(n):
-    rules = [{"type": "after", "trigger": f"a{i}", "then": f"b{i}"} for i in range(n)]
+def many_deadlines(n, within=1):
+    rules = [{"type": "after", "trigger": f"a{i}", "then": f"b{i}", "within": within} for i in range(n)]
     calls = [{"tool": f"{tool}{i}", "args": {}} for i in range(n) for tool in "ab"]
     return policy_run({"sequences": rules}, [{"tool_calls": calls}] * 100)
 
@@ -291,6 +291,7 @@ CASES = {
     "trace misses with a near prompt, tests": (1000, misses),
     "rules in a policy, with as many tools": (50, many_rules),
     "`after` rules in a policy, each falling due": (50, many_deadlines),
+    "`after` rules in a policy, all pending": (50, lambda n: many_deadlines(n, within=100_000)),
     "every call leaking another secret, calls": (1000, leaks),
     "small JSON files": (1000, small_files),
     "`doctor`, tests": (

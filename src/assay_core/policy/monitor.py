@@ -195,7 +195,7 @@ class Monitor:
 
     `selected` holds the rules whose subject matched by its arguments, and `doubted` those for which a call may or
     may not have counted. `late` has the calls whose results a live caller handed in. `due` has the step at which
-    each rule's next deadline falls, and `alarm` is the first of those.
+    each rule's next deadline falls, and none falls before `alarm`.
     """
 
     __slots__ = (
@@ -221,7 +221,7 @@ class Monitor:
         self.doubted: tuple[int, ...] = ()
         self.late: list[int] = []
         self.due, self.ended = program.first_due.copy(), False
-        self.alarm = min(self.due.values()) if self.due else NEVER
+        self.alarm = min(self.due.values(), default=NEVER)
         self._groups: tuple[int, dict[int, tuple[int, int]]] | None = None
 
     def advance(self, start: int, calls: Sequence[ToolCall], *, refuse: bool = False) -> bool:
@@ -238,16 +238,17 @@ class Monitor:
             if checks:
                 for check in checks:
                     check(self, step, call)
-            due = step >= self.alarm and self._check_deadlines(step, call)
+            due = self._check_deadlines(step, call) if step >= self.alarm else None
             if refuse and breaches and any(breach.problem.severity == "error" for breach in breaches):
                 self._groups, self.doubted = None, ()
                 return False
             if updates:
                 for update in updates:
                     update(self, step, call)
-            if due:
+            if due is not None:
                 for rule in due:
                     self.schedule(rule, program.deadlines[rule].expire(self, step))
+                self.alarm = min(self.due.values(), default=NEVER)
         return True
 
     def schedule(self, rule: int, step: int) -> None:
@@ -255,8 +256,7 @@ class Monitor:
         if step == NEVER:
             self.due.pop(rule, None)
         else:
-            self.due[rule] = step
-        self.alarm = min(self.due.values()) if self.due else NEVER
+            self.due[rule], self.alarm = step, min(self.alarm, step)
 
     def _check_deadlines(self, step: int, call: ToolCall) -> list[int]:
         rules = sorted([rule for rule, due in self.due.items() if due <= step])
