@@ -78,11 +78,7 @@ def _replace(text: str, substitute: Callable[[str], str]) -> str:
 
 def mask(text: str) -> str:
     """The text with every credential replaced by `[MASKED]`."""
-    return _replace(text, _masked)
-
-
-def _masked(_secret: str) -> str:
-    return MASK
+    return _replace(text, lambda _: MASK)
 
 
 def _is_named_secret(key: Any, value: Any) -> bool:
@@ -127,7 +123,7 @@ def presentable(value: Any, hidden: Hidden | None = None, depth: int = 0) -> Any
     if value is None or value is True or value is False:
         return value
     if isinstance(value, str):
-        text = _replace(hidden.redact(value) if hidden else value, _masked)
+        text = mask(hidden.redact(value) if hidden else value)
         if len(text) > SHOWN_CHARS:
             text = f"{text[:SHOWN_CHARS]}… ({len(text) - SHOWN_CHARS} more characters)"
         return str(text) if text.isascii() else text.encode(errors="replace").decode()

@@ -63,9 +63,9 @@ def _translate(source: str, multiline: bool) -> str:
 def _compile(source: str, flags: str) -> Any:
     import regex
 
-    bits = sum([getattr(regex, flag) for flag in {"V0", *flags.upper()}])
+    bits = sum({"i": regex.I, "m": regex.M, "s": regex.S}[flag] for flag in set(flags))
     try:
-        return regex.compile(_translate(source, "m" in flags), bits, cache_pattern=False)
+        return regex.compile(_translate(source, "m" in flags), bits | regex.V0, cache_pattern=False)
     except (regex.error, RecursionError, OverflowError, KeyError) as error:
         fix = "correct the pattern; a backslash makes the next character literal"
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None

@@ -285,14 +285,6 @@ def config_fields(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
     }
 
 
-def _field_hook(field: "attrs.Attribute[Any]") -> Hook:
-    """A null leaves a field at its default, so the hook of `X | None` with a default is that of `X`."""
-    options = [option for option in get_args(field.type) if option is not types.NoneType]
-    optional = _is_union(field.type) and len(options) == 1 and field.default is not attrs.NOTHING
-    kind: Any = options[0] if optional else field.type or Any
-    return _hook_for(kind)
-
-
 def class_reader(cls: type[T]) -> Callable[..., T]:
     """A function from a mapping to the class: `read(node, where="", skip=())`.
 
@@ -305,7 +297,7 @@ def class_reader(cls: type[T]) -> Callable[..., T]:
 def _class_reader(cls: Any) -> Callable[..., Any]:
     fields: dict[str, Any] = config_fields(cls)
     readers = {
-        key: (f.alias, _field_hook(f), _keeps_text(f.type), f.default is attrs.NOTHING or f.type is Any)
+        key: (f.alias, _hook_for(f.type or Any), _keeps_text(f.type), f.default is attrs.NOTHING or f.type is Any)
         for key, f in fields.items()
     }
     required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}

@@ -17,7 +17,6 @@ _OWN_KEYS = (
     | {"type", "schema_version", "id", "request_id", "episode_id", "prompt", "response", "text", "model"}
     | {"meta", "tool_calls", "calls", "tools", "tool", "args", "result"}
 )
-_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "calls", "tools"})
 _OTHER_FORMATS = frozenset({"role", "jsonrpc", "spans", "request"})
 _OTHER_PARTS = PART_KEYS - {"prompt", "response"}
 _TEXT = (str, type(None))
@@ -54,7 +53,7 @@ class NativeFormat:
             others = {key: value for key, value in record.items() if key not in _OWN_KEYS}
             meta, unread = others | meta, unread_calls(others)
         response = record.get("response", record.get("text"))
-        calls = _calls(record, meta, location) if meta or not _CALL_KEYS.isdisjoint(record) else []
+        calls = _calls(record, meta, location)
         if response is None and "tool" in record:
             response = record.get("result")
         episode = Episode(
@@ -62,14 +61,12 @@ class NativeFormat:
             optional(record, "prompt", str),
             response if response is None or type(response) is str else _answer(response, "tool" in record),
             calls,
-            meta and without_calls(meta),
+            without_calls(meta),
             location,
+            tools=tool_definitions(meta),
+            model=optional(record, "model", str),
+            steps=1,
         )
-        episode.steps = 1
-        if meta:
-            episode.tools = tool_definitions(meta)
-        if "model" in record:
-            episode.model = optional(record, "model", str)
         if not _DETAIL_KEYS.isdisjoint(record):
             _read_details(record, episode)
         if unread:
