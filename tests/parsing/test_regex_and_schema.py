@@ -1,7 +1,10 @@
+import re
 import socket
 
 import pytest
 from builders import episode, suite
+from hypothesis import given
+from hypothesis import strategies as st
 
 import assay
 from assay_core.parsing.regex import Pattern
@@ -21,6 +24,31 @@ from assay_core.parsing.schema import Schema
 )  # fmt: skip
 def test_patterns_mean_what_they_mean_in_rust(pattern, flags, text, found):
     assert (Pattern(pattern, flags).search(text) is not None) is found
+
+
+_GROUPED = st.recursive(
+    st.sampled_from(["a", "b", "ab", ".", "[(b]", "[^a]", r"\(", r"\\", r"\w"]),
+    lambda inner: (
+        st.builds("({}|{}){}".format, inner, inner, st.sampled_from(["", "?", "+", "{2}"]))
+        | st.builds("{}({})".format, inner, inner)
+    ),
+    max_leaves=5,
+)
+
+
+@given(_GROUPED, st.text("ab(\\?|", max_size=6))
+def test_groups_match_as_they_do_in_the_standard_library(pattern, text):
+    assert (Pattern(pattern).search(text) is None) is (re.search(pattern, text) is None)
+
+
+@pytest.mark.parametrize("pattern", [r"(a|b)\1", r"(a|b)\g<1>", r"(x)?(?<n>a|b)(?P=n)", r"(a)?(?(1)a|bb)"])
+def test_a_reference_still_finds_its_group(pattern):
+    assert Pattern(pattern).find_all("ab bb") == ["bb"]
+
+
+def test_an_error_is_placed_in_the_pattern_as_it_was_written():
+    with pytest.raises(assay.Invalid, match="at position 6"):
+        Pattern("(a)(b))")
 
 
 @pytest.mark.parametrize("pattern", ["", "(", "(?U)a*", "[a&&b]", "((a{999}){999}){999}"])

@@ -1,6 +1,7 @@
 """Regular expressions that mean what they mean upstream, and that cannot run for ever."""
 
 import re
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from time import thread_time
 from typing import Any, ClassVar
@@ -17,13 +18,15 @@ _POSIX = {
 }  # fmt: skip
 _ESCAPES = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", r"\b{start}": r"\m", r"\b{end}": r"\M"}
 _differs = re.compile(r"[$\[{]|\(\?|\\[<>z]").search
+# A reference to a group, or a parenthesis that does not open a plain one.
+_needs_groups = re.compile(r"\\[\dgk(]|\([?*]").search
 _TOKEN = r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
 
 
-def _translate(source: str, multiline: bool) -> str:
-    """Rust's syntax in that of the `regex` module."""
+def _translate(source: str, multiline: bool, group: str) -> str:
+    """Rust's syntax in that of the `regex` module, with `group` for each opening parenthesis."""
     if not _differs(source):
-        return source
+        return source.replace("(", group)
     out: list[str] = []
     in_class, last, sizes = False, 1, [0]
     for token in re.findall(_TOKEN, source):
@@ -55,7 +58,7 @@ def _translate(source: str, multiline: bool) -> str:
             sizes[-1] += last
         if sizes[-1] > limits.REGEX_REPEATS:
             raise Invalid(f"the pattern expands to more than {limits.REGEX_REPEATS:,} steps", code="E_LIMIT")
-        out.append(token if in_class else _ESCAPES.get(token, token))
+        out.append(group if token == "(" else _ESCAPES.get(token, token))
     return "".join(out)
 
 
@@ -63,9 +66,16 @@ def _translate(source: str, multiline: bool) -> str:
 def _compile(source: str, flags: str) -> Any:
     import regex
 
-    bits = sum({"i": regex.I, "m": regex.M, "s": regex.S}[flag] for flag in set(flags))
+    bits = regex.V0
+    for flag in flags:
+        bits |= {"i": regex.I, "m": regex.M, "s": regex.S}[flag]
     try:
-        return regex.compile(_translate(source, "m" in flags), bits | regex.V0, cache_pattern=False)
+        # Only whole matches are read, and capturing slows both compiling and searching. `(?|` opens a group
+        # that does not capture, and compiles faster than `(?:`. An error is reported of the pattern as written.
+        if not _needs_groups(source):
+            with suppress(regex.error):
+                return regex.compile(_translate(source, "m" in flags, "(?|"), bits, cache_pattern=False)
+        return regex.compile(_translate(source, "m" in flags, "("), bits, cache_pattern=False)
     except (regex.error, RecursionError, OverflowError, KeyError) as error:
         fix = "correct the pattern; a backslash makes the next character literal"
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None
