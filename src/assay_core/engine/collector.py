@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from attrs import evolve
+
 from assay_core.engine.drafts import Draft
 from assay_core.engine.events import Events
 from assay_core.engine.examiner import Examiner, Outcome, Seen, Trial
@@ -71,7 +73,7 @@ class Collector:
             if test_id in self._open:
                 test, gathered = self._open[test_id], self._gathered[test_id]
                 gathered.trials.append(
-                    (outcome._replace(episode=None) if outcome.episode else outcome, outcome.trials[test_id])
+                    (evolve(outcome, episode=None) if outcome.episode else outcome, outcome.trials[test_id])
                 )
                 # Without a pass rate or a retry, nothing that comes later can excuse this trial.
                 if test.min_pass_rate is None and not outcome.retried and gathered.settled == len(gathered.trials) - 1:

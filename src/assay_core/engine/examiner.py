@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from attrs import define
 
 from assay_core.engine.drafts import Draft, Drafter, subject_of
 from assay_core.engine.pairing import Pairing
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
     from assay_core.suite.model import BoundCheck, Suite, Test
 
 
-class Trial(NamedTuple):
+@define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
+class Trial:
     """One test on one episode. `scores` is by metric, with the assertions under ""."""
 
     drafts: Sequence[Draft]
@@ -33,7 +36,8 @@ class Trial(NamedTuple):
         return not self.drafts or all(d.kind not in ("failure", "unverified", "ignored") for d in self.drafts)
 
 
-class Outcome(NamedTuple):
+@define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
+class Outcome:
     """All that a run keeps of an episode.
 
     `owners` are the tests that take it for certain; `prompt` is set if other tests may take it by that.

@@ -141,11 +141,12 @@ def run_live(
             started, seen = perf_counter(), Seen()
             episode = agent.ask(test, name + (f"#retry{len(attempts)}" if attempts else ""))
             services.enrich([episode])
-            outcome = examiner.examine(episode, seen)._replace(duration=perf_counter() - started)
+            outcome = examiner.examine(episode, seen)
             last = outcome.trials[test.id].passed or len(attempts) == request.rerun_failures or stop.is_set()
+            outcome.duration, outcome.retried = perf_counter() - started, not last
             if not last:
                 episode.record("retried", True)
-            attempts.append((episode, outcome._replace(retried=not last), seen))
+            attempts.append((episode, outcome, seen))
             if last:
                 return attempts
 

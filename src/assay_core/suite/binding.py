@@ -137,6 +137,5 @@ class Binder:
             raise node.error(
                 Invalid("a list of checks in an included file cannot hold a `$ref`", fix="list both files in the test")
             )
-        return [
-            check._replace(files=(*check.files, *place.files)) for check in self.expected(block, context, depth + 1)
-        ]
+        checks = self.expected(block, context, depth + 1)
+        return [attrs.evolve(check, files=(*check.files, *place.files)) for check in checks]

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from attrs import define
+
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.nodes import Map
 from assay_core.suite.sections import Settings
 
 
-class BoundCheck(NamedTuple):
+# These two are read many times for every test, and the fields of a NamedTuple are slow to read.
+@define(eq=False, repr=False, weakref_slot=False)
+class BoundCheck:
     """A check with its place. `metric` is its name in baselines; assertions have none."""
 
     type: str
@@ -20,7 +24,8 @@ class BoundCheck(NamedTuple):
     files: tuple[str, ...] = ()
 
 
-class Test(NamedTuple):
+@define(eq=False, repr=False, weakref_slot=False)
+class Test:
     """A test with the suite's settings and default checks filled in. `inline` checks need no episode."""
 
     id: str
