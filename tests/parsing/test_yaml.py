@@ -43,17 +43,15 @@ def test_keys_are_text_and_know_their_place():
     assert str(node.at("1.10")) == "f.yaml:3:3"
 
 
-def test_places_are_the_same_far_down_a_long_file():
-    text = "a: &a {x: 1}\nb:\n  <<: *a\n  y: [p, {q: 2}]\n"
-    node = parse("first: 0\n" + "\n" * 4999 + text)["b"]
+def test_items_and_merged_keys_know_their_place():
+    node = parse("a: &a {x: 1}\nb:\n  <<: *a\n  y: [p, {q: 2}]\n")["b"]
     places = node.at("x"), node.at("y"), node["y"].at(1), node["y"][1].at("q"), node.without("x").at("y")
-    assert [(p.line - 5000, p.column) for p in places] == [(1, 8), (4, 3), (4, 10), (4, 11), (4, 3)]
+    assert [(p.line, p.column) for p in places] == [(1, 8), (4, 3), (4, 10), (4, 11), (4, 3)]
 
 
-def test_duplicate_keys_far_down_a_long_file_are_each_reported_once():
-    first, second = refusal(parse, "a: 1\na: 2\n" + "\n" * 5000 + "b:\n  c: 1\n  c: 2\n")
-    assert (first.location.line, second.location.line) == (2, 5005)
-    assert "first on line 5004" in second.message
+def test_a_key_written_three_times_is_traced_to_the_first():
+    second, third = refusal(parse, "b: 0\na: 1\na: 2\na: 3\n")
+    assert second.message == third.message == "duplicate key `a`, first on line 2"
 
 
 def test_every_duplicate_key_is_refused_naming_both_lines():

@@ -53,7 +53,7 @@ def _json_nodes(document: Document) -> Any:
         if not isinstance(value, dict | list):
             return value
         line, column = place(offset)
-        node = new_node(Map if isinstance(value, dict) else Seq, document, {}, line + 1, column + 1)
+        node = new_node(Map if isinstance(value, dict) else Seq, document, line + 1, column + 1)
         node.end_line = len(document.lines)
         if depth > limits.CONFIG_DEPTH:
             raise node.error(Invalid(f"nested deeper than {limits.CONFIG_DEPTH} levels", code="E_LIMIT"))

@@ -13,9 +13,6 @@ from assay_core.model.limits import CONFIG_DEPTH
 from assay_core.model.location import Location
 from assay_core.parsing.patches import line_patch
 
-# Each key's or item's line and column, counted from 0.
-Places = dict[Any, tuple[int, int]]
-
 
 class Document:
     """A suite or policy file. `code` is the code of its errors; data from memory has no `text`."""
@@ -31,13 +28,6 @@ class Document:
     @cached_property
     def line_count(self) -> int:
         return (self.text or "").count("\n") + 1
-
-    @cached_property
-    def places(self) -> dict[tuple[int | None, int], Places]:
-        """What is inside each container of a YAML file, by the container's line and column."""
-        from assay_core.parsing.yaml import find_places
-
-        return find_places(self)
 
     def line(self, number: int | None) -> str | None:
         if number is None or not 0 < number <= len(self.lines):
@@ -77,19 +67,24 @@ class Document:
 
 
 class _Node:
-    """`texts` says how non-strings were written. `noted` is None if the parser left `places` to be found."""
+    """`texts` says how non-strings were written."""
 
     __slots__ = ()
     document: Document
     line: int | None
     column: int
     end_line: int | None
-    noted: Places | None
+    # A flat list of key, line and column until `places` is read. It takes half the memory, and few nodes are asked.
+    marks: Any
     texts: dict[Any, str] | None
 
     @property
-    def places(self) -> Places:
-        return self.document.places[self.line, self.column] if self.noted is None else self.noted
+    def places(self) -> dict[Any, tuple[int, int]]:
+        """Each key's or item's line and column, from 0."""
+        if type(marks := self.marks) is list:
+            flat = iter(marks)
+            self.marks = {key: (line, column) for key, line, column in zip(flat, flat, flat, strict=True)}
+        return self.marks  # type: ignore[no-any-return]
 
     def at(self, key: str | int | None = None) -> Location:
         """The place of a key or an item; without one, of the container."""
@@ -112,7 +107,7 @@ class _Node:
         return AssayError([self.finding(error, key)])
 
 
-_SLOTS = ("column", "document", "end_line", "line", "noted", "texts")
+_SLOTS = ("column", "document", "end_line", "line", "marks", "texts")
 
 
 class Map(dict[str, Any], _Node):
@@ -137,7 +132,7 @@ class Map(dict[str, Any], _Node):
         """Other items at the same place."""
         other = Map(items)
         other.document, other.line, other.column = self.document, self.line, self.column
-        other.end_line, other.noted, other.texts = self.end_line, self.noted, self.texts
+        other.end_line, other.marks, other.texts = self.end_line, self.marks, self.texts
         return other
 
 
@@ -145,12 +140,10 @@ class Seq(list[Any], _Node):
     __slots__ = _SLOTS
 
 
-def new_node(
-    kind: type[Any], document: Document, noted: Places | None, line: int | None = None, column: int = 1
-) -> Any:
+def new_node(kind: type[Any], document: Document, line: int | None = None, column: int = 1) -> Any:
     node = kind()
     node.document, node.line, node.column, node.end_line = document, line, column, line
-    node.noted, node.texts = noted, None
+    node.marks, node.texts = [], None
     return node
 
 
@@ -160,11 +153,11 @@ def from_memory(value: Any, document: Document, depth: int = 0) -> Any:
         message = f"the data is nested deeper than {CONFIG_DEPTH} levels"
         raise AssayError.of("E_LIMIT", message, Location(document.file))
     if isinstance(value, Mapping):
-        node = new_node(Map, document, {})
+        node = new_node(Map, document)
         node.update({str(key): from_memory(item, document, depth + 1) for key, item in value.items()})
         return node
     if isinstance(value, list | tuple | set | frozenset):
-        node = new_node(Seq, document, {})
+        node = new_node(Seq, document)
         node.extend(from_memory(item, document, depth + 1) for item in value)
         return node
     if isinstance(value, str):

@@ -2,7 +2,7 @@
 
 import re
 from itertools import repeat, starmap
-from sys import intern, maxsize
+from sys import intern
 from typing import Any
 
 import yaml
@@ -11,7 +11,7 @@ from yaml import events
 from assay_core.model import limits
 from assay_core.model.errors import AssayError, Invalid
 from assay_core.model.location import Location
-from assay_core.parsing.nodes import Document, Map, Places, Seq, new_node
+from assay_core.parsing.nodes import Document, Map, Seq, new_node
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -27,9 +27,6 @@ _NUMBER = re.compile(
 _CORE = "tag:yaml.org,2002:"
 _CORE_TAGS = frozenset(_CORE + name for name in ("str", "int", "float", "bool", "null", "map", "seq")) | {"!"}
 _MERGE = "\0<<"
-# The places of keys take half the memory of a suite, and only an error or a patch reads them. In a container that
-# starts below this line they are not kept, and a second parse finds them if they are asked for.
-_NOTED_LINES = 2000
 
 
 def _resolve(text: str) -> Any:
@@ -45,15 +42,7 @@ def _resolve(text: str) -> Any:
 
 def parse_yaml(document: Document) -> Any:
     """The document's one value: a `Map`, a `Seq` or a scalar. Raises `AssayError`."""
-    return _parse(document, _Builder(document, _NOTED_LINES))
-
-
-def find_places(document: Document) -> dict[tuple[int | None, int], Places]:
-    _parse(document, builder := _Builder(document, maxsize))
-    return builder.places
-
-
-def _parse(document: Document, builder: "_Builder") -> Any:
+    builder = _Builder(document)
     try:
         value = builder.build(yaml.CSafeLoader(document.text or "").get_event)
     except yaml.MarkedYAMLError as error:
@@ -77,13 +66,12 @@ def _parse(document: Document, builder: "_Builder") -> Any:
 
 
 class _Builder:
-    def __init__(self, document: Document, noted_lines: int) -> None:
-        self._document, self._noted_lines = document, noted_lines
+    def __init__(self, document: Document) -> None:
+        self._document = document
         self._anchors: dict[str, tuple[Any, str | None]] = {}
         self._sizes: dict[int, tuple[int, int, int]] = {}
         self._aliased_nodes = self._aliased_chars = 0
         self.findings: list[Any] = []
-        self.places: dict[tuple[int | None, int], Places] = {}
 
     def report(self, error: Invalid, mark: Any) -> None:
         file = self._document.file
@@ -100,9 +88,9 @@ class _Builder:
         # One loop with local names: a large suite is hundreds of thousands of events.
         document, words, starts = self._document, _WORDS, _NUMBER_STARTS
         scalar, map_start, map_end = events.ScalarEvent, events.MappingStartEvent, events.MappingEndEvent
-        top = parent = new_node(Seq, document, {})
-        in_map, key, places = False, None, top.noted
-        stack: list[tuple[Any, bool, Any, Any, Any]] = []
+        top = parent = new_node(Seq, document)
+        in_map, key = False, None
+        stack: list[tuple[Any, bool, Any, Any]] = []
         for event in starmap(next_event, repeat((), limits.CONFIG_NODES + 1)):
             kind, text = type(event), None
             if kind is scalar:
@@ -123,16 +111,15 @@ class _Builder:
                     self._check_tag(event)
                 if event.anchor is not None:
                     self._anchors.pop(event.anchor, None)
-                stack.append((parent, in_map, key, places, event))
-                in_map, key, line, column = kind is map_start, None, mark.line + 1, mark.column + 1
-                places = self.places.setdefault((line, column), {}) if line <= self._noted_lines else None
-                parent = new_node(Map if in_map else Seq, document, places, line, column)
+                stack.append((parent, in_map, key, event))
+                in_map, key = kind is map_start, None
+                parent = new_node(Map if in_map else Seq, document, mark.line + 1, mark.column + 1)
                 continue
             elif kind is map_end or kind is events.SequenceEndEvent:
                 value, end = parent, event.start_mark.line
                 if in_map and _MERGE in value:
                     self._merge(value)
-                parent, in_map, key, places, event = stack.pop()
+                parent, in_map, key, event = stack.pop()
                 # A block ends where the next one starts.
                 if end >= value.line:
                     value.end_line = end + 1 if event.flow_style else end
@@ -149,19 +136,17 @@ class _Builder:
                 parent[key] = value
                 slot, key = key, None
             elif in_map:
-                key = value if text is None else text
+                mark, key = event.start_mark, value if text is None else text
                 if type(key) is not str:
-                    raise self._stop(Invalid("a key must be text", fix="put the text in quotes"), event.start_mark)
+                    raise self._stop(Invalid("a key must be text", fix="put the text in quotes"), mark)
                 key = _MERGE if key == "<<" and kind is scalar and not event.style else intern(key)
                 if key in parent:
-                    self._duplicate(parent, key, event.start_mark)
-                if places is not None:
-                    places[key] = event.start_mark.line, event.start_mark.column
+                    self._duplicate(parent, key, mark)
+                parent.marks += key, mark.line, mark.column
                 continue
             else:
-                slot = len(parent)
-                if places is not None:
-                    places[slot] = event.start_mark.line, event.start_mark.column
+                mark, slot = event.start_mark, len(parent)
+                parent.marks += slot, mark.line, mark.column
                 parent.append(value)
             if text is not None:
                 if parent.texts is None:
@@ -177,7 +162,7 @@ class _Builder:
 
     def _duplicate(self, parent: Map, key: str, mark: Any) -> None:
         name = key.lstrip("\0")
-        message = f"duplicate key `{name}`, first on line {parent.places[key][0] + 1}"
+        message = f"duplicate key `{name}`, first on line {parent.marks[parent.marks.index(key) + 1] + 1}"
         self.report(Invalid(message, fix="keep one of the two, or join their values in a list"), mark)
 
     def _check_tag(self, event: Any) -> None:
@@ -222,8 +207,6 @@ class _Builder:
                 self.findings.append(target.finding(error, _MERGE))
                 continue
             for key in [key for key in source if key not in target]:
-                target[key] = source[key]
-                if target.noted is not None:
-                    target.noted[key] = source.places[key]
+                target[key], target.places[key] = source[key], source.places[key]
                 if source.texts and key in source.texts:
                     target.texts = (target.texts or {}) | {key: source.texts[key]}
