@@ -1,9 +1,10 @@
 """What a check may ask about its place in the suite."""
 
+from collections.abc import Callable
 from typing import Any
 
 from assay_core.model.finding import Finding
-from assay_core.parsing.documents import load_document, referenced_path
+from assay_core.parsing.documents import load_document
 from assay_core.parsing.nodes import Document, Map, Seq
 
 
@@ -14,15 +15,20 @@ class CheckContext:
     """
 
     def __init__(
-        self, node: Map, suite: Document, context: tuple[str, ...], files: dict[str, Any], notices: list[Finding]
+        self,
+        node: Map,
+        locate: Callable[[str, Document], str],
+        context: tuple[str, ...],
+        files: dict[str, Any],
+        notices: list[Finding],
     ) -> None:
         self.node, self.context, self.notices = node, context, notices
-        self._suite, self._loaded = suite, files
+        self._locate, self._loaded = locate, files
         self.files: list[str] = []
 
     def path(self, name: str) -> str:
         """Where a file named in the check is: beside the suite, else from the working directory."""
-        path = referenced_path(name, self.node.document, self._suite)
+        path = self._locate(name, self.node.document)
         self.files.append(path)
         self._loaded.setdefault(path, {})
         return path

@@ -1,6 +1,7 @@
 """From an entry under `expected` or `assertions` to a check that is ready to run."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 import attrs
@@ -10,6 +11,7 @@ from assay_core.model.errors import AssayError, Ineffective, Invalid
 from assay_core.model.finding import Finding
 from assay_core.model.lazy import LazyMapping
 from assay_core.model.limits import REF_DEPTH
+from assay_core.parsing.documents import referenced_path
 from assay_core.parsing.nodes import Document, Map, Seq
 from assay_core.parsing.structure import Errors, class_reader, unknown, wrong_type
 from assay_core.suite.model import BoundCheck
@@ -36,7 +38,10 @@ class Binder:
     def __init__(
         self, types: Mapping[str, Any], suite: Document, notices: list[Finding], allow_ineffective: bool
     ) -> None:
-        self._types, self._suite, self._notices, self._lenient = types, suite, notices, allow_ineffective
+        self._types, self._notices, self._lenient = types, notices, allow_ineffective
+        self._locate = cache(partial(referenced_path, suite=suite))
+        # Through `defaults`, an alias or a `$ref`, one mapping is the check of many tests.
+        self._bound: dict[tuple[int, str | None, tuple[str, ...]], BoundCheck] = {}
         self.used: dict[str, Any] = {}
         self.files: dict[str, Any] = {}
 
@@ -110,12 +115,14 @@ class Binder:
         return self.used[kind]
 
     def _bind(self, node: Map, kind: str, cls: Any, context: tuple[str, ...], metric: str | None) -> BoundCheck:
+        if (key := (id(node), metric, context)) in self._bound:
+            return self._bound[key]
         check = class_reader(cls)(node, f" in a `{kind}` check", _SHARED_KEYS)
         files: tuple[str, ...] = ()
         if type(negated := node.get("not", False)) is not bool:
             raise node.error(wrong_type("true or false", negated), "not")
         if hasattr(check, "prepare"):
-            place = CheckContext(node, self._suite, context, self.files, self._notices)
+            place = CheckContext(node, self._locate, context, self.files, self._notices)
             try:
                 check, files = check.prepare(place), tuple(place.files)
             except (ValueError, OSError) as error:
@@ -123,13 +130,13 @@ class Binder:
             except AssayError as error:
                 unread = [f for f in error.findings if f.code == "E_PATH_NOT_FOUND"]
                 raise (node.error(Invalid(unread[0].message, code="E_PATH_NOT_FOUND")) if unread else error) from None
-        return BoundCheck(kind, check, node, metric, negated, files)
+        return self._bound.setdefault(key, BoundCheck(kind, check, node, metric, negated, files))
 
     def _included(self, node: Map, context: tuple[str, ...], depth: int) -> list[BoundCheck]:
         name = node.get("path", node.get("$ref"))
         if not isinstance(name, str) or not node.keys() <= {"type", "path", "$ref"}:
             raise node.error(Invalid("a `$ref` takes one path and nothing else", fix="write `$ref: checks/name.yaml`"))
-        place = CheckContext(node, self._suite, context, self.files, self._notices)
+        place = CheckContext(node, self._locate, context, self.files, self._notices)
         if depth >= REF_DEPTH:
             raise node.error(Invalid(f"`$ref` files include each other, or nest over {REF_DEPTH} deep", code="E_LIMIT"))
         block = place.load(name, _identity)
