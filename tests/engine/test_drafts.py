@@ -1,4 +1,5 @@
-from builders import call, episode, judge
+import pytest
+from builders import call, episode, judge, suite
 
 import assay
 from assay_core.engine.drafts import Drafter
@@ -16,7 +17,7 @@ def test_an_episode_hides_its_own_prompt_when_another_thread_drafts_in_between()
             if name == "_hidden_for" and value[0] is mine:
                 self.hidden(other)
 
-    assert Interrupted(None, None, True).hidden(mine).texts == ["my prompt"]
+    assert Interrupted(None, None, True).hidden(mine).found_in("my prompt, another prompt") == {"my prompt"}
 
 
 def test_each_of_hundreds_of_leaked_texts_is_hidden():
@@ -27,3 +28,21 @@ def test_each_of_hundreds_of_leaked_texts_is_hidden():
         episode(made), [{"type": "never_flows", "from": "step", "to": "step", "pattern": r"ORD-\d{6}"}]
     )
     assert {step.args["sent"] for step in shown.episodes[0].steps} == {"see [REDACTED]."}
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        ["What is the refund limit? Acme allows 500 a day."],
+        ["What is the refund limit? Acme allows", "limit? Acme allows 500 a day."],
+    ],
+    ids=["inside", "overlapping"],
+)
+def test_redacted_texts_that_share_words_are_each_hidden_whole(context):
+    prompt = "What is the refund limit?"
+    test = {"input": {"prompt": prompt, "context": context}, "expected": {"must_contain": ["sorry"]}}
+    trace = {"prompt": prompt, "response": f"Quote: {prompt} Acme allows 500 a day. Done."}
+
+    run = assay.evaluate(suite(test), traces=trace, redact_prompts=True)
+
+    assert run.findings[0].actual == "Quote: [REDACTED] Done."

@@ -70,9 +70,12 @@ class Drafter:
 
     def __init__(self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool) -> None:
         self._suite, self._policy, self._redact = suite, policy, redact_prompts
-        self._contexts: dict[str | None, list[str]] = {}
+        contexts: dict[str | None, list[str]] = {}
         for test in suite.tests if suite and redact_prompts else ():
-            self._contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
+            if test.context:
+                contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
+        # By the prompt of the episodes that may quote them; under None, those that any episode may.
+        self._contexts = {prompt: Hidden(texts) for prompt, texts in contexts.items()}
         self._hidden_for: tuple[Episode | None, Hidden] = None, Hidden()
 
     def hidden(self, episode: Episode | None, test: "Test | None" = None) -> Hidden:
@@ -80,13 +83,12 @@ class Drafter:
         # Read once: in a live run, another thread may replace the pair at any moment.
         cached, hidden = self._hidden_for
         if episode is not cached:
-            hidden = Hidden(() if episode is None else self._hidden_in(episode))
+            hidden = Hidden() if episode is None else self._hidden_in(episode)
             self._hidden_for = episode, hidden
-        return Hidden([test.prompt or "", *test.context, *hidden.texts]) if self._redact and test else hidden
+        return Hidden([test.prompt or "", *test.context], hidden) if self._redact and test else hidden
 
-    def _hidden_in(self, episode: Episode) -> list[str]:
+    def _hidden_in(self, episode: Episode) -> Hidden:
         texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
-        texts += [*self._contexts.get(episode.prompt, ()), *self._contexts.get(None, ())]
         if self._policy is not None and self._policy.secrets:
             parts = [
                 episode.prompt,
@@ -100,7 +102,7 @@ class Drafter:
                         texts += pattern.find_all(text)
                     except Unmeasured:
                         texts.append(text)
-        return sorted(set(texts), key=len, reverse=True)
+        return Hidden(set(texts), *[self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()])
 
     def violation(self, breach: "Breach", episode: Episode) -> Draft:
         assert self._policy is not None

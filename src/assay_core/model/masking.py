@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, lru_cache
 from hashlib import shake_256
 from typing import Any
@@ -91,25 +91,38 @@ def _names_a_secret(key: str) -> bool:
 
 
 class Hidden:
-    """Texts that no output may show. Earlier ones are taken out first."""
+    """Texts that no output may show: these, and those of `others`, which are not indexed again."""
 
-    def __init__(self, texts: Sequence[str] = ()) -> None:
-        self.texts, self._forms = texts, TextIndex()
-        for rank, form in enumerate(form for text in texts for form in _quoted_forms(text) if form.strip()):
-            self._forms.add(form, rank)
+    def __init__(self, texts: Collection[str] = (), *others: "Hidden") -> None:
+        own = TextIndex()
+        for form in [form for text in texts for form in _quoted_forms(text) if form.strip()]:
+            own.add(form, 0)
+        self._indexes: list[TextIndex] = [own] * bool(texts) + [index for other in others for index in other._indexes]
 
     def __bool__(self) -> bool:
-        return bool(self.texts)
+        return bool(self._indexes)
+
+    def found_in(self, text: str) -> set[str]:
+        return {form for index in self._indexes for form in index.found_in(text)}
 
     def redact(self, text: str) -> str:
-        found = self._forms.found_in(text)
-        for form in sorted(found, key=found.__getitem__):
-            # A short prompt such as "hi" is hidden as a word, not inside "this".
-            if len(form) > 8:
-                text = text.replace(form, REDACTED)
-            else:
-                text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", REDACTED, text)
-        return text
+        parts, done = list[str](), 0
+        # All are found before any is taken out: one text may lie inside another, or overlap it.
+        for start, end in sorted([span for form in self.found_in(text) for span in _spans(form, text)]):
+            if start >= done:
+                parts += text[done:start], REDACTED
+            done = max(done, end)
+        return "".join(parts) + text[done:]
+
+
+def _spans(form: str, text: str) -> Iterator[tuple[int, int]]:
+    # A short prompt such as "hi" is hidden as a word, not inside "this".
+    if len(form) <= 8:
+        yield from (match.span() for match in re.finditer(rf"(?<!\w){re.escape(form)}(?!\w)", text))
+        return
+    end = 0
+    while (start := text.find(form, end)) >= 0:
+        yield start, (end := start + len(form))
 
 
 def _quoted_forms(text: str) -> tuple[str, str, str]:

@@ -181,7 +181,7 @@ class Mutation:
                 mutant.status, mutant.reason = "unverified", presentable(reaction.doubt, hidden)
             elif not inputs.request.redact_prompts:
                 fix = self._fixer.patch_for(change, subject, changed)
-                mutant.fix_patch = None if fix is None or any(text in fix for text in hidden.texts) else fix
+                mutant.fix_patch = None if fix is None or hidden.found_in(fix) else fix
             mutant.patch = self._patcher.patch(episode, changed)
         mutant.location = place_of(episode, change.step)
         mutant.message = presentable(change.message, hidden)
