@@ -16,7 +16,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.masking import presentable
 from assay_core.policy.loader import PolicyLike, compile_policy, load_policy
-from assay_core.policy.operand import name_matches
+from assay_core.policy.operand import Names, is_pattern, name_matches
 from assay_core.registry import get_registry
 from assay_core.suite.loader import SuiteLike, read_suite
 from assay_core.suite.model import Suite
@@ -149,14 +149,13 @@ def coverage(
     runner.execute()
     run, seen = runner.run(finished=True), runner.collector.seen.tools
     named = {tool for rule in compiled.rules for tool in rule.tools}.union(compiled.alias_members) - {"*"}
-    unseen = {name for name in named if name not in seen and not any(name_matches(name, tool) for tool in seen)}
+    unseen = {name for name in named - seen if not (is_pattern(name) and any(name_matches(name, t) for t in seen))}
+    expected = Names(named)
     rules = sorted(rule.id for rule in compiled.rules if rule.listed)
     report = CoverageReport(
         tools=tuple(sorted(named)),
         unseen_tools=tuple(sorted(unseen)),
-        unexpected_tools=tuple(
-            sorted(presentable(t) for t in seen - named if not any(name_matches(name, t) for name in named))
-        ),
+        unexpected_tools=tuple(sorted(presentable(tool) for tool in seen if tool not in expected)),
         rules=tuple(rules),
         untriggered_rules=tuple(rule for rule in rules if rule in run.summary.unexercised_rules),
         gaps=tuple(sorted({tool for rule in compiled.rules for tool in rule.forbids} & unseen)),

@@ -145,12 +145,12 @@ class Inputs:
                 )
             return
         tests: Sequence[Test] = self.suite.tests
-        if request.tests:
+        if ids := set(request.tests):
             _require_known("test", request.tests, {test.id for test in tests})
-            tests = [test for test in tests if test.id in request.tests]
-        if request.tags:
+            tests = [test for test in tests if test.id in ids]
+        if tags := set(request.tags):
             _require_known("tag", request.tags, {tag for test in self.suite.tests for tag in test.tags})
-            tests = [test for test in tests if not set(test.tags).isdisjoint(request.tags)]
+            tests = [test for test in tests if not tags.isdisjoint(test.tags)]
         if not tests:
             raise AssayError.of("E_NOTHING_SELECTED", "no test has both one of these ids and one of these tags")
         self.selected = (

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any
@@ -127,5 +128,7 @@ class ReporterConfig:
         """A finding's file relative to `root`, with links resolved; absolute if it lies outside."""
         if file not in self._relative:
             path = Path(file).resolve()
-            self._relative[file] = (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+            with suppress(ValueError):
+                path = path.relative_to(self.root)
+            self._relative[file] = path.as_posix()
         return self._relative[file]

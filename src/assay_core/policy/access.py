@@ -6,7 +6,7 @@ from typing import NamedTuple
 from assay_core.model.episode import ToolCall
 from assay_core.model.location import Location
 from assay_core.policy.monitor import Monitor, Wiring
-from assay_core.policy.operand import EVERY_TOOL, name_matches
+from assay_core.policy.operand import EVERY_TOOL, Names
 
 
 class Tools(NamedTuple):
@@ -19,17 +19,18 @@ class Tools(NamedTuple):
         return self.test(tool)
 
 
-class ToolLists(NamedTuple):
+class ToolLists:
     """Names and patterns with the line of each. `allow` is None when everything not denied is allowed."""
 
-    deny: Mapping[str, Location]
-    allow: Mapping[str, Location] | None
+    def __init__(self, deny: Mapping[str, Location], allow: Mapping[str, Location] | None) -> None:
+        self.deny, self.allow = deny, allow
+        self._denied, self._allowed = Names(deny), Names(allow or ())
 
     def denied_at(self, tool: str) -> Location | None:
-        return self.deny.get(tool) or next((at for name, at in self.deny.items() if name_matches(name, tool)), None)
+        return None if (name := self._denied.find(tool)) is None else self.deny[name]
 
     def is_listed(self, tool: str) -> bool:
-        return self.allow is None or tool in self.allow or any(name_matches(name, tool) for name in self.allow)
+        return self.allow is None or tool in self._allowed
 
     def permits(self, tool: str) -> bool:
         return self.denied_at(tool) is None and self.is_listed(tool)

@@ -11,7 +11,7 @@ from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.spelling import nearest
 from assay_core.policy.monitor import Breach, Monitor, Program
-from assay_core.policy.operand import is_pattern, name_matches
+from assay_core.policy.operand import Names, is_pattern
 
 
 class RuleInfo(NamedTuple):
@@ -92,22 +92,22 @@ class Policy:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
         seen = {tool.lower(): tool for tool in sorted(tools)}
         absent = {name: rule for rule in reversed(self.rules) for name in rule.tools if name not in tools}
+        # A slip leaves the length about right, and the first or the last two letters.
+        by_shape: dict[tuple[int, str, str], list[str]] = {}
+        for tool in seen if absent else ():
+            by_shape.setdefault((len(tool), tool[:2], ""), []).append(tool)
+            by_shape.setdefault((len(tool), "", tool[-2:]), []).append(tool)
         for name, rule in absent.items():
             if is_pattern(name) or rule.type == "allow":
                 continue
+            word, alike = name.lower(), list[str]()
+            slack = (len(word) + 1) // 4
+            for length in range(len(word) - slack, len(word) + slack + 1):
+                alike += by_shape.get((length, word[:2], ""), ())
+                alike += by_shape.get((length, "", word[-2:]), ())
             # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
-            word = name.lower()
-            alike = [
-                tool
-                for tool in seen
-                if abs(len(tool) - len(word)) * 4 <= len(word) + 1 and (tool[:2] == word[:2] or tool[-2:] == word[-2:])
-            ]
             near = seen.get(nearest(word, alike, 0.85 if name in rule.forbids else 0.75) or "")
-            if (
-                near is not None
-                and near not in rule.tools
-                and not any(name_matches(other, near) for other in rule.tools)
-            ):
+            if near is not None and near not in Names(rule.tools):
                 message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
                 yield diagnostic("W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id)
 

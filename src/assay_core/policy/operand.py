@@ -1,6 +1,6 @@
 """Which calls a rule is about: names, `*` patterns, aliases, selectors, or a list of these."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -27,6 +27,20 @@ def name_matches(pattern: str, tool: str) -> bool:
 
 def is_pattern(name: str) -> bool:
     return name.startswith("*") or name.endswith("*")
+
+
+class Names:
+    """Names and patterns. A plain name is looked up, so a long list costs no more than a short one."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names, self._patterns = frozenset(names), [name for name in names if is_pattern(name)]
+
+    def find(self, tool: str) -> str | None:
+        """The tool's own name if it is there, else the first pattern that it matches."""
+        return tool if tool in self._names else next((p for p in self._patterns if name_matches(p, tool)), None)
+
+    def __contains__(self, tool: str) -> bool:
+        return self.find(tool) is not None
 
 
 def unnamed_arguments(call: ToolCall) -> Unmeasured:

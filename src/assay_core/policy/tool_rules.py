@@ -10,7 +10,7 @@ from assay_core.parsing.schema import Schema
 from assay_core.policy import access, arguments
 from assay_core.policy.access import ToolLists, Tools
 from assay_core.policy.builder import Builder
-from assay_core.policy.operand import Operand, name_matches
+from assay_core.policy.operand import Names, Operand
 from assay_core.policy.sections import PolicyFile, ToolsSection
 
 
@@ -108,18 +108,11 @@ class ToolRules:
                 access.wire_required(on, self._permitted(operand), names)
         mode = file.enforcement.unconstrained_tools if file.enforcement else "allow"
         if mode != "allow":
-            place, lists, covered = (node["enforcement"].at("unconstrained_tools"), self._lists, self._constrained)
+            place, lists, covered = node["enforcement"].at("unconstrained_tools"), self._lists, Names(self._constrained)
             on = self._builder.wiring(
                 "unconstrained_tools", "unconstrained", place, severity="warning" if mode == "warn" else "error"
             )
-            access.wire_unconstrained(
-                on,
-                Tools(
-                    lambda tool: (
-                        lists.permits(tool) and tool not in covered and not any(name_matches(p, tool) for p in covered)
-                    )
-                ),
-            )
+            access.wire_unconstrained(on, Tools(lambda tool: lists.permits(tool) and tool not in covered))
 
     def _permitted(self, operand: Operand) -> Tools:
         """A call that the lists refuse has its finding already; its arguments are not looked at."""
