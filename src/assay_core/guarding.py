@@ -6,7 +6,9 @@ from typing import Any
 from assay_core.engine.drafts import Drafter
 from assay_core.model.episode import Episode, ToolCall, Turn
 from assay_core.model.finding import Finding, KeyCounter
+from assay_core.model.masking import Hidden
 from assay_core.policy.loader import PolicyLike, load_policy
+from assay_core.policy.model import Policy
 from assay_core.policy.monitor import Monitor
 from assay_core.traces.fields import set_args
 
@@ -31,6 +33,19 @@ class Verdict:
         return f"<Verdict {'allowed' if self.allowed else 'refused'} {self.reason!r}>"
 
 
+class _GrowingDrafter(Drafter):
+    """For an episode that grows: each part is searched for guarded text once, when a finding needs it."""
+
+    def __init__(self, policy: Policy, unread: list[Any]) -> None:
+        super().__init__(None, policy, False)
+        self._secrets_in, self._unread, self._so_far = policy.secrets_in, unread, Hidden()
+
+    def hidden(self, episode: Episode | None, test: Any = None) -> Hidden:
+        self._so_far.add(self._secrets_in(self._unread))
+        self._unread.clear()
+        return self._so_far
+
+
 class Guard:
     """Checks calls as they happen. Use one for each episode, from one thread at a time.
 
@@ -42,7 +57,8 @@ class Guard:
         self._calls: list[ToolCall] = []
         self._turns = [] if prompt is None else [Turn(prompt)]
         self._monitor = Monitor(self._policy.program, self._calls, self._turns)
-        self._keys = KeyCounter()
+        self._keys, self._unread = KeyCounter(), list[Any]([prompt])
+        self._drafter = _GrowingDrafter(self._policy, self._unread)
         self.episode = Episode("guard", prompt, calls=self._calls, user_turns=self._turns)
 
     def user(self, text: str) -> None:
@@ -59,6 +75,8 @@ class Guard:
         else:
             call = set_args(ToolCall(tool, group=group), dict(args) if hasattr(args, "keys") else args)
         self._calls.append(call)
+        if self._policy.secrets:
+            self._unread += call.args, call.raw_args
         allowed = False
         try:
             allowed = monitor.advance(step, (call,), refuse=True)
@@ -75,6 +93,8 @@ class Guard:
             call.result = "" if result is None else result.model_dump() if hasattr(result, "model_dump") else result
             call.is_error = is_error or isinstance(result, BaseException)
             self._monitor.late.append(verdict.step)
+            if self._policy.secrets:
+                self._unread.append(call.result)
 
     def finish(self) -> Verdict:
         """End the episode. False if a rule such as `require` is left unmet."""
@@ -83,7 +103,6 @@ class Guard:
         return Verdict(all(finding.severity != "error" for finding in findings), findings, None)
 
     def _findings(self) -> list[Finding]:
-        drafter = Drafter(None, self._policy, False)
-        drafts = [drafter.violation(breach, self.episode) for breach in self._monitor.breaches]
+        drafts = [self._drafter.violation(breach, self.episode) for breach in self._monitor.breaches]
         self._monitor.breaches.clear()
         return [draft.finding(self.episode.prompt or "", self._keys) for draft in drafts]

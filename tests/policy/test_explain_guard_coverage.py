@@ -124,6 +124,16 @@ def test_a_guard_refuses_what_it_cannot_measure_and_takes_late_results():
     assert guard.check("pay", '{"card": "c1"}')
 
 
+def test_a_guard_hides_guarded_text_that_came_before_or_after_its_last_refusal():
+    flow = {"type": "never_flows", "from": "read", "to": "post", "pattern": r"(?<=pin )\d+"}
+    guard = assay.Guard([flow, {"type": "before", "first": "login", "then": "pay", "same": "pin"}])
+    for pin in "1111", "2222":
+        guard.record(guard.check("read", {}), f"pin {pin}")
+        for sent in pin, "1111":
+            assert "for pin=[REDACTED] " in guard.check("pay", {"pin": sent}).reason
+    assert "for pin=3333 " in guard.check("pay", {"pin": "3333"}).reason
+
+
 def test_a_guard_knows_parallel_calls_warnings_and_the_end():
     guard = assay.Guard(
         {

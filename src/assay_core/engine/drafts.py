@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay_core.model.codes import CODES
 from assay_core.model.episode import Episode
-from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content_key
 from assay_core.model.location import Location
 from assay_core.model.masking import Hidden, presentable
-from assay_core.parsing.json import as_text, dumps, leaves
+from assay_core.parsing.json import as_text, dumps
 from assay_core.traces.sources import MEMORY, STDIN, with_line
 
 if TYPE_CHECKING:
@@ -90,18 +89,8 @@ class Drafter:
     def _hidden_in(self, episode: Episode) -> Hidden:
         texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
         if self._policy is not None and self._policy.secrets:
-            parts = [
-                episode.prompt,
-                episode.response,
-                *((call.args, call.raw_args, call.result) for call in episode.calls),
-            ]
-            shown = [leaf for leaf in leaves(parts, keys=True) if isinstance(leaf, str)]
-            for pattern in self._policy.secrets:
-                for text in shown:
-                    try:
-                        texts += pattern.find_all(text)
-                    except Unmeasured:
-                        texts.append(text)
+            calls = [(call.args, call.raw_args, call.result) for call in episode.calls]
+            texts += self._policy.secrets_in([episode.prompt, episode.response, calls])
         return Hidden(set(texts), *[self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()])
 
     def violation(self, breach: "Breach", episode: Episode) -> Draft:

@@ -78,7 +78,15 @@ def _replace(text: str, substitute: Callable[[str], str]) -> str:
 
 def mask(text: str) -> str:
     """The text with every credential replaced by `[MASKED]`."""
-    return _replace(text, lambda _: MASK)
+    return _replace(text, _masked) if len(text) < 1000 else _replace_again(text, _masked)
+
+
+def _masked(_secret: str) -> str:
+    return MASK
+
+
+# A check may quote the same long answer in thousands of findings.
+_replace_again = lru_cache(maxsize=2)(_replace)
 
 
 def _is_named_secret(key: Any, value: Any) -> bool:
@@ -94,16 +102,19 @@ class Hidden:
     """Texts that no output may show: these, and those of `others`, which are not indexed again."""
 
     def __init__(self, texts: Collection[str] = (), *others: "Hidden") -> None:
-        own = TextIndex()
-        for form in [form for text in texts for form in _quoted_forms(text) if form.strip()]:
-            own.add(form, 0)
-        self._indexes: list[TextIndex] = [own] * bool(texts) + [index for other in others for index in other._indexes]
+        self._forms, self._others, self._any = TextIndex(), others, any(others)
+        self.add(texts)
 
     def __bool__(self) -> bool:
-        return bool(self._indexes)
+        return self._any
+
+    def add(self, texts: Collection[str]) -> None:
+        self._any = self._any or bool(texts)
+        for form in [form for text in texts for form in _quoted_forms(text) if form.strip()]:
+            self._forms.add(form, 0)
 
     def found_in(self, text: str) -> set[str]:
-        return {form for index in self._indexes for form in index.found_in(text)}
+        return set(self._forms.found_in(text)).union(*[other.found_in(text) for other in self._others])
 
     def redact(self, text: str) -> str:
         parts, done = list[str](), 0

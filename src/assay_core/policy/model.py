@@ -7,6 +7,7 @@ from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured, diagnostic
 from assay_core.model.finding import Finding, Problem
 from assay_core.model.location import Location
+from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.spelling import nearest
@@ -78,6 +79,17 @@ class Policy:
         except Unmeasured as error:
             monitor.breaches.append(Breach(-1, error.problem(), True))
 
+    def secrets_in(self, value: Any) -> list[str]:
+        """The texts inside a JSON value that `never_flows` guards. One that cannot be searched counts whole."""
+        found: list[str] = []
+        for text in [leaf for leaf in leaves(value, keys=True) if isinstance(leaf, str)]:
+            for pattern in self.secrets:
+                try:
+                    found += pattern.find_all(text)
+                except Unmeasured:
+                    found.append(text)
+        return found
+
     def exercised(self, tools: Collection[str], selected: Collection[int]) -> list[bool]:
         """For each rule, whether it had anything to judge, given the tools seen and `Monitor.selected`."""
         met = {
@@ -91,13 +103,14 @@ class Policy:
     def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
         seen = {tool.lower(): tool for tool in sorted(tools)}
-        absent = {name: rule for rule in reversed(self.rules) for name in rule.tools if name not in tools}
+        rules = [(rule, Names(rule.tools)) for rule in reversed(self.rules)]
+        absent = {name: (rule, named) for rule, named in rules for name in rule.tools if name not in tools}
         # A slip leaves the length about right, and the first or the last two letters.
         by_shape: dict[tuple[int, str, str], list[str]] = {}
         for tool in seen if absent else ():
             by_shape.setdefault((len(tool), tool[:2], ""), []).append(tool)
             by_shape.setdefault((len(tool), "", tool[-2:]), []).append(tool)
-        for name, rule in absent.items():
+        for name, (rule, named) in absent.items():
             if is_pattern(name) or rule.type == "allow":
                 continue
             word, alike = name.lower(), list[str]()
@@ -107,7 +120,7 @@ class Policy:
                 alike += by_shape.get((length, "", word[-2:]), ())
             # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
             near = seen.get(nearest(word, alike, 0.85 if name in rule.forbids else 0.75) or "")
-            if near is not None and near not in Names(rule.tools):
+            if near is not None and near not in named:
                 message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
                 yield diagnostic("W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id)
 
