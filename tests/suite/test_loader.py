@@ -82,6 +82,30 @@ def test_ids_and_tags_keep_their_text_and_anchor_holders_are_accepted(write):
     assert assay.evaluate(loaded, traces=episode()).passed
 
 
+def test_a_check_that_tests_share_is_prepared_with_the_context_of_each():
+    @attrs.frozen
+    class Cites:
+        def prepare(self, context):
+            return Quotes(context.context[0])
+
+    @attrs.frozen
+    class Quotes:
+        passage: str
+
+        def check(self, episode):
+            if self.passage not in episode.response:
+                yield assay.Problem("no quote")
+
+    class Plugin:
+        def assay_register_checks(self):
+            return {"cites": Cites}
+
+    tests = [{"id": text, "input": {"prompt": "p", "context": [text]}} for text in ("ok", "other")]
+    given = suite(*tests, defaults={"expected": {"type": "cites"}})
+    run = assay.evaluate(given, traces=episode(), plugins=[Plugin()])
+    assert [result.status for result in run.results] == ["pass", "fail"]
+
+
 def test_keys_that_do_nothing_say_so_and_strict_does_not_count_them():
     given = suite(thresholds={"min_score": 1}, settings={"bail_on_first_failure": True, "colour": 1})
     run = assay.evaluate(given, traces=episode(), strict=True)

@@ -96,9 +96,11 @@ class ToolDescriptionIntegrity:
         elif not episode.tools:
             yield from saw_nothing("the episode records no tool definitions")
         else:
+            by_name: dict[str, list[ToolSpec]] = {}
+            for spec in episode.tools:
+                by_name.setdefault(spec.name, []).append(spec)
             for pin in self.pinned_tools:
-                specs = [spec for spec in episode.tools if spec.name == pin.name]
-                if not specs:
+                if not (specs := by_name.get(pin.name, ())):
                     yield Problem(
                         f"the pinned tool `{pin.name}` is not defined", code="E_TOOL_NOT_FOUND", value=pin.name
                     )

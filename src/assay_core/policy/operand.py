@@ -101,7 +101,11 @@ class Operand:
         self.choices = tuple(choices)
         self.label = label or "|".join(choice.name for choice in self.choices)
         self.written = [choice.name for choice in self.choices]
-        self.names = None if any(map(is_pattern, self.written)) else set(self.written)
+        # Where each name stands among the choices; under None, the patterns.
+        self._positions: dict[str | None, list[int]] = {}
+        for n, name in enumerate(self.written):
+            self._positions.setdefault(None if is_pattern(name) else name, []).append(n)
+        self.names = None if None in self._positions else set(self.written)
         self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
         self._matches: dict[str, Match] = {}
 
@@ -142,7 +146,8 @@ class Operand:
 
     def match(self, tool: str) -> Match:
         if tool not in self._matches:
-            named = [choice for choice in self.choices if name_matches(choice.name, tool)]
+            positions = sorted([*self._positions.get(tool, ()), *self._positions.get(None, ())])
+            named = [self.choices[n] for n in positions if name_matches(self.written[n], tool)]
             if named and all(choice.args_match for choice in named):
                 self._matches[tool] = lambda call: any(choice.accepts(call) for choice in named)
             else:

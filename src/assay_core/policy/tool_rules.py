@@ -83,8 +83,9 @@ class ToolRules:
             self._builder.policy.notices.append(
                 node.finding(Invalid(message, code="W_DEPRECATED"), "constraints" if constraints else "version", "note")
             )
+        replaced = {tool for tool, *_ in constraints}
         for tool, schema in arguments.tool_schemas(node["schemas"], self._builder.errors) if file.schemas else ():
-            if any(tool == constrained for constrained, *_ in constraints):
+            if tool in replaced:
                 self._builder.notice(
                     node["schemas"],
                     tool,
