@@ -227,6 +227,41 @@ def many_rules(n):
     return policy_run({"sequences": rules}, [{"tool_calls": [{"tool": f"t{i}", "args": {}} for i in range(n)]}] * 100)
 
 
+def many_tools(n):
+    tools = [f"mcp__shop__tool_{i}" for i in range(n)]
+    policy = {
+        "aliases": {"Shop": tools},
+        "tools": {"allow": ["login", *tools], "deny": [f"admin_{i}" for i in range(n)]},
+        "sequences": [{"type": "before", "first": "login", "then": "Shop"}],
+    }
+    return policy_run(policy, [{"tool_calls": [{"tool": tool, "args": {}} for tool in ["login", *tools]]}])
+
+
+def shared_checks(n):
+    checks = [{"type": name, **CHECKS[name]} for name in ("args_valid", "sequence_valid", "tool_blocklist")]
+    dump("checks.yaml", checks)
+    tests = [{"id": f"t{i}", "input": f"q{i}", "expected": {"$ref": "checks.yaml"}} for i in range(n)]
+    dump("eval.yaml", {"suite": "s", "defaults": {"expected": checks}, "tests": tests})
+    write_jsonl(Path("trace.jsonl"), ({"prompt": f"q{i}", "tool_calls": shop_calls(4)} for i in range(n)))
+    return replay()
+
+
+def redacted(n):
+    def test(i):
+        given = {"prompt": f"question {i}", "context": [f"passage number {i}"]}
+        return {"id": f"t{i}", "input": given, "match": {"id": f"e{i}"}, "expected": {"must_contain": ["yes"]}}
+
+    dump("eval.yaml", {"suite": "s", "tests": [test(i) for i in range(n)]})
+    write_jsonl(Path("trace.jsonl"), ({"id": f"e{i}", "response": f"See passage number {i}."} for i in range(n)))
+    return replay(redact_prompts=True)[0], [*REPLAY, "--redact-prompts"]
+
+
+def secrets(n):
+    dump("eval.yaml", {"suite": "s", "tests": [{"id": "t", "input": "q", "expected": {"type": "no_secrets"}}]})
+    write_jsonl(Path("trace.jsonl"), [{"prompt": "q", "response": " ".join(f"sk-{i:020}" for i in range(n))}])
+    return replay()
+
+
 RULES = {
     "require": {"tool": "pay"},
     "eventually": {"tool": "pay", "within": 5},
@@ -293,6 +328,10 @@ CASES = {
     "`after` rules in a policy, each falling due": (50, many_deadlines),
     "`after` rules in a policy, all pending": (50, lambda n: many_deadlines(n, within=100_000)),
     "every call leaking another secret, calls": (1000, leaks),
+    "tools in each of two lists and an alias": (500, many_tools),
+    "checks shared through `defaults` and `$ref`, tests": (500, shared_checks),
+    "redacted contexts, failing tests": (500, redacted),
+    "credentials in one answer": (500, secrets),
     "small JSON files": (1000, small_files),
     "`doctor`, tests": (
         1000,
