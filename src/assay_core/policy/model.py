@@ -103,14 +103,14 @@ class Policy:
     def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
         seen = {tool.lower(): tool for tool in sorted(tools)}
-        rules = [(rule, Names(rule.tools)) for rule in reversed(self.rules)]
-        absent = {name: (rule, named) for rule, named in rules for name in rule.tools if name not in tools}
+        rules = [(rule, Names(rule.tools), set(rule.forbids)) for rule in reversed(self.rules)]
+        absent = {name: entry for entry in rules for name in entry[0].tools if name not in tools}
         # A slip leaves the length about right, and the first or the last two letters.
         by_shape: dict[tuple[int, str, str], list[str]] = {}
         for tool in seen if absent else ():
             by_shape.setdefault((len(tool), tool[:2], ""), []).append(tool)
             by_shape.setdefault((len(tool), "", tool[-2:]), []).append(tool)
-        for name, (rule, named) in absent.items():
+        for name, (rule, named, forbidden) in absent.items():
             if is_pattern(name) or rule.type == "allow":
                 continue
             word, alike = name.lower(), list[str]()
@@ -119,7 +119,7 @@ class Policy:
                 alike += by_shape.get((length, word[:2], ""), ())
                 alike += by_shape.get((length, "", word[-2:]), ())
             # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
-            near = seen.get(nearest(word, alike, 0.85 if name in rule.forbids else 0.75) or "")
+            near = seen.get(nearest(word, alike, 0.85 if name in forbidden else 0.75) or "")
             if near is not None and near not in named:
                 message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
                 yield diagnostic("W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id)
