@@ -1,6 +1,7 @@
 """A compiled policy."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from assay_core.model.episode import Episode
@@ -100,26 +101,32 @@ class Policy:
         }
         return [w.subject is None or w.index in met or w.index in selected for w in self.program.wirings]
 
+    @cached_property
+    def _spellings(self) -> list[tuple[str, RuleInfo, Names, float]]:
+        """Each plain name with the first rule that has it, that rule's names, and how near a slip for it is."""
+        first = {}
+        for rule in reversed(self.rules):
+            named, forbidden = Names(rule.tools), set(rule.forbids)
+            # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
+            first.update({name: (name, rule, named, 0.85 if name in forbidden else 0.75) for name in rule.tools})
+        return [entry for name, entry in first.items() if not is_pattern(name) and entry[1].type != "allow"]
+
     def misspellings(self, tools: Collection[str]) -> Iterable[Finding]:
         """A notice for each name that no trace shows while a near spelling, which no rule names, appears."""
-        seen = {tool.lower(): tool for tool in sorted(tools)}
-        rules = [(rule, Names(rule.tools), set(rule.forbids)) for rule in reversed(self.rules)]
-        absent = {name: entry for entry in rules for name in entry[0].tools if name not in tools}
+        absent = [entry for entry in self._spellings if entry[0] not in tools]
+        seen = {tool.lower(): tool for tool in sorted(tools)} if absent else {}
         # A slip leaves the length about right, and the first or the last two letters.
         by_shape: dict[tuple[int, str, str], list[str]] = {}
-        for tool in seen if absent else ():
+        for tool in seen:
             by_shape.setdefault((len(tool), tool[:2], ""), []).append(tool)
             by_shape.setdefault((len(tool), "", tool[-2:]), []).append(tool)
-        for name, (rule, named, forbidden) in absent.items():
-            if is_pattern(name) or rule.type == "allow":
-                continue
+        for name, rule, named, cutoff in absent:
             word, alike = name.lower(), list[str]()
             slack = (len(word) + 1) // 4
             for length in range(len(word) - slack, len(word) + slack + 1):
                 alike += by_shape.get((length, word[:2], ""), ())
                 alike += by_shape.get((length, "", word[-2:]), ())
-            # A denied tool is meant to be absent, and `hash` is no slip for `bash`, so the bar is higher.
-            near = seen.get(nearest(word, alike, 0.85 if name in forbidden else 0.75) or "")
+            near = seen.get(nearest(word, alike, cutoff) or "")
             if near is not None and near not in named:
                 message = f"rule `{rule.id}` names `{name}`, which no trace shows; did you mean `{near}`?"
                 yield diagnostic("W_TOOL_SPELLING", message, rule.location, severity="warning", rule=rule.id)
