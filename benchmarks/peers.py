@@ -129,10 +129,14 @@ def workload_r(runs: int) -> None:
                 raise SystemExit(f"{name} found other failures than were planted:\n{usage.output}")
 
         usages = in_turn(commands, folder, runs, check)
+        fastest = min(usages.keys() - {"assay"}, key=lambda name: median(u.cpu for u in usages[name]))
+        # The ratio rests on these two, and a few rounds on a shared machine leave it a fifth off.
+        pair = {name: commands[name] for name in ("assay", fastest)}
+        for name, more in in_turn(pair, folder, 4 * runs, check).items():
+            usages[name] += more
         cpu = {name: median(u.cpu for u in measured) for name, measured in usages.items()}
         cells = [f"{cpu[name]:.2f} ({median(u.mib for u in usages[name]):.0f})" for name in commands]
-        fastest = min(seconds for name, seconds in cpu.items() if name != "assay")
-        row(f"{count:,} tests" + ", one regex" * one_regex, *cells, f"{fastest / cpu['assay']:.1f}x")
+        row(f"{count:,} tests" + ", one regex" * one_regex, *cells, f"{cpu[fastest] / cpu['assay']:.1f}x")
 
 
 def workload_p(runs: int) -> None:
