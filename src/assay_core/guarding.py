@@ -36,13 +36,14 @@ class Verdict:
 class _GrowingDrafter(Drafter):
     """For an episode that grows: each part is searched for guarded text once, when a finding needs it."""
 
-    def __init__(self, policy: Policy, unread: list[Any]) -> None:
+    def __init__(self, policy: Policy, prompt: str | None) -> None:
         super().__init__(None, policy, False)
-        self._secrets_in, self._unread, self._so_far = policy.secrets_in, unread, Hidden()
+        self._secrets_in, self._so_far = policy.secrets_in, Hidden()
+        self.unread: list[Any] = [prompt]
 
     def hidden(self, episode: Episode | None, test: Any = None) -> Hidden:
-        self._so_far.add(self._secrets_in(self._unread))
-        self._unread.clear()
+        self._so_far.add(self._secrets_in(self.unread))
+        self.unread.clear()
         return self._so_far
 
 
@@ -57,8 +58,7 @@ class Guard:
         self._calls: list[ToolCall] = []
         self._turns = [] if prompt is None else [Turn(prompt)]
         self._monitor = Monitor(self._policy.program, self._calls, self._turns)
-        self._keys, self._unread = KeyCounter(), list[Any]([prompt])
-        self._drafter = _GrowingDrafter(self._policy, self._unread)
+        self._keys, self._drafter = KeyCounter(), _GrowingDrafter(self._policy, prompt)
         self.episode = Episode("guard", prompt, calls=self._calls, user_turns=self._turns)
 
     def user(self, text: str) -> None:
@@ -76,7 +76,7 @@ class Guard:
             call = set_args(ToolCall(tool, group=group), dict(args) if hasattr(args, "keys") else args)
         self._calls.append(call)
         if self._policy.secrets:
-            self._unread += call.args, call.raw_args
+            self._drafter.unread += call.args, call.raw_args
         allowed = False
         try:
             allowed = monitor.advance(step, (call,), refuse=True)
@@ -94,7 +94,7 @@ class Guard:
             call.is_error = is_error or isinstance(result, BaseException)
             self._monitor.late.append(verdict.step)
             if self._policy.secrets:
-                self._unread.append(call.result)
+                self._drafter.unread.append(call.result)
 
     def finish(self) -> Verdict:
         """End the episode. False if a rule such as `require` is left unmet."""

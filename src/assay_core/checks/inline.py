@@ -10,7 +10,7 @@ from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors
-from assay_core.policy.operand import name_matches
+from assay_core.policy.operand import Names
 
 
 @check_class
@@ -97,7 +97,6 @@ class InlineBlocklist(_Inline):
             raise Ineffective("`test_tool_calls` or `blocked` is empty")
 
     def objection(self) -> str | None:
-        blocked = [
-            tool for tool in self.test_tool_calls if any(name_matches(name, tool) for name in self.policy.blocked)
-        ]
+        names = Names(self.policy.blocked)
+        blocked = [tool for tool in self.test_tool_calls if tool in names]
         return f"`{blocked[0]}` is blocked" if blocked else None

@@ -22,6 +22,7 @@ class Services:
     ) -> None:
         request = inputs.request
         self._inputs, self._examiner, self._note = inputs, examiner, note
+        self._only = set(request.episodes)
         self.cache = Cache(inputs)
         self.recording = None if request.record is None else Recording(request.record, self._verdict)
         self._enricher = None
@@ -44,7 +45,7 @@ class Services:
         return [(problem.rule, problem.code, problem.step, problem.severity) for problem in problems]
 
     def enrich(self, episodes: Iterable[Episode]) -> None:
-        only = self._inputs.request.episodes
+        only = self._only
         if self._enricher is not None:
             self._enricher.enrich([(e, self._examiner.tests_of(e)) for e in episodes if not only or e.id in only])
 

@@ -50,10 +50,11 @@ class Mutation:
             raise AssayError(inputs.errors)
         self._subjects = list(self._gate_once())
         counter, keys, wanted = KeyCounter(), dict[str, list[str]](), set(mutants)
+        episode_ids = set(request.episodes)
         self._in_scope = self._left_out = 0
         for subject in self._subjects:
             episode, name = subject.episode, subject_of(subject.episode)
-            in_scope = (not request.episodes or episode.id in request.episodes) and (
+            in_scope = (not episode_ids or episode.id in episode_ids) and (
                 bool(subject.tests) or not (request.tests or request.tags)
             )
             self._in_scope += in_scope

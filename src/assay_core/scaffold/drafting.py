@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError
-from assay_core.policy.operand import name_matches
+from assay_core.policy.operand import Names
 from assay_core.scaffold.habits import Habits
 from assay_core.scaffold.policies import denied_names
 from assay_core.scaffold.tasks import MOST_TESTS, Tasks
@@ -55,8 +55,8 @@ def _policy(habits: Habits) -> str:
 
 
 def _notes(habits: Habits, tests: list[dict[str, Any]]) -> Iterator[str]:
-    denied = [pattern for names in denied_names() for pattern in names]
-    if shells := [name for name in habits.tools if any(name_matches(pattern, name) for pattern in denied)]:
+    denied = Names([pattern for names in denied_names() for pattern in names])
+    if shells := [name for name in habits.tools if name in denied]:
         yield (
             f"The traces call {_some(shells)}, which the packs deny and the draft allows. "
             "If the agent should not run commands, take that out of `allow`."
