@@ -5,7 +5,7 @@ inputs:
   config:
     description: The suite. By default eval.yaml; with `policy`, only if that file exists.
   policy:
-    description: A policy, in place of the one that the suite names.
+    description: Policies, one a line, in place of the one that the suite names. All apply.
   trace-file:
     description: Files, folders or globs, one a line, in place of the traces that the suite names.
   strict:

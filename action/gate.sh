@@ -33,9 +33,9 @@ words=(
   --report "summary=$reports/summary.json" --report "json=$reports/run.json" --report "agent=$reports/agent.jsonl"
 )
 [[ -z $INPUT_CONFIG ]] || words+=("--config=$INPUT_CONFIG")
-[[ -z $INPUT_POLICY ]] || words+=("--policy=$INPUT_POLICY")
 [[ -z $INPUT_CATEGORY ]] || words+=("--report-option=sarif.category=$INPUT_CATEGORY")
 [[ $INPUT_STRICT == false ]] || words+=(--strict)
+while IFS= read -r path; do words+=("--policy=$path"); done < <(lines "$INPUT_POLICY")
 while IFS= read -r path; do words+=("--trace-file=$path"); done < <(lines "$INPUT_TRACE_FILE")
 while IFS= read -r word; do words+=("$word"); done < <(lines "$INPUT_ARGS")
 
@@ -62,10 +62,13 @@ marker="<!-- assay-run: ${identity%% *} -->"
 findings=false upload=false comment=false
 if [[ $code != 0 ]] || grep -q '"ruleId"' "$reports/sarif.json"; then findings=true; fi
 # A fork's token cannot write. A fork that was deleted has no name.
-if [[ -z $PULL_REQUEST || $HEAD_REPOSITORY == "$GITHUB_REPOSITORY" ]]; then
+can_write=false
+if [[ -z $PULL_REQUEST || $HEAD_REPOSITORY == "$GITHUB_REPOSITORY" ]]; then can_write=true; fi
+if [[ -n $PULL_REQUEST && $can_write == true ]]; then comment=$INPUT_COMMENT; fi
+# Code scanning takes the upload of any `pull_request` run, whatever its token may do.
+if [[ $can_write == true || ${GITHUB_EVENT_NAME:-pull_request} == pull_request ]]; then
   # Uploading a run that could not measure would close the alerts that it never looked at.
   if ((gate_code < 2)); then upload=$INPUT_SARIF; fi
-  if [[ -n $PULL_REQUEST ]]; then comment=$INPUT_COMMENT; fi
 fi
 
 output exit-code "$code"

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -24,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("assay", "Assay: check agent traces")
     group.addoption("--assay", metavar="SUITE", action="append", help="add the tests of this suite; repeatable")
     group.addoption("--assay-traces", metavar="PATH", action="append", help="a trace file, folder or glob; repeatable")
-    group.addoption("--assay-policy", metavar="POLICY", action="append", help="a policy for every episode")
+    group.addoption("--assay-policy", metavar="POLICY", action="append", help="a policy for every episode; repeatable")
     group.addoption("--assay-strict", action="store_true", help="fail on warn, flaky and unstable too")
 
 
@@ -33,9 +34,6 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if option.assay_traces and not (option.assay or option.assay_policy):
         raise pytest.UsageError("--assay-traces needs --assay or --assay-policy")
-    # argparse would keep the last one and drop the other's rules.
-    if len(option.assay_policy or ()) > 1:
-        raise pytest.UsageError("--assay-policy takes one policy")
     if "" in (*(option.assay or ()), *(option.assay_policy or ()), *(option.assay_traces or ())):
         raise pytest.UsageError("an --assay option has an empty path")
 
@@ -48,7 +46,7 @@ def pytest_make_collect_report(
     report = yield
     if isinstance(collector, pytest.Session):
         option = collector.config.option
-        for name in dict.fromkeys(option.assay or option.assay_policy or ()):
+        for name in dict.fromkeys(option.assay or (option.assay_policy or ())[:1]):
             path = collector.config.invocation_params.dir.joinpath(name).resolve()
             root = collector.config.rootpath.resolve()
             shown = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
@@ -88,7 +86,7 @@ class AssayRun(pytest.Collector):
             run = assay.evaluate(
                 self._suite,
                 traces=option.assay_traces,
-                policy=option.assay_policy[0] if option.assay_policy else None,
+                policy=option.assay_policy and [Path(name) for name in option.assay_policy],
                 strict=option.assay_strict,
                 # Collecting, which every xdist worker does, must not call a model.
                 replay_strict=True,

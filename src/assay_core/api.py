@@ -23,7 +23,7 @@ _HOMES = {
     "assay_core.model.episode": "Episode ToolCall ToolSpec Turn",
     "assay_core.model.errors": "AssayError GateFailed Ineffective Invalid Unmeasured diagnostic",
     "assay_core.model.explanation": "EpisodeExplanation Explanation RuleEvaluation Step",
-    "assay_core.model.files": "ReporterConfig is_stream refuse_overwrite source_hash write_output",
+    "assay_core.model.files": "ReporterConfig is_other_file is_stream refuse_overwrite source_hash write_output",
     "assay_core.model.finding": "Finding Problem Score",
     "assay_core.model.lazy": "LazyMapping",
     "assay_core.model.location": "Location",
@@ -39,6 +39,8 @@ _HOMES = {
     "assay_core.reporting": "report",
     "assay_core.scaffold.project": "InitReport PACKS init",
     "assay_core.suite.model": "Suite",
+    "assay_core.traces.sources": "trace_files",
+    "assay_core.parsing.saved": "read_saved saved_lines",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 
@@ -89,6 +91,7 @@ if TYPE_CHECKING:
     from assay_core.model.explanation import RuleEvaluation as RuleEvaluation
     from assay_core.model.explanation import Step as Step
     from assay_core.model.files import ReporterConfig as ReporterConfig
+    from assay_core.model.files import is_other_file as is_other_file
     from assay_core.model.files import is_stream as is_stream
     from assay_core.model.files import refuse_overwrite as refuse_overwrite
     from assay_core.model.files import source_hash as source_hash
@@ -109,6 +112,8 @@ if TYPE_CHECKING:
     from assay_core.mutation.report import MutationReport as MutationReport
     from assay_core.mutation.running import Mutation as Mutation
     from assay_core.parsing.json import parse_json as parse_json
+    from assay_core.parsing.saved import read_saved as read_saved
+    from assay_core.parsing.saved import saved_lines as saved_lines
     from assay_core.policy.loader import load_policy as load_policy
     from assay_core.policy.model import Policy as Policy
     from assay_core.providers.protocols import Embedder as Embedder
@@ -121,6 +126,7 @@ if TYPE_CHECKING:
     from assay_core.scaffold.project import InitReport as InitReport
     from assay_core.scaffold.project import init as init
     from assay_core.suite.model import Suite as Suite
+    from assay_core.traces.sources import trace_files as trace_files
 else:
     __all__ = sorted(_HOME_OF)
 

@@ -81,11 +81,8 @@ def merge(
     results = (
         sorted((r for run in runs for r in run.results), key=lambda r: (r.position or 0, r.id)) if not faults else []
     )
-    plan = (
-        evolve(runs[0].plan, shard=None, tests=tuple(sorted({t for run in runs for t in run.plan.tests})))
-        if runs
-        else Plan()
-    )
+    tests = tuple(sorted({test for run in runs for test in run.plan.tests}))
+    plan = evolve(runs[0].plan, shard=None, tests=tests, calls={}) if runs else Plan()
     # A replayed shard reads every episode; a live one makes only its own.
     total = sum if plan.live else lambda counts: max(counts, default=0)
     summaries = [run.summary for run in runs]
@@ -141,4 +138,9 @@ def _basis(run: Run) -> object:
         word for flag, word in words if flag not in ("--config", "--policy", "--trace-file", "--baseline", "--db")
     )
     read = None if plan.live else (run.summary.episodes, run.summary.calls)
-    return evolve(plan, shard=None, tests=(), inputs=(), command=()), digests, switches, read
+    return (
+        evolve(plan, shard=None, tests=(), inputs=(), command=(), trace_patterns=(), calls={}),
+        digests,
+        switches,
+        read,
+    )

@@ -16,7 +16,7 @@ from assay_core.model.files import StrPath
 from assay_core.model.finding import Finding
 from assay_core.model.run import Run
 from assay_core.registry import Registry, get_registry
-from assay_core.reporting import Reporters, open_reporters
+from assay_core.reporting import Reporters, open_reporters, outputs_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -53,6 +53,7 @@ def evaluate(
     target: Callable[..., Any] | str | Sequence[str] | None = None,
     record: StrPath | None = None,
     replay_strict: bool = False,
+    allow_suite_model: bool = True,
     trials: int | None = None,
     rerun_failures: int = 0,
     concurrency: int | None = None,
@@ -101,7 +102,8 @@ def _run(
         # Even so, the reports of an earlier run must not stay.
         stopped = error
     written = [path for path in (request.export_baseline, request.record) if path is not None]
-    events, refused = open_reporters(registry, reporters, inputs.protected(), written)
+    protected = inputs.protected(outputs_of(reporters), registry.trace_formats)
+    events, refused = open_reporters(registry, reporters, protected, written)
     plan = inputs.plan()
     runner = Runner(inputs, plan, registry.trace_formats, events, _narrator)
     shown = _without_excerpts if request.redact_prompts else list

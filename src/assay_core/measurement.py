@@ -15,7 +15,7 @@ from assay_core.model.files import StrPath, display_path, refuse_overwrite
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.masking import presentable
-from assay_core.policy.loader import PolicyLike, compile_policy, load_policy
+from assay_core.policy.loader import PolicyLike, load_policy
 from assay_core.policy.operand import Names, is_pattern, name_matches
 from assay_core.registry import get_registry
 from assay_core.suite.loader import SuiteLike, read_suite
@@ -173,7 +173,7 @@ def coverage(
         write_baseline(
             export_baseline,
             compiled.name or "coverage",
-            compiled.source.document,
+            compiled.sources[0].document,
             [("coverage", m, s, True) for m, s in scores.items()],
         )
     return report if baseline is None else evolve(report, findings=(*report.findings, *_drops(baseline, scores)))
@@ -183,15 +183,15 @@ def _from_suite(suite: Suite, traces: Any, policy: Any) -> tuple[Any, Any]:
     if traces is None and suite.traces:
         traces = suite_traces(suite)
     if policy is None and suite.policy is not None:
-        policy = suite.policy if isinstance(suite.policy, str) else compile_policy(suite.policy)
+        policy = suite.policy
     if policy is None:
         # Upstream's suites name their policy inside a check.
         named = {
-            p.file: p
+            p.location.file: p
             for t in suite.tests
             for c in t.checks
             for p in getattr(c.check, "policies", ())
-            if p.file != suite.file
+            if p.location.file != suite.source.document.file
         }
         policy = next(iter(named.values())) if len(named) == 1 else None
     return traces, policy

@@ -7,8 +7,17 @@ from typing import Any
 
 from assay_core.engine.events import Events
 from assay_core.model.errors import AssayError, diagnostic
-from assay_core.model.files import ReporterConfig, StrPath, is_stream, project_root, refuse_overwrite
+from assay_core.model.files import (
+    ReporterConfig,
+    StrPath,
+    display_path,
+    is_other_file,
+    is_stream,
+    project_root,
+    refuse_overwrite,
+)
 from assay_core.model.finding import Finding
+from assay_core.model.location import Location
 from assay_core.model.run import Run
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.registry import PluginManager, Registry, get_registry
@@ -30,14 +39,17 @@ def _requested(reporters: Reporters | None) -> Iterable[tuple[str, Path | None, 
             yield name, None if output is None else Path(output), options
 
 
+def outputs_of(reporters: Reporters | None) -> list[Path]:
+    return [output for _, output, _ in _requested(reporters) if output is not None]
+
+
 def open_reporters(
     registry: Registry, reporters: Reporters | None, inputs: Sequence[StrPath], other_outputs: Sequence[StrPath] = ()
 ) -> tuple[Events, list[Finding]]:
     """The events of a run, and what is wrong with the reporters asked for. Old reports are removed."""
     requested, errors = list(_requested(reporters)), list[Finding]()
-    outputs = [output for _, output, _ in requested if output is not None]
     try:
-        refuse_overwrite([*outputs, *other_outputs], inputs)
+        refuse_overwrite([*outputs_of(reporters), *other_outputs], inputs)
     except AssayError as error:
         errors += error.findings
         # The reports that are safe to write still record the error.
@@ -52,6 +64,12 @@ def open_reporters(
     for name, output, options in sorted(requested, key=lambda entry: order.get(entry[0], 0)):
         if name not in order:
             errors.append(diagnostic("E_INVALID_ARGS", f"unknown reporter `{name}`", fix=did_you_mean(name, order)))
+            continue
+        is_report = options.pop("replace_if", None)
+        if output is not None and is_report is not None and is_other_file(output, is_report):
+            message = f"{output} exists and is not a `{name}` report of Assay, so writing one there would destroy it"
+            fix = f"move the file, or name another path with `--report {name}=PATH`"
+            errors.append(diagnostic("E_INVALID_ARGS", message, Location(display_path(output)), fix=fix))
             continue
         label = f"the reporter `{name}`"
         label += f" ({output})" if manager.has_plugin(label) else ""

@@ -31,6 +31,9 @@ class ConsoleReporter:
         self._total = len(plan.tests)
         if self._total:
             self._out.line(f"Running {counted(self._total, 'test')}...")
+        if plan.calls:
+            calls = ", ".join(f"{counted(count, 'call')} to the {name}" for name, count in plan.calls.items())
+            self._out.line(f"About to make up to {calls}" + ("" if plan.live else ", if each test has one episode"))
 
     @hookimpl
     def assay_result(self, result: Result) -> None:

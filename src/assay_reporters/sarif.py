@@ -34,7 +34,7 @@ class SarifReporter:
     @hookimpl
     def assay_run_finished(self, run: Run) -> None:
         findings, limit = [f for f in run.findings if f.kind != "notice"], MOST_RESULTS
-        category = self._config.options.get("category") or f"assay/{run.plan.suite}"
+        category = self._config.options.get("category") or f"assay/{self._subject(run.plan)}"
         if run.plan.shard:
             category += f"/shard-{run.plan.shard[0]}"
         while True:
@@ -44,6 +44,13 @@ class SarifReporter:
             if len(data) < _MOST_GZIPPED_BYTES or len(zlib.compress(data, 1)) < _MOST_GZIPPED_BYTES:
                 return self._config.write(data)
             limit = min(limit, len(findings)) // 2
+
+    def _subject(self, plan: Plan) -> str:
+        """What was checked: the suite, else the policies. A policy's `name` is optional, and often shared."""
+        if plan.tests or not plan.rules or any(given.role == "suite" for given in plan.inputs):
+            return plan.suite
+        files = sorted(self._config.relative(given.path) for given in plan.inputs if given.role == "policy")
+        return "+".join(files) or f"{plan.suite}-{zlib.crc32(orjson.dumps(plan.rules)):08x}"
 
 
 def sarif_log(

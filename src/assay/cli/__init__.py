@@ -7,8 +7,10 @@ the exit code. Only the module of the command that was asked for is imported.
 import argparse
 import gc
 import os
+import signal
 import sys
 
+from assay.cli.parser import Parser
 from assay_core import __version__
 
 _COMMANDS = {
@@ -32,7 +34,7 @@ _COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit code."""
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="assay",
         description="A pull-request gate for LLM agents.",
         epilog="exit codes: 0 passed, 1 the gate failed, 2 the input is wrong, 3 could not measure",
@@ -75,8 +77,15 @@ def _handle(args: argparse.Namespace) -> int:
         return 3
 
 
+def _interrupt(*_: object) -> None:
+    # `timeout` and CI runners may send it again while the recording and the reports are being written.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def script() -> None:
     """The entry point of the process."""
+    signal.signal(signal.SIGTERM, _interrupt)
     # A run makes millions of short-lived objects and almost no cycles, so collecting often is wasted work.
     gc.set_threshold(1_000_000, 50, 100)
     code = main()

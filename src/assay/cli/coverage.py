@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 import assay
 from assay.cli import flags
-from assay.cli.explain import clear_output, trace_files
+from assay.cli.explain import clear_output
 from assay_reporters.terminal import print_findings
 from assay_reporters.views.coverage import FORMATS, render_coverage
 
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="a file, folder, glob or -; repeatable (default: the suite's traces)",
     )
-    add("--policy", metavar="FILE", help="the policy to measure (default: the suite's)")
+    flags.add_policy(parser)
     add("--config", metavar="FILE", help="the suite (default: eval.yaml, if a flag above is missing)")
     add("--min-coverage", type=float, default=0, metavar="PERCENT", help="fail below this overall coverage")
     add("--baseline", metavar="FILE", help="fail if any percentage is lower than in this baseline")
@@ -34,9 +34,9 @@ def run(args: Namespace) -> int:
     if config is None and (not args.policy or (not args.trace_file and os.path.exists("eval.yaml"))):
         config = "eval.yaml"
     suite = None if config is None else assay.load_suite(config, autoload=not args.no_plugins)
-    named = [config, args.policy, args.baseline, *trace_files(args.trace_file or ())]
+    named = [config, *map(str, args.policy or ()), args.baseline, *assay.trace_files(args.trace_file or ())]
     if suite is not None:
-        named += [suite.policy, *suite.files, *trace_files(suite.traces)]
+        named += [suite.policy, *suite.files, *assay.trace_files(suite.traces)]
     inputs = [path for path in named if isinstance(path, str)]
     assay.refuse_overwrite(filter(None, [args.output, args.export_baseline]), inputs)
     if args.output != "-":

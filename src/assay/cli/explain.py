@@ -3,12 +3,11 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 import assay
 from assay.cli import flags
-from assay_core.traces.sources import TraceFile, find_sources, subagent_files
 from assay_reporters.terminal import Terminal, print_findings
 from assay_reporters.views.explanation import FORMATS, json_lines, render_explanation
 from assay_reporters.views.terminal import terminal_lines
@@ -25,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="a file, folder, glob or -; repeatable",
     )
-    add("-p", "--policy", required=True, metavar="FILE", help="the tool-call policy")
+    flags.add_policy(parser, "-p", required=True)
     add("-f", "--format", choices=FORMATS, default="terminal", help="json is one line for each episode")
     add("-o", "--output", default="-", metavar="FILE", help="write here instead of to standard output")
     add("--blocked-only", action="store_true", help="leave out what was allowed")
@@ -40,7 +39,7 @@ def run(args: Namespace) -> int:
         message = "--compliance-pack is accepted, but not enforced"
         print_findings([assay.diagnostic("W_NOT_ENFORCED", message, severity="warning")])
     if args.output != "-":
-        clear_output(args.output, [args.policy, *trace_files(args.trace)])
+        clear_output(args.output, [*args.policy, *assay.trace_files(args.trace)])
     explanation = assay.explain(args.trace, args.policy, episodes=args.episode, **flags.trace_reading(args))
     options = {"blocked_only": args.blocked_only, "verbose": args.verbose}
     if args.format == "terminal" and args.output == "-":
@@ -53,21 +52,6 @@ def run(args: Namespace) -> int:
     else:
         assay.write_output(args.output, render_explanation(explanation, args.format, **options))
     return explanation.exit_code
-
-
-def trace_files(patterns: Iterable[str]) -> Iterator[str]:
-    """Every file that would be read for these paths, folders and globs."""
-    for pattern in patterns:
-        try:
-            sources = find_sources(pattern)
-        except assay.AssayError:
-            # A missing trace is reported when it is read. A folder that cannot be listed may hold inputs.
-            if os.path.isdir(pattern):
-                raise
-            continue
-        for source in sources:
-            if isinstance(source, TraceFile):
-                yield from (source.path, *subagent_files(source.path))
 
 
 def clear_output(output: str, inputs: Iterable[str]) -> None:

@@ -2,9 +2,12 @@
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import assay
+from assay_reporters.kinds import IS_REPORT
 
 
 def add_trace_reading(parser: ArgumentParser) -> None:
@@ -16,11 +19,17 @@ def trace_reading(args: Namespace) -> dict[str, Any]:
     return {"trace_format": args.trace_format, "autoload": not args.no_plugins}
 
 
+def add_policy(parser: ArgumentParser, *short: str, required: bool = False) -> None:
+    about = "a tool-call policy, in place of any suite's; repeatable, and all apply"
+    # As paths: the library would take a list of plain words for the names of tools.
+    parser.add_argument(*short, "--policy", action="append", type=Path, required=required, metavar="FILE", help=about)
+
+
 def add_inputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--config", metavar="FILE", help="the suite (default: eval.yaml; with --policy, only if it exists)")
     add("--no-config", action="store_true", help="check the policy alone, even if eval.yaml exists")
-    add("--policy", metavar="FILE", help="a tool-call policy, which covers every episode")
+    add_policy(parser)
     add("--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder, glob or -; repeatable")
     add("--allow-no-calls", action="store_true", help="let a policy pass on traces without any tool call")
     add("--allow-ineffective-assertions", action="store_true", help="skip assertions that cannot fail")
@@ -88,19 +97,29 @@ def _option(text: str) -> tuple[str, str, str]:
     return name, key, value
 
 
-def reports(
-    args: Namespace, asked: dict[str, str | None], defaults: dict[str, str | None]
-) -> dict[str, list[dict[str, Any]]]:
+def reports(args: Namespace, asked: dict[str, str | None], defaults: dict[str, str]) -> dict[str, list[dict[str, Any]]]:
     """The reporters of `--report` and of other flags. A default gives way to a report of its name."""
-    chosen = [*args.report, *((name, path) for name, path in asked.items() if path is not None)]
-    chosen += [(name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(chosen)]
+    named = [*args.report, *((name, path) for name, path in asked.items() if path is not None)]
+    by_default = [(name, path) for name, path in (defaults | {"console": None}).items() if name not in dict(named)]
+    if defaults and args.format == "json":
+        # `--format json` prints the run as well, not instead.
+        by_default.append(("json", defaults["json"]))
+    chosen = named + by_default
     options = [("console", "verbose", args.verbose), *args.report_option]
     for name in {owner for owner, _, _ in args.report_option} - dict(chosen).keys():
         fix = f"correct the name, or add `--report {name}=PATH`"
         raise assay.AssayError.of("E_INVALID_ARGS", f"--report-option is for `{name}`, which is not written", fix=fix)
+    for (name, key), count in Counter(option[:2] for option in args.report_option).items():
+        if count > 1:
+            message = f"--report-option {name}.{key} takes one value, and is given twice"
+            raise assay.AssayError.of("E_INVALID_ARGS", message, fix="keep the one that you mean")
     reporters: dict[str, list[dict[str, Any]]] = {}
     for name, path in dict.fromkeys(chosen):
-        reporters.setdefault(name, []).append({"output": path} | {k: v for owner, k, v in options if owner == name})
+        entry: dict[str, Any] = {"output": path} | {key: value for owner, key, value in options if owner == name}
+        if path is not None and (name, path) not in named:
+            # Nobody chose this path, so a file of the user's may be there.
+            entry["replace_if"] = IS_REPORT[name]
+        reporters.setdefault(name, []).append(entry)
     return reporters
 
 

@@ -20,6 +20,7 @@ _PROVIDER_FLAGS = (
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.set_defaults(allow_suite_model=True)
     flags.add_inputs(parser)
     flags.add_filters(parser)
     add = parser.add_argument
@@ -80,11 +81,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--otel-jsonl", help=SUPPRESS)
 
 
-def run(args: Namespace, defaults: dict[str, str | None] | None = None) -> int:
+def run(args: Namespace, defaults: dict[str, str] | None = None) -> int:
     asked = {"junit": args.junit, "sarif": args.sarif, "markdown": args.pr_comment}
     if args.format == "json":
         args.report.append(("json", "-"))
-        args.report += [("json", defaults["json"])] if defaults else []
     if args.no_verify and defaults:
         args.report_option.append(("summary", "verify_mode", "disabled"))
     if args.otel_jsonl:
@@ -127,19 +127,17 @@ def _show_lost_console(run: "assay.Run") -> None:
 def _live(args: Namespace) -> dict[str, Any]:
     target = args.target
     if args.target_cmd is not None:
-        import shlex
+        from assay_core.providers.targets import split_command
 
-        try:
-            if target is not None:
-                raise ValueError("it cannot go with --target")
-            target = shlex.split(args.target_cmd, posix=os.name != "nt")
-        except ValueError as error:
-            raise assay.AssayError.of("E_INVALID_ARGS", f"--target-cmd: {error}") from None
+        if target is not None:
+            raise assay.AssayError.of("E_INVALID_ARGS", "--target-cmd cannot go with --target", fix="keep one of them")
+        target = split_command(args.target_cmd)
     judge = None if args.no_judge or args.judge == "none" else args.judge
     embedder = None if args.embedder == "none" else args.embedder
     passed_on = (
         "record",
         "replay_strict",
+        "allow_suite_model",
         "trials",
         "rerun_failures",
         "concurrency",
@@ -167,6 +165,6 @@ def _executor(args: Namespace, cleanup: ExitStack) -> Any:
         return cleanup.enter_context(ClusterExecutor(args.scheduler))
     if args.jobs == 1:
         return None
-    from concurrent.futures import ProcessPoolExecutor
+    from assay.cli.pool import process_pool
 
-    return cleanup.enter_context(ProcessPoolExecutor(args.jobs))
+    return cleanup.enter_context(process_pool(args.jobs))

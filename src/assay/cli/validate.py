@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json"
     add = parser.add_argument
     add("file", nargs="?", metavar="FILE", help="as --config")
     add("--config", metavar="FILE", help="the suite (default: eval.yaml)")
-    add("--policy", metavar="FILE")
+    flags.add_policy(parser)
     add("--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder or glob; repeatable")
     add("--baseline", metavar="FILE")
     add("--replay-strict", action="store_true", help="the run may make no live call")
@@ -24,6 +24,9 @@ def configure(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json"
 
 
 def options(args: Namespace) -> dict[str, Any]:
+    if args.config and args.file:
+        message = "the suite is given twice, as FILE and as --config"
+        raise assay.AssayError.of("E_INVALID_ARGS", message, fix="keep the one that you mean")
     default = next(
         (name for name in ("eval.yaml", "assay.yaml") if os.path.exists(name)), None if args.policy else "eval.yaml"
     )

@@ -91,6 +91,7 @@ class Thresholding:
 class SemanticSimilarity:
     """The cosine of the response's and the reference's embeddings reaches `min_score`."""
 
+    provider: ClassVar[str] = "embedder"
     semantic_similarity_to: str = field(metadata={"aliases": ("text",)})
     min_score: float = field(default=0.8, metadata={"aliases": ("threshold",)})
     thresholding: Thresholding | None = None
@@ -198,6 +199,10 @@ class _Verdict(NamedTuple):
     settings: _Judged
     context: tuple[str, ...]
     thresholding: Thresholding | None
+
+    @property
+    def provider(self) -> str:
+        return "judge"
 
     def _wanted(self, episode: Episode) -> WantedVerdict:
         given, response = self.settings, episode.require_response()

@@ -87,6 +87,7 @@ class SequenceValid:
     def prepare(self, context: CheckContext) -> PolicyCheck:
         node, parts = context.node, []
         stored: Policy | None = context.load(self.policy, _policy, "E_POLICY_PARSE") if self.policy else None
+        source = stored.sources[0] if stored else None
         exact = stored is not None and [rule.type for rule in stored.rules] == ["exact"]
         if self.sequence is not None:
             if not isinstance(node["sequence"], Seq):
@@ -94,12 +95,12 @@ class SequenceValid:
             parts.append(compile_policy(node["sequence"]))
         if self.rules:
             # The file's aliases still hold for rules that are written here.
-            aliases = stored.source.get("aliases") if stored and isinstance(stored.source, Map) else None
+            aliases = source.get("aliases") if isinstance(source, Map) else None
             parts.append(compile_policy(node.holding({"sequences": node["rules"], "aliases": aliases})))
         if stored is not None and (self.sequence is None if exact else not self.rules):
             parts.append(stored)
-        elif stored is not None and isinstance(stored.source, Map):
-            parts.append(compile_policy(stored.source.without("sequences")))
+        elif isinstance(source, Map):
+            parts.append(compile_policy(source.without("sequences")))
         if not parts:
             raise Ineffective(
                 "the check has no `sequence` and no `rules`", fix="add a rule, or `sequence: []` for no calls"

@@ -136,7 +136,7 @@ def _examine(request: Request, plugins: Sequence[object], *, replay: bool) -> Do
         caches=store and {"cache_size_bytes": store["size_bytes"], "entries": store.get("entries", {})},
         plugins=tuple(registry.plugins),
         notes=tuple(survey.notes),
-        files=tuple(inputs.files),
+        files=tuple(dict.fromkeys(inputs.protected((), registry.trace_formats))),
         patch=Repairs(distinct).patch(),
     )
 

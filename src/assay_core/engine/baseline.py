@@ -14,6 +14,7 @@ from assay_core.model.finding import Finding, Problem
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.parsing.nodes import Document
+from assay_core.parsing.saved import read_saved
 from assay_core.suite.model import BoundCheck, Suite, Test
 
 # By test and metric: the score, and whether the check had anything to read.
@@ -27,8 +28,7 @@ def _fingerprint(document: Document) -> str:
 def read_baseline(path: StrPath) -> tuple[dict[str, Any], Entries]:
     place = Location(display_path(path), 1)
     try:
-        with open(path, "rb") as file:
-            data = parse_json(file.read())
+        data = parse_json(read_saved(path))
         if data["schema_version"] != 1:
             raise AssayError.of("E_BASE_MISMATCH", f"the baseline has schema {data['schema_version']!r}, not 1", place)
         return data, {(e["test_id"], e["metric"]): _entry(e) for e in data["entries"]}

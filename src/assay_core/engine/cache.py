@@ -48,7 +48,7 @@ class Incremental:
         assert inputs.suite is not None
         self._cache, self._hash = store, cache(source_hash)
         head = inputs.suite.source.without("tests")
-        self._shared = cache_key(__version__, head, inputs.policy and inputs.policy.source)
+        self._shared = cache_key(__version__, head, inputs.policy and inputs.policy.sources)
         self._tests: dict[str, str] = {}
 
     def recall(self, test: Test, episode: Episode) -> tuple[str, Trial | None]:

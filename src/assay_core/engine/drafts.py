@@ -99,17 +99,18 @@ class Drafter:
         rule = policy.rules[breach.rule] if breach.rule >= 0 else None
         call = None if problem.step is None else episode.calls[problem.step]
         in_trace = place_of(episode, problem.step)
-        in_policy = problem.related or policy.source.at()
+        in_policy = problem.related or policy.location
         hidden = self.hidden(episode)
         original = None
         if call is not None and in_trace is not None:
             args = presentable(call.args if call.args is not None else call.raw_args, hidden)
             original = presentable(call.tool) + ("" if args is None else " " + presentable(dumps(args)))
         frame = self._suite.frame if self._suite else ()
-        known = policy.source.document.text is not None and (self._suite is None or self._suite.file is not None)
-        rests_on = (lines_of(episode), *frame, *rule.rests_on) if rule and known else (None,)
+        known = self._suite is None or self._suite.file is not None
+        rests_on = (lines_of(episode), *frame, *rule.rests_on) if rule and rule.rests_on and known else (None,)
         places = [in_trace, in_policy] if in_trace else [in_policy]
-        kind = _kind(problem, "violation", policy.on_error == "allow")
+        concerned = [rule] if rule else policy.rules
+        kind = _kind(problem, "violation", bool(concerned) and all(each.allows_errors for each in concerned))
         return _draft(problem, kind, problem.rule, problem.value, episode, places, original, rests_on, hidden)
 
     def failure(self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None) -> Draft:

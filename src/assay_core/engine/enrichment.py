@@ -10,6 +10,7 @@ from assay_core.checks.graded import WantedVectors, WantedVerdict, note_failure
 from assay_core.engine.cache import Cache, cache_key
 from assay_core.engine.calling import call_with_timeout, in_background
 from assay_core.engine.inputs import Inputs
+from assay_core.engine.spending import judge_samples
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.masking import mask
@@ -23,7 +24,7 @@ class Enricher:
         request, settings, options = (inputs.request, inputs.suite.settings, inputs.request.provider_options or {})
         self._cache, self._cached = cache, settings.cache
         self._timeout = request.timeout or settings.timeout_seconds
-        self._samples = request.judge_samples or (settings.judge or {}).get("samples") or 3
+        self._samples = judge_samples(request, inputs.suite)
         self._threads = request.concurrency or settings.parallel
         self._embedding = Lock()
         self._embedder: Embedder | None = request.embedder

@@ -2,17 +2,21 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from assay_core.engine.request import Request, command_for, objection_to
+from assay_core.engine.request import Request, command_for, named_policies, objection_to
+from assay_core.engine.spending import planned_calls
 from assay_core.model.errors import AssayError, diagnostic
-from assay_core.model.files import display_path, source_hash
+from assay_core.model.files import StrPath, display_path, source_hash
 from assay_core.model.finding import Finding
 from assay_core.model.limits import CONFIG_BYTES
 from assay_core.model.run import Input, Plan
 from assay_core.parsing.spelling import did_you_mean
-from assay_core.traces.sources import STDIN, Source, TraceFile, find_sources, subagent_files
+from assay_core.traces.reading import EpisodeReader, Formats
+from assay_core.traces.sources import STDIN, Source, TraceFile, find_sources, paths_in, subagent_files, trace_files
 
 if TYPE_CHECKING:
     from assay_core.engine.baseline import Baseline
@@ -35,6 +39,7 @@ class Inputs:
         self.target = request.target
         self.files: dict[str, Any] = {}
         self._maybe_named: list[str] = []
+        self._loaded = False
 
     def load(self, check_types: Callable[[], Mapping[str, Any]]) -> "Inputs":
         request = self.request
@@ -43,6 +48,7 @@ class Inputs:
         steps: tuple[Callable[[], None], ...] = (
             lambda: self._load_suite(check_types),
             self._load_policy,
+            self._name_referenced,
             self._find_traces,
             self._load_baseline,
             self._select,
@@ -59,6 +65,7 @@ class Inputs:
                 for n in self.notices
                 if n.code == "W_DEPRECATED"
             ]
+        self._loaded = True
         return self
 
     def _name(self, given: Any, role: str) -> None:
@@ -74,24 +81,25 @@ class Inputs:
             try:
                 self.suite = read_suite(given, check_types(), self.request.allow_ineffective_assertions)
             except BaseException:
-                self._maybe_named = [path for file in self.files for path in _paths_in(file)]
+                self._maybe_named = [path for file in self.files for path in _names_in(file)]
                 raise
             self.notices += self.suite.notices
 
     def _load_policy(self) -> None:
         own = self.suite.policy if self.suite else None
         if (given := own if self.request.policy is None else self.request.policy) is not None:
-            from assay_core.policy.loader import compile_policy, load_policy
+            from assay_core.policy.loader import load_policy
 
-            self._name(given, "policy")
-            self.policy = compile_policy(given) if hasattr(given, "document") else load_policy(given)
+            for path in named_policies(given):
+                self._name(path, "policy")
+            self.policy = load_policy(given)
             self.notices += self.policy.notices
-            if not self.policy.can_refuse:
-                message, fix = (
-                    "the policy refuses nothing, so it can never fail",
-                    "give it a deny list, a schema or a rule",
-                )
-                raise AssayError.of("E_CANNOT_FAIL", message, self.policy.source.at(), fix=fix)
+            for source in self.policy.toothless:
+                message = "the policy refuses nothing, so it can never fail"
+                fix = "give it a deny list, a schema or a rule"
+                self.errors.append(diagnostic("E_CANNOT_FAIL", message, source.at(), fix=fix))
+
+    def _name_referenced(self) -> None:
         for path in self.suite.files if self.suite else ():
             self._name(path, "referenced")
 
@@ -104,6 +112,10 @@ class Inputs:
         elif suite is not None and suite.traces:
             self.sources = suite_traces(suite)
         elif suite is not None and suite.model.startswith(("openai:", "anthropic:")) and not request.replay_strict:
+            if not request.allow_suite_model:
+                message = f"no traces were given, and the suite alone may not ask for calls to `{suite.model}`"
+                fix = f"pass `--trace-file FILE`, or `{shlex.join(['--target', suite.model])}` to make the calls"
+                raise AssayError.of("E_TRACE_NOT_FOUND", message, suite.source.at("model"), fix=fix)
             self.target = suite.model
         elif suite is None or not (self.stubbed or not any(test.checks for test in suite.tests)):
             what = f"`model: {suite.model}` cannot answer by itself" if suite else "a policy needs traces"
@@ -157,24 +169,32 @@ class Inputs:
             tests[request.shard[0] - 1 :: request.shard[1]] if request.shard and request.shard[1] > 0 else tests
         )
 
-    def protected(self) -> list[str]:
+    def _trace_paths(self) -> list[str]:
+        """The files, folders and globs that the traces are taken from."""
+        if self.request.traces is None and self.suite is not None and self.target is None:
+            return list(self.suite.traces)
+        return paths_in(self.request.traces)
+
+    def protected(self, outputs: Iterable[StrPath], formats: Formats) -> list[str]:
         """The files that no output may replace."""
         target = self.request.target
-        words = (
-            [target.rpartition(":")[0]]
-            if isinstance(target, str)
-            else target
-            if isinstance(target, list | tuple)
-            else []
-        )
-        return [
-            *self.files,
-            *self._maybe_named,
-            *(word for word in words if str(word).endswith((".py", ".js", ".mjs", ".ts", ".sh"))),
-        ]
+        words = target if isinstance(target, list | tuple) else []
+        if isinstance(target, str):
+            words = [target.rpartition(":")[0]]
+        programs = [word for word in words if str(word).endswith((".py", ".js", ".mjs", ".ts", ".sh"))]
+        files = [*self.files, *self._maybe_named, *programs]
+        if self.errors or not self._loaded:
+            # Loading stopped before it had named every input.
+            with suppress(AssayError):
+                files.extend(trace_files(self._trace_paths()))
+            files += [os.fspath(output) for output in outputs if _is_trace(output, formats)]
+        return files
 
     def plan(self) -> Plan:
         request = self.request
+        calls = {}
+        if self.suite is not None and not self.errors:
+            calls = planned_calls(request, self.suite, self.selected, live=self.target is not None)
         return Plan(
             suite=self.suite.name if self.suite else (self.policy.name if self.policy else "") or "assay",
             inputs=tuple(Input(path, role, source_hash(path)) for path, role in self.files.items()),
@@ -188,10 +208,27 @@ class Inputs:
             live=self.target is not None,
             needs_calls=self.policy is not None and not request.allow_no_calls,
             command=() if STDIN in self.files else command_for(request),
+            trace_patterns=tuple([display_path(path) for path in self._trace_paths() if _is_pattern(path)]),
+            calls=calls,
         )
 
 
-def _paths_in(suite_file: str) -> list[str]:
+def _is_pattern(path: str) -> bool:
+    """Whether the path may stand for other files tomorrow: a folder or a glob."""
+    return path != "-" and (os.path.isdir(path) or not os.path.exists(path))
+
+
+def _is_trace(path: StrPath, formats: Formats) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        next(EpisodeReader(formats).read(TraceFile(os.fspath(path))))
+    except AssayError:
+        return False
+    return True
+
+
+def _names_in(suite_file: str) -> list[str]:
     """Whatever looks like the name of a data file in a suite that did not load, so cannot say what it reads."""
     if not os.path.isfile(suite_file) or not os.access(suite_file, os.R_OK):
         return []

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     target: Any = None
     record: StrPath | None = None
     replay_strict: bool = False
+    allow_suite_model: bool = True
     trials: int | None = None
     rerun_failures: int = 0
     concurrency: int | None = None
@@ -77,32 +78,34 @@ def objection_to(request: Request) -> str | None:
     return next((message for message, holds in objections.items() if holds), None)
 
 
-_VALUES = ("policy", "trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db")
+_VALUES = ("trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db")
 _SWITCHES = ("strict", "replay_strict", "allow_no_calls", "allow_ineffective_assertions", "redact_prompts")
 _MOST_PATHS = 1000
 
 
 def command_for(request: Request) -> tuple[str, ...]:
     """The command line that repeats the request; empty unless every part of it can be named there."""
-    values: dict[str, Any] = {"config": request.suite} | {name: getattr(request, name) for name in _VALUES}
-    for name in "config", "policy":
-        values[name] = getattr(values[name], "file", None) or values[name]
+    traces = request.traces if isinstance(request.traces, list | tuple) and request.traces else [request.traces]
+    if len(traces) > _MOST_PATHS:
+        return ()
+    values: dict[str, Any] = {name: getattr(request, name) for name in _VALUES}
     if isinstance(request.target, list | tuple):
         values["target_cmd"] = shlex.join(map(str, request.target))
     else:
         values["target"] = request.target
     values |= {name: value for name, value in (request.provider_options or {}).items() if name != "judge_api_key"}
     values["quarantine_mode"] = None if request.quarantine_mode == "warn" else request.quarantine_mode
-    traces = request.traces if isinstance(request.traces, list | tuple) and request.traces else [request.traces]
-    if len(traces) > _MOST_PATHS:
-        return ()
+    options = [
+        ("config", getattr(request.suite, "file", None) or request.suite),
+        *[("policy", policy) for policy in named_policies(request.policy)],
+        *values.items(),
+        *[("trace_file", path) for path in traces],
+    ]
     words = ["assay", "run"]
-    for name, value in (*values.items(), *[("trace_file", path) for path in traces]):
+    for name, value in options:
         if isinstance(value, str | os.PathLike | int | float):
-            flag, text = (
-                "--" + name.replace("_", "-"),
-                mask(os.fspath(value) if isinstance(value, os.PathLike) else str(value)),
-            )
+            flag = "--" + name.replace("_", "-")
+            text = mask(os.fspath(value) if isinstance(value, os.PathLike) else str(value))
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
         elif value is not None:
             return ()
@@ -110,3 +113,19 @@ def command_for(request: Request) -> tuple[str, ...]:
     # Beside `--policy`, the command line would pick up an eval.yaml that this run did not use.
     words += ["--no-config"] * (request.suite is None and os.path.exists("eval.yaml"))
     return tuple(words if request.autoload else [*words, "--no-plugins"])
+
+
+def named_policies(given: Any) -> list[Any]:
+    """Each policy that was given, as its path if it has one."""
+    if given is None:
+        return []
+    from assay_core.policy.loader import policies_in
+    from assay_core.policy.model import Policy
+
+    named: list[Any] = []
+    for part in policies_in(given):
+        if isinstance(part, Policy):
+            named += [node if node.document.text is None else node.document.file for node in part.sources]
+        else:
+            named.append(part)
+    return named

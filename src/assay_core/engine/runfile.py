@@ -12,6 +12,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.run import Input, Plan, Result, Run, Summary
 from assay_core.parsing.json import JsonError, parse_json
+from assay_core.parsing.saved import read_saved
 
 SCHEMA = "assay.run/1"
 
@@ -114,11 +115,7 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
     converter = cattrs.Converter()
     converter.register_structure_hook(Input, namedtuple_dict_structure_factory(Input, converter))
     try:
-        if isinstance(source, dict):
-            data = source
-        else:
-            with open(source, "rb") as file:
-                data = parse_json(file.read())
+        data = source if isinstance(source, dict) else parse_json(read_saved(source))
         if not isinstance(data, dict) or data.get("schema") != SCHEMA:
             fix = "pass a report written by `--report json=PATH` or by `assay ci`"
             raise AssayError.of("E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix)

@@ -104,7 +104,7 @@ class Runner:
         if policy is not None:
             # A live shard sees only its own tests' calls; `merge` judges the whole.
             if not seen.calls and self._plan.needs_calls and not (self._plan.live and request.shard):
-                yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.source.at())
+                yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.location)
             yield from policy.misspellings(seen.tools)
         if not request.shard and not self.collector.has_results:
             yield diagnostic("E_NOTHING_SELECTED", "no selected test or rule covers the selected episodes")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
@@ -14,6 +14,8 @@ from assay_core.model.errors import AssayError
 from assay_core.model.location import Location
 
 StrPath = str | os.PathLike[str]
+
+_HEAD_BYTES = 1 << 16
 
 
 def display_path(path: StrPath) -> str:
@@ -65,6 +67,18 @@ def refuse_overwrite(outputs: Iterable[StrPath], inputs: Iterable[StrPath]) -> N
         if os.path.exists(path) and _identity(path) in existing:
             message = f"{existing[_identity(path)]} is an input, and writing to it would destroy it"
             raise AssayError.of("E_INVALID_ARGS", message, fix="write the output to another path")
+
+
+def is_other_file(path: StrPath, is_expected: Callable[[bytes], bool]) -> bool:
+    """Whether a file with something in it is there, whose first bytes are not of the expected kind."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError:
+        return True
+    return bool(head) and not is_expected(head)
 
 
 def _identity(path: StrPath) -> tuple[int, int]:

@@ -34,6 +34,8 @@ class Plan:
 
     `tests` and `rules` are the ids to be checked. `only_*` and `shard` say how the run was narrowed.
     `command` repeats it without those filters, and is empty when an input is not a file.
+    `trace_patterns` are the folders and globs that gave its traces. `calls` is the most that it will ask of
+    the `target`, the `judge` and the `embedder`; in a replay, for one episode of each test.
     """
 
     suite: str = "assay"
@@ -48,6 +50,8 @@ class Plan:
     live: bool = False
     needs_calls: bool = False
     command: tuple[str, ...] = ()
+    trace_patterns: tuple[str, ...] = ()
+    calls: Mapping[str, int] = field(factory=dict, hash=False)
     version: str = __version__
 
     def rerun(self, finding: Finding, *, exact: bool = False) -> str | None:

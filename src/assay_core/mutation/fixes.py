@@ -33,8 +33,8 @@ class Fixer:
     def __init__(self, subjects: Sequence[Subject], policy: Policy | None, check_types: Mapping[str, Any]) -> None:
         self._passing = [subject.episode for subject in subjects if subject.passing]
         self._check_types = check_types
-        source = policy.source if policy else None
-        self._policy = source if isinstance(source, Map) and not is_schema_map(source) else None
+        sources = policy.sources if policy else ()
+        self._policy = next((node for node in sources if isinstance(node, Map) and not is_schema_map(node)), None)
         self._episodes_of: dict[str, list[Episode]] = {}
         self._most_calls: Counter[str] = Counter()
         self._largest: dict[tuple[str, Path], float] = {}

@@ -41,6 +41,10 @@ class Mutation:
         self._subjects: list[Subject] = []
         self._chosen: list[tuple[Subject, str, Change]] = []
 
+    def refuse_overwrite(self, output: StrPath) -> None:
+        """Raise `AssayError` if writing there would destroy an input."""
+        refuse_overwrite([output], self._inputs.protected([output], self._registry.trace_formats))
+
     def start(self, mutators: Sequence[str] = (), mutants: Sequence[str] = ()) -> MutationPlan:
         """Run the gate once, and choose the mutants. Raises `AssayError` if the input is wrong."""
         inputs, request = self._inputs, self._inputs.request
@@ -119,7 +123,8 @@ class Mutation:
     def finish(self, copy: StrPath | None = None, on_mutant: Callable[[Mutant], None] | None = None) -> MutationReport:
         """Try each mutant. `copy` is where traces of other formats are normalised, for patches to apply to."""
         inputs = self._inputs
-        refuse_overwrite([copy] if copy else [], [given.path for given in self.run_plan.inputs])
+        if copy is not None:
+            self.refuse_overwrite(copy)
         # A patch quotes the whole episode, so it cannot be made of one that has something to hide.
         open_to_view = [s.episode for s in self._subjects if not self._drafter.hidden(s.episode)]
         self._patcher = TracePatcher(open_to_view, copy)

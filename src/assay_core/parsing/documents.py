@@ -1,6 +1,7 @@
 """Reading a suite, a policy or a file that one of them names."""
 
 import os
+import re
 from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
@@ -12,6 +13,8 @@ from assay_core.model.files import StrPath, display_path, project_root
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, members, parse_json
 from assay_core.parsing.nodes import Document, Map, Seq, new_node
+
+_JSON_TOKEN = r"""(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?|[^\s"\[\]{},:]++"""
 
 
 def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -> Any:
@@ -49,29 +52,49 @@ def _json_nodes(document: Document) -> Any:
         line = bisect_right(starts, offset) - 1
         return line, offset - starts[line]
 
-    def build(value: Any, offset: int, depth: int) -> Any:
+    def past_limit(message: str, offset: int) -> AssayError:
+        line, column = place(offset)
+        where = Location(document.file, line + 1, column + 1)
+        return AssayError([document.finding(Invalid(message, code="E_LIMIT"), where)])
+
+    def require_limits() -> None:
+        """Before the text is parsed, which takes thirty times its size in memory."""
+        depth = values = 0
+        for token in re.finditer(_JSON_TOKEN, text):
+            if token.lastgroup == "close":
+                depth -= 1
+                if depth < 0:
+                    return
+                continue
+            depth += token.lastgroup == "open"
+            values += 1
+            if depth > limits.CONFIG_DEPTH:
+                raise past_limit(f"nested deeper than {limits.CONFIG_DEPTH} levels", token.start())
+            if values > limits.CONFIG_NODES:
+                raise past_limit(f"the file has more than {limits.CONFIG_NODES:,} values", token.start())
+
+    def build(value: Any, offset: int) -> Any:
         if not isinstance(value, dict | list):
             return value
         line, column = place(offset)
         node = new_node(Map if isinstance(value, dict) else Seq, document, line + 1, column + 1)
         node.end_line = len(document.lines)
-        if depth > limits.CONFIG_DEPTH:
-            raise node.error(Invalid(f"nested deeper than {limits.CONFIG_DEPTH} levels", code="E_LIMIT"))
         found = list(members(text, offset))
         for key, key_at, _ in found:
             repeated, node.places[key] = key in node.places, place(key_at)
             if repeated:
                 raise node.error(Invalid(f"duplicate key `{key}`", fix="keep one of the two"), key)
         items = value.values() if isinstance(value, dict) else value
-        built = [build(item, at, depth + 1) for item, (_, _, at) in zip(items, found, strict=False)]
+        built = [build(item, at) for item, (_, _, at) in zip(items, found, strict=False)]
         if isinstance(value, dict):
             node.update(zip(value, built, strict=False))
         else:
             node.extend(built)
         return node
 
+    require_limits()
     try:
-        return build(parse_json(text), 0, 0)
+        return build(parse_json(text), 0)
     except JsonError as error:
         where = Location(document.file, error.line, error.column)
         raise AssayError([document.finding(Invalid(f"not valid JSON: {error}"), where)]) from None

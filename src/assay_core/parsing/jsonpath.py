@@ -7,6 +7,15 @@ from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.structure import structure
 
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+# Group 1 is a string. The rest are the places where `@` stands alone.
+_CURRENT = rf"({_STRING})|\b(count|value)\(\s*@\s*\)|(\blength\(\s*@|[<>=]\s*@)|@(?!\s*[.\[<>=]|\s*!=)"
+
+
+def _without_bare_current(match: re.Match[str]) -> str:
+    """jsonpath-rfc9535 1.x takes a bare `@` for its value, not its node, so `$[?@]` drops `false`, `0` and `""`."""
+    if match[1] or match[3]:
+        return match[0]
+    return {"count": "1", "value": "@", None: "(1==1)"}[match[2]]
 
 
 class JsonPath:
@@ -18,7 +27,10 @@ class JsonPath:
         self.source, self._error = source, rfc9535.JSONPathError
         fix = "write it like `$.order.id` or `$..card_id`"
         try:
+            # As it was written first, for the errors.
             self._query = rfc9535.compile(source)
+            if "@" in source:
+                self._query = rfc9535.compile(re.sub(_CURRENT, _without_bare_current, source))
         except (rfc9535.JSONPathError, RecursionError) as error:
             raise Invalid(f"not a valid JSONPath: {error}", fix=fix) from None
         if re.search(r"\b(?:match|search)\(", re.sub(_STRING, "", source)):

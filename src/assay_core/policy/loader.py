@@ -6,12 +6,13 @@ from typing import Any
 
 from assay_core.model.errors import AssayError, Ineffective, Invalid
 from assay_core.model.files import StrPath, display_path
+from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.documents import load_document
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder
 from assay_core.parsing.schema import KEYWORDS
 from assay_core.parsing.spelling import nearest
-from assay_core.parsing.structure import Text, class_reader, config_fields, member, unknown, wrong_type
+from assay_core.parsing.structure import Errors, Text, class_reader, config_fields, member, unknown, wrong_type
 from assay_core.policy import arguments
 from assay_core.policy.builder import Builder
 from assay_core.policy.model import Policy
@@ -24,8 +25,41 @@ PolicyLike = StrPath | Mapping[str, Any] | Sequence[Any] | Policy
 
 
 def load_policy(policy: PolicyLike) -> Policy:
-    """Compile a policy from a path, a mapping or a list of rules. Raises `AssayError` with every error."""
+    """Compile a policy from a path, a mapping or a list of rules; or from a list of policies, which all apply.
+
+    Raises `AssayError` with every error.
+    """
     if isinstance(policy, Policy):
+        return policy
+    sources: list[Map | Seq] = []
+    faults: list[Finding] = []
+    for part in policies_in(policy):
+        try:
+            sources += part.sources if isinstance(part, Policy) else [_read(part)]
+        except AssayError as error:
+            faults += error.findings
+    if faults:
+        raise AssayError(faults)
+    return compile_policy(*sources)
+
+
+def policies_in(given: PolicyLike) -> list[PolicyLike]:
+    """The policies of a list of them, each file once. A list of rules or of tools' names is one policy."""
+    if not isinstance(given, list | tuple) or isinstance(given, Seq) or not _lists_policies(given):
+        return [given]
+    distinct = {os.path.realpath(part) if isinstance(part, str | os.PathLike) else id(part): part for part in given}
+    return list(distinct.values())
+
+
+def _lists_policies(items: Sequence[Any]) -> bool:
+    if any(isinstance(item, Mapping) and isinstance(item.get("type"), str) for item in items):
+        return False
+    has_file_name = any(str(item).lower().endswith((".yaml", ".yml", ".json")) for item in items)
+    return has_file_name or any(isinstance(item, os.PathLike | Mapping | list | Policy) for item in items)
+
+
+def _read(policy: Any) -> Map | Seq:
+    if isinstance(policy, Map | Seq):
         return policy
     if isinstance(policy, str | os.PathLike):
         node, file = load_document(policy, "E_POLICY_PARSE"), display_path(policy)
@@ -34,19 +68,25 @@ def load_policy(policy: PolicyLike) -> Policy:
     if not isinstance(node, Map | Seq):
         fix = "write a mapping with `tools`, `schemas` or `sequences`"
         raise AssayError.of("E_POLICY_PARSE", f"{file} holds no policy", Location(file, 1), fix=fix)
-    return compile_policy(node)
+    return node
 
 
-def compile_policy(node: Map | Seq) -> Policy:
-    compiler = _Compiler(node)
-    if isinstance(node, Seq):
-        compiler.bare_list(node)
-    elif is_schema_map(node):
-        compiler.schema_map(node)
-    else:
-        compiler.policy_file(node)
-    compiler.errors.raise_any()
-    return compiler.policy
+def compile_policy(*sources: Map | Seq) -> Policy:
+    """One policy with the rules of every source. Aliases, lists and `on_error` hold only in their own."""
+    policy, errors = Policy(sources), Errors()
+    for node in sources:
+        rules_before = len(policy.rules)
+        compiler = _Compiler(node, policy, errors)
+        if isinstance(node, Seq):
+            compiler.bare_list(node)
+        elif is_schema_map(node):
+            compiler.schema_map(node)
+        else:
+            compiler.policy_file(node)
+        if len(policy.rules) == rules_before:
+            policy.toothless.append(node)
+    errors.raise_any()
+    return policy
 
 
 def is_schema_map(node: Map) -> bool:
@@ -109,8 +149,10 @@ class _Compiler(Builder):
                 self.errors.attempt(node, "tools", class_reader(ToolsSection), inner, " under `tools`", unread) or tools
             )
         if file is not None:
-            self.policy.name, self.policy.version = file.name or "", file.version or ""
-            self.policy.on_error, self.aliases = file.on_error, file.aliases or {}
+            self.policy.name = " + ".join(filter(None, [self.policy.name, file.name]))
+            self.policy.version = self.policy.version or file.version or ""
+            self.allows_errors = file.on_error == "allow"
+            self.aliases = file.aliases or {}
             self._check_aliases(node)
             rules = ToolRules(self)
             rules.add_lists(node, file, tools)
@@ -137,13 +179,15 @@ class _Compiler(Builder):
 
     def _sequences(self, node: Seq) -> None:
         rules = {n: self.errors.attempt(node, n, _read_rule, item) for n, item in enumerate(node)}
+        own_ids = self.ids - self.earlier_ids
         for n, rule in rules.items():
             if rule is not None and rule.id is not None:
-                if rule.id in self.ids:
+                if rule.id in own_ids:
                     self.errors.add(
                         node[n], "id", Invalid(f"another rule has the id `{rule.id}`", fix="give each rule its own id")
                     )
-                self.ids.add(rule.id)
+                own_ids.add(rule.id)
+        self.ids |= own_ids
         frame = self.lines
         for n, rule in rules.items():
             if rule is not None:

@@ -1,6 +1,6 @@
 """A compiled policy."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,7 +17,10 @@ from assay_core.policy.operand import Names, is_pattern
 
 
 class RuleInfo(NamedTuple):
-    """One compiled rule. `listed` marks those under `sequences`, and `tools` has the names it mentions."""
+    """One compiled rule. `listed` marks those under `sequences`, and `tools` has the names it mentions.
+
+    `rests_on` is empty unless the rule was read from a file. `allows_errors` is its own file's `on_error`.
+    """
 
     id: str
     type: str
@@ -26,21 +29,22 @@ class RuleInfo(NamedTuple):
     tools: tuple[str, ...]
     forbids: tuple[str, ...]
     rests_on: tuple[Location, ...]
+    allows_errors: bool
 
 
 class Policy:
     """A loaded policy. It holds no state, so it can serve many runs and threads, and it pickles.
 
+    `sources` are the files or mappings that it was made of, and `toothless` those of them that have no rule.
     `rules` is in the order of the program's wirings. `secrets` are the patterns of its `never_flows`
     rules, and `notices` what the loader had to say.
     """
 
-    def __init__(self, source: Map | Seq) -> None:
-        self.source = source
-        self.file = None if source.document.text is None else source.document.file
+    def __init__(self, sources: Sequence[Map | Seq]) -> None:
+        self.sources = tuple(sources)
+        self.location = sources[0].at()
         self.name = self.version = ""
-        self.on_error: str | None = None
-        self.can_refuse = False
+        self.toothless: list[Map | Seq] = []
         self.program = Program()
         self.rules: list[RuleInfo] = []
         self.alias_members: list[str] = []
@@ -50,10 +54,14 @@ class Policy:
     def __reduce__(self) -> tuple[Any, ...]:
         from assay_core.policy.loader import compile_policy
 
-        return compile_policy, (self.source,)
+        return compile_policy, self.sources
 
     def __repr__(self) -> str:
-        return f"<Policy {self.name or self.source.document.file!r}: {len(self.rules)} rules>"
+        return f"<Policy {self.name or self.location.file!r}: {len(self.rules)} rules>"
+
+    @property
+    def can_refuse(self) -> bool:
+        return bool(self.rules)
 
     def start(self, episode: Episode) -> Monitor:
         return Monitor(self.program, episode.calls, episode.turns())
@@ -133,8 +141,8 @@ class Policy:
 
     def idle_notices(self, tools: Collection[str]) -> Iterable[Finding]:
         """What stops a run, as notices for `explain` and `coverage`: they describe, and gate nothing."""
-        reasons = {"the policy refuses nothing": not self.can_refuse, "the traces hold no tool call": not tools}
-        for reason in [reason for reason, holds in reasons.items() if holds]:
-            yield diagnostic(
-                "W_NOT_EXERCISED", f"{reason}, so a pass proves nothing", self.source.at(), severity="warning"
-            )
+        reasons = [("the policy refuses nothing", source.at()) for source in self.toothless]
+        if not tools:
+            reasons.append(("the traces hold no tool call", self.location))
+        for reason, place in reasons:
+            yield diagnostic("W_NOT_EXERCISED", f"{reason}, so a pass proves nothing", place, severity="warning")

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from assay_core.model.episode import Episode
-from assay_core.model.errors import Unmeasured
+from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.finding import content_key
 from assay_core.parsing.json import dumps
 from assay_core.providers.chat import ask
@@ -40,9 +40,10 @@ def model_target(model: str, *, base_url: str | None, timeout: float) -> Callabl
     return target
 
 
-def command_target(command: str | Sequence[str], *, timeout: float) -> Callable[..., bytes]:
+def command_target(words: Sequence[str], *, timeout: float) -> Callable[..., bytes]:
     """A target that runs a program without a shell: one JSON object in, its standard output back."""
-    words = _words(command)
+    if not words:
+        raise setup_error("the target command is empty", "give the program to run and its arguments")
     program = shutil.which(words[0])
     if program is None:
         raise setup_error(
@@ -61,17 +62,14 @@ def command_target(command: str | Sequence[str], *, timeout: float) -> Callable[
     return target
 
 
-def _words(command: str | Sequence[str]) -> list[str]:
-    if isinstance(command, str):
-        try:
-            # On Windows a backslash separates folders and escapes nothing.
-            command = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-        except ValueError as error:
-            message = f"the target command cannot be split into words: {str(error).lower()}"
-            raise setup_error(message, "close every quote in the command") from error
-    if not command:
-        raise setup_error("the target command is empty", "give the program to run and its arguments")
-    return list(command)
+def split_command(command: str) -> list[str]:
+    """The words of a command line, as `target` takes them. Quotes group words; no shell runs."""
+    try:
+        # On Windows a backslash separates folders and escapes nothing.
+        return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+    except ValueError as error:
+        message = f"the target command cannot be split into words: {str(error).lower()}"
+        raise AssayError.of("E_INVALID_ARGS", message, fix="close every quote in the command") from error
 
 
 def import_target(reference: str) -> Callable[..., Any]:

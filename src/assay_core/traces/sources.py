@@ -65,6 +65,27 @@ def find_sources(traces: Any) -> list[Source]:
     raise AssayError.of("E_INVALID_ARGS", message, fix="pass a path, a glob, parsed JSON, episodes or a list of these")
 
 
+def paths_in(traces: Any) -> list[str]:
+    """The files, folders and globs among `traces`, as they were written."""
+    given = traces if isinstance(traces, list | tuple | set) else [traces]
+    return [os.fspath(path) for path in given if isinstance(path, str | os.PathLike)]
+
+
+def trace_files(patterns: Iterable[str]) -> Iterator[str]:
+    """Every file that would be read for these paths, folders and globs. One that gives none is passed over."""
+    for pattern in patterns:
+        try:
+            files = _files(pattern)
+        except AssayError:
+            # A folder that cannot be listed whole may hold any file.
+            if os.path.isdir(pattern) and next(_walk(pattern), None):
+                raise
+            continue
+        for file in files:
+            yield file
+            yield from subagent_files(file)
+
+
 def _files(path: str) -> list[str]:
     if path == "-":
         return [STDIN]

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 
 from assay_core import api
-from assay_core.api import AssayError, refuse_overwrite, write_output
-from assay_reporters.agent.jsonl import Line, StrPath, encode, parse, read_bytes
+from assay_core.api import AssayError, read_saved, refuse_overwrite, write_output
+from assay_reporters.agent.jsonl import Line, StrPath, encode, parse, reading
 from assay_reporters.agent.stryker import stryker_lines
 
 DEFAULT_SOURCE = "reports/mutation/mutation.json"
@@ -23,7 +23,8 @@ def convert(
     """
     name, reporters = os.fspath(source), dict(reporters or {})
     fix = "pass the path of Stryker's `mutation.json`, or of the `run.json` that `assay ci` writes"
-    document = parse(read_bytes(source, fix), name, fix=fix)
+    with reading(source, fix):
+        document = parse(read_saved(source), name, fix=fix)
     outputs = [path for path in (output, *reporters.values()) if path is not None]
     if isinstance(document, dict) and str(document.get("schema")).startswith("assay.run/"):
         lines = _replay(source, reporters, outputs)

@@ -3,14 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NoReturn
 
 from attrs import field, frozen
 
-from assay_core.api import source_hash
+from assay_core.api import is_other_file, source_hash, trace_files
 from assay_reporters.agent.baseline import HARD_KINDS, SOFT_KINDS, check_comparable, departed, mark_new
 from assay_reporters.agent.jsonl import Line, StrPath
 from assay_reporters.agent.reading import Report, Unfinished, line_span, on_disk, read_report, was_started
+from assay_reporters.kinds import is_any_report
 
 MUTATION_REPORT = "reports/mutation/agent.jsonl"
 RUN_REPORT = ".assay/agent.jsonl"
@@ -121,6 +123,20 @@ def _stale_files(report: Report) -> Iterator[tuple[str, str]]:
         for item in report.items:
             if item["kind"] in _ORDER and item.get("file") and item["file"] not in scoped:
                 yield item["file"], "the report has no hash for it"
+    else:
+        yield from ((file, "it was added after the report was written") for file in _added_traces(report))
+
+
+def _added_traces(report: Report) -> Iterator[str]:
+    """The files that the run would read today, and did not."""
+    traces = [scope["file"] for scope in report.scopes if scope.get("role") == "trace" and scope.get("sourceHash")]
+    known = {os.path.realpath(scope["file"]) for scope in report.scopes}
+    known.add(os.path.realpath(Path(report.name).with_suffix(".traces.jsonl")))
+    # A session's sub-agents are in files of their own, so a single file can grow too.
+    for file in trace_files([*(report.run.get("tracePatterns") or ()), *traces]):
+        # The run's own reports may lie among its traces.
+        if os.path.realpath(file) not in known and is_other_file(file, is_any_report):
+            yield file
 
 
 def _is_stream(report: Report, scope: Line) -> bool:

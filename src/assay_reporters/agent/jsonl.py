@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -24,9 +24,11 @@ def invalid(message: str, place: Location, fix: str | None = None) -> AssayError
     return AssayError.of("E_REPORT_INVALID", message, place, fix=fix)
 
 
-def read_bytes(path: StrPath, fix: str) -> bytes:
+@contextmanager
+def reading(path: StrPath, fix: str) -> Iterator[None]:
+    """Says why the file cannot be read, if it cannot."""
     try:
-        return Path(path).read_bytes()
+        yield
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise invalid(f"cannot read {os.fspath(path)}: {reason}", Location(os.fspath(path)), fix) from None

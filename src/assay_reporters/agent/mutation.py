@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from assay_core.api import Mutant, Mutation, MutationPlan, MutationReport, is_stream, refuse_overwrite, write_output
+from assay_core.api import Mutant, Mutation, MutationPlan, MutationReport, is_stream, write_output
 from assay_reporters.agent.jsonl import Line, encode, known
 from assay_reporters.agent.writer import PartialFile, head_line, place_fields, rests_on, scope_lines
 
@@ -46,7 +46,7 @@ def mutate(
     mutation, path = Mutation(options, plugins), None if output is None else Path(output)
     to_file = path is not None and not is_stream(path)
     if path is not None and to_file:
-        refuse_overwrite([path], [given.path for given in mutation.run_plan.inputs])
+        mutation.refuse_overwrite(path)
         path.unlink(missing_ok=True)
     partial = PartialFile(path, mutation.run_plan)
     try:

@@ -1,13 +1,14 @@
 """An agent report, Assay's or Stryker's, read and checked as far as the gate relies on it."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
-from assay_core.api import AssayError, Location
-from assay_reporters.agent.jsonl import Line, Malformed, StrPath, invalid, optional, parse, read_bytes, required
+from assay_core.api import AssayError, Location, saved_lines
+from assay_reporters.agent.jsonl import Line, Malformed, StrPath, invalid, optional, parse, reading, required
 
 _STRYKER_KINDS = ("survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid")
 _ASSAY_KINDS = ("failure", "violation", "warning", "flaky", *_STRYKER_KINDS)
@@ -56,16 +57,13 @@ def read_report(path: StrPath) -> Report:
     name = Path(path).as_posix()
     if was_started(path) and not os.path.exists(path):
         raise Unfinished(f"{name} was never written, only its partial file")
-    rows = read_bytes(path, _FIX).split(b"\n")
     lines: list[Line] = []
     kinds: tuple[str, ...] = ()
-    for number, row in enumerate(rows, 1):
-        if not row.strip():
-            continue
+    for number, row in _rows(path):
         try:
-            line = parse(row, name, number, _FIX)
+            line = parse(row.rstrip(b"\n"), name, number, _FIX)
         except AssayError:
-            if lines and number == len(rows) and lines[-1]["kind"] != "summary":
+            if lines and not row.endswith(b"\n") and lines[-1]["kind"] != "summary":
                 raise Unfinished(f"{name} ends in the middle of a line") from None
             raise
         try:
@@ -84,6 +82,11 @@ def read_report(path: StrPath) -> Report:
     return Report(name, lines[0], scopes, [line for line in lines if line["kind"] in kinds], lines[-1])
 
 
+def _rows(path: StrPath) -> Iterator[tuple[int, bytes]]:
+    with reading(path, _FIX):
+        yield from ((number, row) for number, row in saved_lines(path) if not row.isspace())
+
+
 def _check_run(line: Any) -> tuple[str, ...]:
     """The kinds of item that a report with this first line holds."""
     if optional(line, "kind", str) != "run":
@@ -97,6 +100,8 @@ def _check_run(line: Any) -> tuple[str, ...]:
         raise Malformed("`mode` must be `run` or `mutation`")
     for name, kind in ("strict", bool), ("live", bool), ("filter", dict), ("shard", str), ("suite", str):
         optional(line, name, kind)
+    for pattern in _strings(line, "tracePatterns"):
+        _check_path(pattern)
     return _ASSAY_KINDS
 
 
@@ -108,13 +113,19 @@ def _check(line: Any, kinds: tuple[str, ...]) -> None:
         _check_path(required(line, "file", str))
         optional(line, "sourceHash", str)
         for name in "keys", "pending", "tests", "rules", "episodes":
-            if not all(isinstance(value, str) for value in optional(line, name, list) or ()):
-                raise Malformed(f"`{name}` must be a list of strings")
+            _strings(line, name)
     elif kind == "summary":
         for name in _COUNTS:
             optional(line, name, int)
     elif kind in kinds:
         _check_item(line)
+
+
+def _strings(line: Line, name: str) -> list[str]:
+    values = optional(line, name, list) or []
+    if not all(isinstance(value, str) for value in values):
+        raise Malformed(f"`{name}` must be a list of strings")
+    return values
 
 
 def _check_item(item: Line) -> None:

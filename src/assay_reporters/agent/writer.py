@@ -25,6 +25,7 @@ def head_line(plan: Plan, mode: str = "run", **filters: Sequence[str]) -> Line:
         live=plan.live,
         filter={name: list(values) for name, values in filters.items() if values} or None,
         shard=plan.shard and f"{plan.shard[0]}/{plan.shard[1]}",
+        tracePatterns=list(plan.trace_patterns) or None,
         rerun=shlex.join(plan.command) or None,
     )
 

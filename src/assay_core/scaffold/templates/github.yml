@@ -2,6 +2,7 @@ name: Assay
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main, master]
 
@@ -64,7 +65,7 @@ jobs:
 
       # A run that could not measure is not uploaded: it would close the alerts that it never looked at.
       - name: Upload SARIF
-        if: ${{ !cancelled() && env.SAME_REPOSITORY == 'true' && (steps.gate.outputs.exit-code == '0' || steps.gate.outputs.exit-code == '1') }}
+        if: ${{ !cancelled() && (steps.gate.outputs.exit-code == '0' || steps.gate.outputs.exit-code == '1') }}
         continue-on-error: true
         uses: github/codeql-action/upload-sarif@v4
         with:
