@@ -109,11 +109,20 @@ def test_a_red_run_annotates_and_replaces_the_same_comment(job):
 
 
 @pytest.mark.parametrize("head", ["stranger/agent", ""])
-def test_a_fork_gets_the_verdict_and_summary_but_no_upload_or_comment(job, head):
+def test_a_fork_gets_the_verdict_and_summary_and_upload_but_no_comment(job, head, monkeypatch):
+    monkeypatch.setenv("GITHUB_EVENT_NAME", "pull_request")
     misbehave()
     done = job(head=head)
-    assert (done.code, done.plan) == (1, {"findings"})
+    assert (done.code, done.plan) == (1, {"findings", "upload"})
     assert "E_TOOL_DENIED" in done.summary
+    # That event's upload would go to the base branch.
+    monkeypatch.setenv("GITHUB_EVENT_NAME", "pull_request_target")
+    assert job(head=head).plan == {"findings"}
+
+
+def test_every_line_of_the_input_policy_applies(job, write):
+    policies = write("a.yaml", "deny: [search_files]"), write("b.yaml", "deny: [other]")
+    assert job(policy="\n".join(policies)).code == 1
 
 
 def test_a_push_has_no_comment(job):
@@ -189,6 +198,17 @@ def test_assay_is_installed_from_the_actions_own_checkout(step, write, repositor
     assert done.log.endswith(" .[openai,local]\n")
     assert Path(done.outputs["python"]).is_file()
     assert step("Install Assay", context | {"inputs.extras": "a] other"}).code == 2
+
+
+def test_a_python_outside_the_hosted_tool_cache_finds_its_library_in_later_steps(step, write):
+    # As setup-python's builds do in a container job, this one starts only if it is told where its library is.
+    script = '#!/bin/sh\n[ -e "${LD_LIBRARY_PATH%%:*}/libpython3.12.so.1.0" ] || exit 127\n'
+    script += 'if [ "$2" = venv ]; then mkdir "$3/bin"; cp "$0" "$3/bin/python"; else echo "$*"; fi\n'
+    write("tool cache/lib/libpython3.12.so.1.0", "")
+    python = Path(write("tool cache/bin/python", script)).resolve()
+    python.chmod(0o755)
+    done = step("Install Assay", {"steps.python.outputs.python-path": python})
+    assert subprocess.check_output([done.outputs["python"], "-m", "assay"], text=True) == "-m assay\n"
 
 
 def test_no_script_is_interpolated_and_no_refused_request_hides_the_verdict(action):

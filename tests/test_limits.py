@@ -1,6 +1,8 @@
 """Past a limit, input is refused. The limits on YAML depth and regex time are tested in parsing/."""
 
 import gzip
+import json
+import re
 
 import pytest
 from builders import episode, refusal, suite
@@ -46,3 +48,41 @@ def test_a_gzip_bomb(write):
 def test_a_value_too_deep_to_record(write):
     write("t.jsonl", '{"prompt": "p", "tool_calls": [{"tool": "a", "args": {"a": ' + "[" * 1000 + "]" * 1000 + "}}]}")
     assert refusal(assay.ingest, "t.jsonl", output="out.jsonl")[0].code == "E_LIMIT"
+
+
+@pytest.mark.parametrize("text", ['{"x-a": [' + "{}," * 60 + "1]}", "[" * 101 + "]" * 101], ids=["values", "depth"])
+def test_a_json_suite_has_the_limits_of_a_yaml_one(text, write, monkeypatch):
+    monkeypatch.setattr(limits, "CONFIG_NODES", 50 if "x-a" in text else 1000)
+    assert refusal(assay.load_suite, write("eval.json", text))[0].code == "E_LIMIT"
+
+
+def test_brackets_and_commas_in_the_text_of_a_json_suite_count_for_nothing(write, monkeypatch):
+    monkeypatch.setattr(limits, "CONFIG_NODES", 50)
+    assert assay.load_suite(write("eval.json", json.dumps(suite({"input": '"[{,' * 200})))).tests
+
+
+SAVED = ["gate big", "convert big", "merge big", "run --baseline big", "coverage --baseline big", "run --record big"]
+
+
+@pytest.mark.parametrize("line", SAVED)
+@pytest.mark.parametrize(("limit", "words"), [("JSON_RECORD_BYTES", "MiB"), ("SAVED_VALUES", "values")])
+def test_a_saved_file_past_a_limit_is_refused(line, limit, words, cli, write, monkeypatch):
+    write("eval.yaml", json.dumps(suite(traces="t.jsonl", policy={"deny": ["b"]})))
+    write("t.jsonl", [episode("a")])
+    write("big", "[" + "{}," * 2000 + "{}]")
+    monkeypatch.setattr(limits, limit, 1000)
+    done = cli(*line.split())
+    assert done.code == (3 if line.startswith("merge") else 2)
+    assert re.search(f"big is past the limit of .* {words}", done.err)
+
+
+def test_a_report_of_too_many_lines_is_refused(write, monkeypatch):
+    monkeypatch.setattr(limits, "SAVED_LINES", 10)
+    assert refusal(assay.gate, write("big", b"\n" * 11))[0].code == "E_LIMIT"
+
+
+def test_what_assay_wrote_of_a_large_run_still_opens(write, monkeypatch):
+    write("t.jsonl", [episode("a")] * 50)
+    assay.evaluate(policy={"deny": ["a"]}, traces="t.jsonl", reporters={"json": "run.json", "agent": "agent.jsonl"})
+    monkeypatch.setattr(limits, "JSON_RECORD_BYTES", 2000)
+    assert (len(assay.load_run("run.json").results), len(assay.gate("agent.jsonl").failing)) == (50, 50)

@@ -126,9 +126,7 @@ def test_what_was_not_measured_never_passes_in_silence(project):
     run(pytester, *FLAGS, "--assay-strict").assert_outcomes(failed=3, skipped=1)
 
 
-@pytest.mark.parametrize(
-    "words", [("--assay-traces=traces.jsonl",), ("--assay=",), ("--assay-policy=a", "--assay-policy=b")]
-)
+@pytest.mark.parametrize("words", [("--assay-traces=traces.jsonl",), ("--assay=",)])
 def test_option_that_would_be_ignored_is_a_usage_error(project, words):
     assert run(project(), *words).ret == pytest.ExitCode.USAGE_ERROR
 

@@ -40,3 +40,9 @@ def test_an_agent_report_gates_and_serves_as_a_baseline():
     assert len(assay.gate("agent-v1.jsonl").failing) == 2
     assay.evaluate("eval.yaml", traces="recording-v1.jsonl", reporters={"agent": "today.jsonl"})
     assert assay.gate("today.jsonl", baseline="agent-v1.jsonl").passed
+
+
+def test_a_recording_that_does_not_list_its_stand_ins_replays_with_its_verdicts_and_keys():
+    run = assay.evaluate("eval-stand-ins.yaml", traces="recording-v1-stand-ins.jsonl", replay_strict=True)
+    # As version 0.1.0 gave them.
+    assert [(f.rule, f.key) for f in run.findings] == [("no_secrets", "fbd730977f63"), ("no_secrets", "c2ac2379c0d6")]

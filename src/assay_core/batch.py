@@ -138,9 +138,5 @@ def _basis(run: Run) -> object:
         word for flag, word in words if flag not in ("--config", "--policy", "--trace-file", "--baseline", "--db")
     )
     read = None if plan.live else (run.summary.episodes, run.summary.calls)
-    return (
-        evolve(plan, shard=None, tests=(), inputs=(), command=(), trace_patterns=(), calls={}),
-        digests,
-        switches,
-        read,
-    )
+    shared = evolve(plan, shard=None, tests=(), inputs=(), command=(), trace_patterns=(), calls={})
+    return shared, digests, switches, read

@@ -7,12 +7,14 @@ from typing import Any
 import orjson
 
 from assay_core.engine.drafts import Drafter, subject_of
+from assay_core.model.credentials.in_text import may_hold_secret
+from assay_core.model.credentials.stand_ins import judging
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import AssayError
 from assay_core.model.explanation import EpisodeExplanation, Explanation, RuleEvaluation, Step, Verdict
 from assay_core.model.finding import Finding, KeyCounter
 from assay_core.model.limits import SHOWN_CHARS
-from assay_core.model.masking import may_hold_secret, presentable
+from assay_core.model.masking import presentable
 from assay_core.parsing.budget import run_limits
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.policy.loader import PolicyLike, load_policy
@@ -137,8 +139,9 @@ class Narrator:
         at_end: list[RuleEvaluation] = []
         if policy is not None:
             monitor = policy.start(episode)
-            self._step_through(monitor, steps)
-            policy.finish(monitor, episode)
+            with judging(episode):
+                self._step_through(monitor, steps)
+                policy.finish(monitor, episode)
             findings = self.findings(episode, monitor.breaches)
             at_end = list(_mark(policy, self._slot_of, steps, monitor.breaches, findings))
         return EpisodeExplanation(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from assay_core.engine.drafts import Drafter
+from assay_core.model.credentials.in_data import secrets_in
 from assay_core.model.episode import Episode, ToolCall, Turn
 from assay_core.model.finding import Finding, KeyCounter
 from assay_core.model.masking import Hidden
@@ -34,15 +35,15 @@ class Verdict:
 
 
 class _GrowingDrafter(Drafter):
-    """For an episode that grows: each part is searched for guarded text once, when a finding needs it."""
+    """For an episode that grows: each part is searched for what to hide once, when a finding needs it."""
 
     def __init__(self, policy: Policy, prompt: str | None) -> None:
         super().__init__(None, policy, False)
-        self._secrets_in, self._so_far = policy.secrets_in, Hidden()
+        self._guarded_in, self._so_far = policy.secrets_in, Hidden()
         self.unread: list[Any] = [prompt]
 
     def hidden(self, episode: Episode | None, test: Any = None) -> Hidden:
-        self._so_far.add(self._secrets_in(self.unread))
+        self._so_far.add(self._guarded_in(self.unread), secrets_in(self.unread))
         self.unread.clear()
         return self._so_far
 
@@ -64,6 +65,7 @@ class Guard:
     def user(self, text: str) -> None:
         """Note a user turn, for `grounded` rules with `sources: [user]`."""
         self._turns.append(Turn(text, len(self._calls)))
+        self._drafter.unread.append(text)
 
     def check(self, tool: str, args: Any = None, *, group: int | None = None) -> Verdict:
         """Whether the call may be made. `args` may be JSON text; calls of one reply share a `group`."""
@@ -75,8 +77,7 @@ class Guard:
         else:
             call = set_args(ToolCall(tool, group=group), dict(args) if hasattr(args, "keys") else args)
         self._calls.append(call)
-        if self._policy.secrets:
-            self._drafter.unread += call.args, call.raw_args
+        self._drafter.unread.append(call.raw_args if call.args is None else call.args)
         allowed = False
         try:
             allowed = monitor.advance(step, (call,), refuse=True)
@@ -93,8 +94,7 @@ class Guard:
             call.result = "" if result is None else result.model_dump() if hasattr(result, "model_dump") else result
             call.is_error = is_error or isinstance(result, BaseException)
             self._monitor.late.append(verdict.step)
-            if self._policy.secrets:
-                self._drafter.unread.append(call.result)
+            self._drafter.unread.append(call.result)
 
     def finish(self) -> Verdict:
         """End the episode. False if a rule such as `require` is left unmet."""

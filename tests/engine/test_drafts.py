@@ -17,7 +17,8 @@ def test_an_episode_hides_its_own_prompt_when_another_thread_drafts_in_between()
             if name == "_hidden_for" and value[0] is mine:
                 self.hidden(other)
 
-    assert Interrupted(None, None, True).hidden(mine).found_in("my prompt, another prompt") == {"my prompt"}
+    hidden = Interrupted(None, None, True).hidden(mine)
+    assert hidden.conceal("my prompt, another prompt") == "[REDACTED], another prompt"
 
 
 def test_each_of_hundreds_of_leaked_texts_is_hidden():

@@ -2,7 +2,13 @@ import re
 
 import pytest
 
-from assay_core.model.masking import mask, presentable, with_stand_ins
+from assay_core.engine import swapping
+from assay_core.model.masking import mask, presentable
+
+
+def with_stand_ins(value):
+    return swapping.with_stand_ins({"response": value})["response"]
+
 
 BODY = "a1B2c3D4" * 5
 CREDENTIALS = [

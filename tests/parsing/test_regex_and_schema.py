@@ -1,5 +1,6 @@
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from builders import episode, suite
@@ -57,16 +58,69 @@ def test_a_pattern_that_cannot_be_honoured_is_refused(pattern):
         Pattern(pattern)
 
 
-def test_running_out_of_time_is_never_no_match_and_is_summed_over_the_run(monkeypatch):
+SLOW, TRAP = r"^(a|a|aa)+\1b$", "a" * 60 + "!b"
+
+
+def test_running_out_of_time_is_never_no_match_and_gives_up_that_pattern_alone(monkeypatch):
     monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.05)
-    monkeypatch.setattr("assay_core.model.limits.REGEX_SLOW_SECONDS_PER_RUN", 0.1)
-    slow = suite({"expected": {"type": "regex_not_match", "pattern": r"^(a|a|aa)+\1b$"}})
+    given = suite(
+        {"id": "slow", "expected": {"type": "regex_not_match", "pattern": SLOW}},
+        {"id": "other", "expected": {"type": "regex_match", "pattern": "b$"}},
+    )
 
-    run = assay.evaluate(slow, traces=[episode(response="a" * 60 + "!b")] * 6)
+    run = assay.evaluate(given, traces=[episode(response=TRAP)] * 60)
 
-    assert (run.exit_code, {finding.code for finding in run.findings}) == (3, {"E_REGEX_TIMEOUT"})
-    assert "ran out of time" in run.findings[0].message
-    assert "used up the run's time" in run.findings[-1].message
+    assert (run.exit_code, {(f.test, f.code) for f in run.findings}) == (3, {("slow", "E_REGEX_TIMEOUT")})
+    assert ["earlier" in finding.message for finding in run.findings] == [False] + [True] * 59
+    assert assay.evaluate(given, traces=episode(response="b")).passed
+
+
+def test_slow_searches_that_all_finish_are_no_error():
+    check = {"type": "regex_not_match", "pattern": "(?=.*refund)(?=.*approved)", "flags": ["i", "s"]}
+    assert assay.evaluate(suite({"expected": check}), traces=[episode(response="we shipped it " * 600)] * 60).passed
+
+
+def test_workers_give_up_on_a_pattern_where_a_serial_run_does(write, monkeypatch):
+    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.05)
+    monkeypatch.setattr("assay_core.engine.workers._SHARE_FILES", 1)
+    for n, text in enumerate(["x", TRAP, "x", "aab", "x"]):
+        write(f"t/{n}.jsonl", [episode(response=text)])
+    given = suite({"expected": {"type": "regex_not_match", "pattern": SLOW}})
+    with ThreadPoolExecutor(2) as pool:
+        spread = assay.evaluate(given, traces="t", executor=pool)
+    assert [finding.episode for finding in spread.findings] == [f"t/{n}.jsonl:1" for n in range(1, 5)]
+    assert spread.findings == assay.evaluate(given, traces="t").findings
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"not": {"pattern": "(?=.*rm)(?=.*-rf)"}}, "x " * 100_000),
+        ({"pattern": "(?=.*rm)(?=.*-rf)"}, "x " * 100_000),
+        ({"propertyNames": {"not": {"pattern": "(?=.*rm)(?=.*-rf)"}}}, {"x " * 100_000: 1}),
+        ({"patternProperties": {"(?=.*rm)(?=.*-rf)": False}}, {"x " * 100_000: 1}),
+    ],
+    ids=["not", "plain", "names", "keys"],
+)
+def test_a_pattern_in_a_schema_has_a_time_limit(schema, value, monkeypatch):
+    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.02)
+    with pytest.raises(assay.Unmeasured) as caught:
+        Schema(schema).errors(value)
+    assert caught.value.code == "E_REGEX_TIMEOUT"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches", "misses"),
+    [
+        (r"^\d$", "3", "٣"), (r"^\w$", "a", "é"), (r"^[\W]$", "é", "_"), (r"^\s$", "\ufeff", "\x85"), (r"^.$", "é", "\r"),
+        (r"a\b", "aé", "ab"), (r"^a$", "a", "a\n"), (r"^(?<x>.)\k<x>$", "aa", "ab"), (r"^[^]$", "\n", ""), (r"\cJ", "\n", "J"),
+        (r"^\p{L}$", "é", "1"), (r"^[\d.]+$", "1.5", "1,5"),
+    ],
+)  # fmt: skip
+def test_a_schema_pattern_with_lookaround_still_follows_ecma_262(pattern, matches, misses):
+    schema = Schema({"pattern": f"(?!zz){pattern}"})
+    (error,) = schema.errors(misses)
+    assert (schema.errors(matches), error.keyword, error.constraint) == ([], "pattern", f"(?!zz){pattern}")
 
 
 def test_a_schema_never_fetches(tmp_path):

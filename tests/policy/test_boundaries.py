@@ -92,9 +92,10 @@ def test_required_arguments_must_be_seen_in_an_object():
 
 
 def test_a_search_that_is_out_of_time_does_not_clear_a_flow(monkeypatch):
-    monkeypatch.setattr(limits, "REGEX_SLOW_SECONDS_PER_RUN", 0)
-    assert verdict([FLOWS], [call("read", "KEY-1"), call("post", body="KEY-1")]) == ([], [1])
-    run = judge([ONCE | {"tool": ENV, "max": 0}], [call("a", path="env")])
+    monkeypatch.setattr(limits, "REGEX_SECONDS", 0.02)
+    slow, text = r"^(a|a|aa)+\1b$", "a" * 60 + "!b"
+    assert verdict([FLOWS | {"pattern": slow}], [call("read", text), call("post", body=text)]) == ([], [1])
+    run = judge([ONCE | {"tool": {"tool": "a", "args_match": {"path": slow}}, "max": 0}], [call("a", path=text)])
     assert (run.exit_code, run.reason_code) == (3, "E_REGEX_TIMEOUT")
 
 

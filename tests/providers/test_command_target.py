@@ -9,7 +9,7 @@ import pytest
 
 from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.providers import process
-from assay_core.providers.targets import command_target
+from assay_core.providers.targets import command_target, split_command
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 
@@ -26,7 +26,7 @@ def test_request_goes_in_as_json_and_output_comes_back():
 
 def test_no_shell_reads_the_command():
     command = f"{shlex.quote(sys.executable)} -c 'import sys; print(sys.argv[1:])' $HOME '*' ; two"
-    assert command_target(command, timeout=60)("hi").strip() == b"['$HOME', '*', ';', 'two']"
+    assert command_target(split_command(command), timeout=60)("hi").strip() == b"['$HOME', '*', ';', 'two']"
 
 
 def test_program_need_not_read_its_input():
@@ -77,5 +77,11 @@ def test_program_and_its_children_are_killed(stop):
 )
 def test_unusable_command_is_a_setup_error(command, words):
     with pytest.raises(AssayError, match=words) as caught:
-        command_target(command, timeout=1)
+        command_target(split_command(command), timeout=1)
     assert caught.value.exit_code == 2
+
+
+def test_on_windows_quotes_group_words_and_a_backslash_is_a_character(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    words = split_command(r'"C:\Program Files\node.exe" src\agent.js --name "a b"')
+    assert words == [r"C:\Program Files\node.exe", r"src\agent.js", "--name", "a b"]

@@ -122,3 +122,11 @@ def test_a_kept_workflow_that_gates_only_the_sample_is_reported(write):
 def test_a_workflow_below_the_repository_root_is_reported():
     Path(".git").mkdir()
     assert "only at the repository's root" in assay.init("agent", ci="github").notes[-1]
+
+
+def test_the_github_job_runs_in_a_merge_queue_and_uploads_for_forks():
+    assay.init(ci="github")
+    # YAML 1.1 reads the key `on` as true.
+    assert set(load(GITHUB)[True]) == {"pull_request", "merge_group", "push"}
+    conditions = {step.get("name"): step.get("if") for step in load(GITHUB)["jobs"]["assay"]["steps"]}
+    assert ["SAME_REPOSITORY" in conditions[name] for name in ("Upload SARIF", "Find the comment")] == [False, True]

@@ -39,8 +39,17 @@ def options(args: Namespace) -> dict[str, Any]:
     }
 
 
+def _is_trace(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and any(assay.read_traces(path))
+    except assay.AssayError:
+        return False
+
+
 def show(report: "assay.DoctorReport", args: Namespace, command: str) -> int:
-    assay.refuse_overwrite([args.output], report.files)
+    # A suite that does not load cannot say which traces it reads.
+    unnamed = [args.output] if report.exit_code and _is_trace(args.output) else []
+    assay.refuse_overwrite([args.output], [*report.files, *unnamed])
     if args.format == "text":
         assay.write_output(args.output, doctor_text(report, figures=command == "doctor"))
     elif args.format == "json":

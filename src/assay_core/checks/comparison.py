@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from assay_core.model.credentials.values import name_of
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid
 from assay_core.model.location import json_pointer
-from assay_core.model.masking import MASK, presentable
+from assay_core.model.masking import MASK
 from assay_core.parsing.json import dumps, has_nan
 
 Path = tuple[str | int, ...]
@@ -80,7 +81,7 @@ def concealed(value: Any, name: str | int = "") -> Any:
         return {key: concealed(item, key) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [concealed(item) for item in value]
-    return MASK if isinstance(value, str) and MASK in presentable({name: "x"}).values() else value
+    return MASK if isinstance(value, str) and name_of(str(name)) else value
 
 
 def show(value: Any, name: str | int = "") -> str:

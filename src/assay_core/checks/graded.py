@@ -13,15 +13,15 @@ from attrs import field
 
 from assay_core.checks.context import CheckContext
 from assay_core.checks.text import check_class
+from assay_core.model.credentials.format_1 import digested
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem, Score, content_key
-from assay_core.model.masking import mask
 
 
 def digest(*texts: str | None) -> str:
-    """Masked first, so that a recording's stand-ins give the same digest as the credentials did."""
-    return content_key(*(mask(text or "") for text in texts))
+    """Part of the format of a recording."""
+    return content_key(*(digested(text or "") for text in texts))
 
 
 def _section(episode: Episode, key: str) -> dict[str, Any]:
@@ -111,6 +111,12 @@ class SemanticSimilarity:
         if reference is None or known.get("response") is None:
             raise _absent(episode, wanted.key, "embeddings", "references" in known)
         return known["response"], reference
+
+    def carry_over(self, real: Episode, recorded: Episode) -> None:
+        """Stand-ins change the text that the vectors are filed under."""
+        vectors = self._vectors(real, WantedVectors(real.require_response(), self.semantic_similarity_to))
+        if wanted := self.wants(recorded):
+            wanted.store(recorded, _section(real, "embeddings").get("model", ""), *vectors)
 
     def wants(self, episode: Episode) -> WantedVectors | None:
         wanted = WantedVectors(episode.require_response(), self.semantic_similarity_to)
@@ -216,6 +222,11 @@ class _Verdict(NamedTuple):
         if verdict is None:
             raise _absent(episode, wanted.key, f"`{wanted.name}` verdict", stale)
         return verdict
+
+    def carry_over(self, real: Episode, recorded: Episode) -> None:
+        """Stand-ins change the text that the verdict is filed under."""
+        if not self.wants(real) and (wanted := self.wants(recorded)):
+            wanted.store(recorded, self._recorded(real, self._wanted(real)))
 
     def wants(self, episode: Episode) -> WantedVerdict | None:
         wanted = self._wanted(episode)

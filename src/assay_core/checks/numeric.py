@@ -8,6 +8,7 @@ from typing import Any, Literal
 from assay_core.checks.comparison import concealed, is_cut, show
 from assay_core.checks.structured import last_name, select
 from assay_core.checks.text import check_class
+from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.finding import Problem
@@ -59,7 +60,10 @@ class Number:
             tokens = [response.strip()] if _TOKEN.fullmatch(response.strip()) else []
         else:
             tokens = _TOKEN.findall(response)
-        number = _decimal(tokens[0 if self.take == "first" else -1]) if tokens else None
+        token = tokens[0 if self.take == "first" else -1] if tokens else ""
+        if (known := stand_ins.current()) and known.may_hide(response, token):
+            known.doubt("the number", f"{self.take} {self.equals} {self.tolerance} {self.relative_tolerance}")
+        number = _decimal(token) if token else None
         if number is not None:
             yield from self._compare(number, "the number", response)
         else:

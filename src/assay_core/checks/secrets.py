@@ -1,22 +1,23 @@
-"""Credentials in what the agent said or sent. The shapes are those that Assay masks."""
+"""Credentials in what the agent said or sent. Unlike masking, this reports only what is certainly one."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from assay_core.checks.text import check_class, saw_nothing
+from assay_core.model.credentials.in_data import credentials_in
+from assay_core.model.credentials.values import Certainty
 from assay_core.model.episode import TRUNCATED, Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
-from assay_core.model.masking import find_secrets
 from assay_core.parsing.json import as_text
 
 
-def _leaks(text: str, where: str, step: int | None = None) -> Iterator[Problem]:
-    # Several shapes may match one credential; the first is the most specific.
-    kinds: dict[int, tuple[str, str]] = {}
-    for kind, match in find_secrets(text):
-        kinds.setdefault(match.end(1), (kind, match[1]))
-    for kind, secret in dict.fromkeys(kinds.values()):
+def _leaks(value: Any, where: str, step: int | None = None) -> Iterator[Problem]:
+    kinds: dict[str, str] = {}
+    for found in credentials_in(value, Certainty.CERTAIN):
+        kinds.setdefault(found.text, found.kind)
+    text = as_text(value) if kinds else ""
+    for secret, kind in kinds.items():
         yield Problem(
             f"a credential ({kind}) is in {where}",
             expected="no credential",
@@ -43,7 +44,7 @@ class NoSecrets:
                 value, raw = (call.args, call.raw_args) if part == "args" else (call.result, None)
                 where = f"the {'arguments' if part == 'args' else 'result'} of `{call.tool}`"
                 text = (raw or "") if value is None else as_text(value)
-                yield from _leaks(text, where, step)
+                yield from _leaks(text if value is None else value, where, step)
                 if value is None or TRUNCATED in text:
                     yield Unmeasured(f"the trace does not hold all of {where}").problem(step)
         if "response" in self.in_:

@@ -10,10 +10,10 @@ from attrs import field
 from assay_core.checks.comparison import ABSENT, concealed, differences, require_comparable
 from assay_core.checks.json_schema import json_or_problem, parse_answer
 from assay_core.checks.text import check_class
+from assay_core.model.credentials.stand_ins import swapped
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
-from assay_core.model.masking import with_stand_ins
 from assay_core.parsing.json import JsonError
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.parsing.schema import Schema, SchemaError, list_errors, summarise
@@ -105,9 +105,8 @@ class JsonPathValue:
             yield values
         elif self.equals is not ABSENT:
             name = last_name(self.path)
-            wanted = with_stand_ins({name: self.equals})[name] if episode.marks.get("stand_ins") else self.equals
             for value in values:
-                found = list(differences(wanted, value))
+                found = list(differences(swapped(self.equals), swapped(value)))
                 if first := next((d for d in found if d.certain), None):
                     inside = f" at {first.pointer}" if first.path else ""
                     yield Problem(

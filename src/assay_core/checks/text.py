@@ -5,10 +5,10 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
-from assay_core.model.masking import recorded_forms
 from assay_core.parsing.regex import Pattern
 
 # A check is built once and never compared or printed, and each generated method costs start-up time.
@@ -21,15 +21,10 @@ def saw_nothing(message: str) -> Iterator[Problem | Score]:
     yield Problem(message, severity="warning", code="W_NOT_EXERCISED")
 
 
-def forms(text: str, episode: Episode) -> set[str]:
-    """The ways in which this text could stand in the episode: a recording swaps credentials."""
-    return recorded_forms(text) if episode.marks.get("stand_ins") else {text}
-
-
-def contains(episode: Episode, response: str, text: str, ignore_case: bool = False) -> bool:
-    if ignore_case:
-        return any(form.casefold() in response.casefold() for form in forms(text, episode))
-    return text in response or (bool(episode.meta) and any(form in response for form in forms(text, episode)))
+def contains(response: str, text: str, ignore_case: bool = False) -> bool:
+    if known := stand_ins.current():
+        return known.holds(response, text, str.casefold if ignore_case else str)
+    return text.casefold() in response.casefold() if ignore_case else text in response
 
 
 @check_class
@@ -46,7 +41,7 @@ class MustContain:
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
         for text in self.must_contain:
-            if not contains(episode, response, text, self.ignore_case):
+            if not contains(response, text, self.ignore_case):
                 yield Problem(f"response lacks {text!r}", expected=text, actual=response)
 
 
@@ -66,7 +61,7 @@ class MustNotContain:
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
         for text in self.must_not_contain:
-            if contains(episode, response, text, self.ignore_case):
+            if contains(response, text, self.ignore_case):
                 yield Problem(f"response contains {text!r}", expected=f"no {text}", actual=response)
 
 

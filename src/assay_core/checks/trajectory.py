@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from assay_core.checks.comparison import ABSENT, Difference, differences, is_cut, require_comparable, show
 from assay_core.checks.matching import Wanted, leftovers
 from assay_core.checks.text import check_class
+from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
-from assay_core.model.masking import with_stand_ins
 from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.structure import structure, unknown, wrong_type
@@ -169,10 +169,6 @@ class Trajectory:
     def _as_written(self) -> "_Reference":
         return self._reference(lambda args: args)
 
-    @cached_property
-    def _as_recorded(self) -> "_Reference":
-        return self._reference(with_stand_ins)
-
     def _reference(self, change: Callable[[Any], Any]) -> "_Reference":
         def wanted(call: ExpectedCall) -> Wanted:
             how = self.args_by_tool.get(call.tool, self.args)
@@ -182,8 +178,10 @@ class Trajectory:
         return _Reference(self.mode, stages, [entry for stage in stages for entry in stage])
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        reference = self._as_recorded if episode.marks.get("stand_ins") else self._as_written
-        calls = episode.calls
+        reference, calls = self._as_written, episode.calls
+        if known := stand_ins.current():
+            reference = self._reference(known.swapped)
+            calls = [evolve(call, args=known.swapped(call.args)) for call in calls]
         if reference.fits_as_listed(calls) or (found := reference.divergence(calls, False)) is None:
             return
         doubts = [step for step, call in enumerate(calls) if reference.doubts(call)]

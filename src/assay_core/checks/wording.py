@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from assay_core.checks.text import check_class, contains, forms
+from assay_core.checks.text import check_class, contains
+from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
@@ -11,8 +12,14 @@ from assay_core.parsing.structure import Count
 
 
 def _normal(text: str, ignore_case: bool, trim: bool) -> str:
-    text = text.strip() if trim else text
+    text = stand_ins.swapped(text.strip() if trim else text)
     return text.casefold() if ignore_case else text
+
+
+def _require_decided(response: str, text: str, ignore_case: bool) -> None:
+    """Raise `Unmeasured` if a part of the text may be hidden in a stand-in."""
+    if stand_ins.current():
+        contains(response, text, ignore_case)
 
 
 def _require_choices(choices: tuple[str, ...], key: str) -> None:
@@ -32,8 +39,9 @@ class Equals:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        wanted = {_normal(form, self.ignore_case, self.trim) for form in forms(self.equals, episode)}
-        if _normal(response, self.ignore_case, self.trim) not in wanted:
+        if _normal(response, self.ignore_case, self.trim) != _normal(self.equals, self.ignore_case, self.trim):
+            if self.ignore_case:
+                _require_decided(response, self.equals, True)
             yield Problem("response is not the expected text", expected=self.equals, actual=response)
 
 
@@ -49,7 +57,7 @@ class ContainsAny:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        if not any(contains(episode, response, text, self.ignore_case) for text in self.contains_any):
+        if not any(contains(response, text, self.ignore_case) for text in self.contains_any):
             message = "response has none of " + ", ".join(map(repr, self.contains_any))
             yield Problem(message, expected=self.contains_any, actual=response)
 
@@ -68,7 +76,9 @@ class StartsWith:
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
         text = _normal(response.lstrip() if self.trim else response, self.ignore_case, False)
-        starts = [_normal(f, self.ignore_case, False) for s in self.starts_with for f in forms(s, episode)]
+        starts = [_normal(start, self.ignore_case, False) for start in self.starts_with]
+        for start in self.starts_with:
+            _require_decided(response, start, self.ignore_case)
         if not text.startswith(tuple(starts)):
             message = "response does not start with " + " or ".join(map(repr, self.starts_with))
             yield Problem(message, expected=self.starts_with, actual=response)
@@ -121,9 +131,11 @@ class EditDistance:
 
         response = episode.require_response()
         text = _normal(response, self.ignore_case, self.trim)
-        references = [_normal(form, self.ignore_case, self.trim) for form in forms(self.reference, episode)]
-        edits, size = min((Levenshtein.distance(text, form), len(form)) for form in references)
-        score = 1 - edits / max(size, len(text), 1)
+        reference = _normal(self.reference, self.ignore_case, self.trim)
+        edits = Levenshtein.distance(text, reference)
+        if edits and (known := stand_ins.current()) and known.blurred(response) != response:
+            known.doubt("an edit distance", f"{self.reference} {self.max} {self.min_score}")
+        score = 1 - edits / max(len(reference), len(text), 1)
         yield Score(score)
         if self.max is not None and edits > self.max:
             message = f"response is {edits} edits from the reference; the limit is {self.max}"

@@ -15,7 +15,7 @@ from assay_core.engine.statuses import Tally, excuse, rate_is_met, status_of
 from assay_core.model import limits
 from assay_core.model.errors import AssayError, Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Problem, content_key
-from assay_core.model.masking import REDACTED, presentable
+from assay_core.model.masking import NOTHING, REDACTED, Hidden, presentable
 from assay_core.model.run import Result
 from assay_core.parsing.spelling import Suggester, did_you_mean
 
@@ -208,13 +208,19 @@ class Collector:
             scores=tally.scores,
             unexercised=tally.unexercised,
             location=test.node.at(),
-            prompt=REDACTED if self._request.redact_prompts and test.prompt else presentable(test.prompt),
+            prompt=self._shown_prompt(test, gathered),
             tags=test.tags,
             fingerprint=fingerprint,
             skip_reason="passed before with the same test, policy and episodes" if status == "skipped" else None,
         )
         self._tests.append(result)
         self._events.result(result)
+
+    def _shown_prompt(self, test: "Test", gathered: _Gathered) -> str | None:
+        if self._request.redact_prompts and test.prompt:
+            return REDACTED
+        secrets = [secret for outcome, _ in gathered.trials for secret in outcome.prompt_secrets]
+        return presentable(test.prompt, Hidden(secrets=secrets) if secrets else NOTHING)  # type: ignore[no-any-return]
 
     def _late_trial(self, test: "Test", outcome: Outcome) -> Trial:
         assert outcome.episode is not None

@@ -1,10 +1,11 @@
 """From a `Problem` to a `Finding`: places, masked text, and what goes into the key."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay_core.model.codes import CODES
+from assay_core.model.credentials.in_data import secrets_in
 from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content_key
 from assay_core.model.location import Location
@@ -65,33 +66,54 @@ def _kind(problem: Problem, serious: Kind, allows_errors: bool) -> Kind:
 
 
 class Drafter:
-    """Drafts the findings of one run."""
+    """Drafts the findings of one run. `secrets` are the credentials that the run itself was given."""
 
-    def __init__(self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool) -> None:
+    def __init__(
+        self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool, secrets: Collection[str] = ()
+    ) -> None:
         self._suite, self._policy, self._redact = suite, policy, redact_prompts
+        self._given = Hidden(secrets=secrets)
         contexts: dict[str | None, list[str]] = {}
         for test in suite.tests if suite and redact_prompts else ():
             if test.context:
                 contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
         # By the prompt of the episodes that may quote them; under None, those that any episode may.
         self._contexts = {prompt: Hidden(texts) for prompt, texts in contexts.items()}
-        self._hidden_for: tuple[Episode | None, Hidden] = None, Hidden()
+        self._hidden_for: tuple[Episode | None, Hidden] = None, self._given
+        self._hidden_with: tuple[Hidden | None, Test | None, Hidden] = None, None, self._given
 
     def hidden(self, episode: Episode | None, test: "Test | None" = None) -> Hidden:
-        """Text that no output may show: prompts if they are redacted, and what `never_flows` guards."""
-        # Read once: in a live run, another thread may replace the pair at any moment.
+        """What no output may show: credentials, what `never_flows` guards, and prompts if they are redacted."""
+        # Each is read once: in a live run, another thread may replace it at any moment.
         cached, hidden = self._hidden_for
         if episode is not cached:
-            hidden = Hidden() if episode is None else self._hidden_in(episode)
+            hidden = self._given if episode is None else self._hidden_in(episode)
             self._hidden_for = episode, hidden
-        return Hidden([test.prompt or "", *test.context], hidden) if self._redact and test else hidden
+        if test is None or not self._redact:
+            return hidden
+        cached_hidden, cached_test, with_test = self._hidden_with
+        if hidden is not cached_hidden or test is not cached_test:
+            with_test = Hidden([test.prompt or "", *test.context], hidden)
+            self._hidden_with = hidden, test, with_test
+        return with_test
 
     def _hidden_in(self, episode: Episode) -> Hidden:
+        contents = episode.contents()
         texts = [episode.prompt or "", *(turn.text for turn in episode.user_turns)] if self._redact else []
         if self._policy is not None and self._policy.secrets:
             calls = [(call.args, call.raw_args, call.result) for call in episode.calls]
             texts += self._policy.secrets_in([episode.prompt, episode.response, calls])
-        return Hidden(set(texts), *[self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()])
+        secrets = secrets_in(contents)
+        if not texts and not secrets:
+            return self._given
+        contexts = [self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()]
+        return Hidden(set(texts), self._given, *contexts, secrets=secrets)
+
+    def secrets_in_prompt(self, episode: Episode) -> Collection[str]:
+        """A password in a prompt may be known for one only by the argument that it was then passed as."""
+        if not (episode.prompt and episode.calls):
+            return ()
+        return [secret for secret in secrets_in(episode.contents()) if secret in episode.prompt] or ()
 
     def violation(self, breach: "Breach", episode: Episode) -> Draft:
         assert self._policy is not None
@@ -124,7 +146,7 @@ class Drafter:
             # Which trials count, and how many, depends on every episode of every file.
             rests_on.append(lines_of(episode) if episode and not test.min_pass_rate else None)
         hidden = self.hidden(episode, test)
-        original = None if self._redact else presentable(node.document.line(node.line))
+        original = None if self._redact else presentable(node.document.line(node.line), hidden)
         rule = problem.rule or (check.type if check else None)
         kind = _kind(problem, "failure", test.allows_errors)
         places = [node.at(), in_trace, problem.related]

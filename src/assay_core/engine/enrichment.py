@@ -1,6 +1,6 @@
 """Computing the embeddings and verdicts that an episode lacks, and storing them in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Lock, Semaphore
@@ -11,9 +11,11 @@ from assay_core.engine.cache import Cache, cache_key
 from assay_core.engine.calling import call_with_timeout, in_background
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.spending import judge_samples
+from assay_core.model.credentials.in_data import credentials_in
+from assay_core.model.credentials.values import Certainty, is_ordinary
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, Unmeasured
-from assay_core.model.masking import mask
+from assay_core.model.masking import Hidden, mask
 from assay_core.providers.protocols import Embedder, Judge, JudgeRequest, Vote
 from assay_core.suite.model import Test
 
@@ -27,6 +29,7 @@ class Enricher:
         self._samples = judge_samples(request, inputs.suite)
         self._threads = request.concurrency or settings.parallel
         self._embedding = Lock()
+        self._secrets = inputs.secrets
         self._embedder: Embedder | None = request.embedder
         self._judge: Judge | None = request.judge
         self._own_embedder = isinstance(request.embedder, str)
@@ -64,6 +67,12 @@ class Enricher:
         if self._judge is not None:
             self._judge_all([pair for pair in wanted if isinstance(pair[1], WantedVerdict)])
 
+    def _sendable(self, episode: Episode) -> Callable[[str], str]:
+        """No provider is sent a credential. A mere mention of one stays, or the judge would grade another answer."""
+        secrets = {found.text for found in credentials_in(episode.contents(), Certainty.LIKELY)} | self._secrets
+        hidden = Hidden(secrets=[secret for secret in secrets if not is_ordinary(secret)])
+        return partial(hidden.conceal, least=Certainty.LIKELY)
+
     def _recall(self, kind: str, key: str) -> Any:
         return self._cache.get(kind, key) if self._cached else None
 
@@ -72,13 +81,12 @@ class Enricher:
             self._cache.store.put(kind, key, value)
 
     def _embed(self, embedder: Embedder, wanted: list[tuple[Episode, WantedVectors]]) -> None:
-        texts = dict.fromkeys(text for _, pair in wanted for text in pair)
+        texts = {text: episode for episode, pair in wanted for text in pair}
         vectors = {text: self._recall("embedding", cache_key(embedder.name, text)) for text in texts}
         failure = None
         if missing := [text for text, vector in vectors.items() if vector is None]:
             try:
-                # No provider is sent a credential.
-                embed = partial(embedder.embed, [mask(text) for text in missing])
+                embed = partial(embedder.embed, [self._sendable(texts[text])(text) for text in missing])
                 # The built-in ones keep their own time, and the local one may have a model to download.
                 answer = embed() if self._own_embedder else call_with_timeout(embed, 4 * self._timeout)
                 computed = [[float(x) for x in vector] for vector in answer]
@@ -97,12 +105,12 @@ class Enricher:
                 pair.store(episode, embedder.name, vectors[pair.response], vectors[pair.reference])
 
     def _judge_all(self, wanted: list[tuple[Episode, WantedVerdict]]) -> None:
-        distinct = list(dict.fromkeys(question for _, question in wanted))
+        distinct = {question: episode for episode, question in wanted}
         slots = Semaphore(self._threads)
 
         def ask(question: WantedVerdict) -> dict[str, Any] | Unmeasured:
             try:
-                return self._verdict(question)
+                return self._verdict(question, distinct[question])
             finally:
                 slots.release()
 
@@ -116,17 +124,18 @@ class Enricher:
             else:
                 question.store(episode, verdict)
 
-    def _verdict(self, wanted: WantedVerdict) -> dict[str, Any] | Unmeasured:
+    def _verdict(self, wanted: WantedVerdict, episode: Episode) -> dict[str, Any] | Unmeasured:
         judge = self._judge
         assert judge is not None
         key = cache_key(judge.name, self._samples, *wanted)
         if (known := self._recall("verdict", key)) is not None:
             return dict(known)
+        sendable = self._sendable(episode)
         question = JudgeRequest(
             wanted.criteria,
-            wanted.prompt and mask(wanted.prompt),
-            mask(wanted.response),
-            tuple(map(mask, wanted.context)),
+            wanted.prompt and sendable(wanted.prompt),
+            sendable(wanted.response),
+            tuple(map(sendable, wanted.context)),
         )
         try:
             # An SDK tries three times, each within the timeout.

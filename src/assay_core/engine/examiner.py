@@ -8,11 +8,13 @@ from attrs import define
 
 from assay_core.engine.drafts import Draft, Drafter, subject_of
 from assay_core.engine.pairing import Pairing
+from assay_core.model.credentials.stand_ins import judging
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem, Score
 from assay_core.model.limits import SUGGESTION_CANDIDATES
 from assay_core.model.location import Location
+from assay_core.model.masking import Hidden
 from assay_core.traces.sources import with_line
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Outcome:
 
     `owners` are the tests that take it for certain; `prompt` is set if other tests may take it by that.
     `trials` has those of the selected tests. The `episode` itself is kept only while it may be needed.
+    `prompt_secrets` are the credentials in its prompt that only the rest of it gives away.
     """
 
     id: str
@@ -54,6 +57,7 @@ class Outcome:
     duration: float
     retried: bool
     episode: Episode | None
+    prompt_secrets: Collection[str]
 
     @property
     def clean(self) -> bool:
@@ -87,13 +91,14 @@ def run_check(bound: "BoundCheck", episode: Any) -> tuple[list[Problem], Score |
     problems: list[Problem] = []
     score = None
     try:
-        for item in bound.check.check(episode):
-            if type(item) is Score and item.value - item.value == 0:
-                score = item
-            elif isinstance(item, Problem):
-                problems.append(item)
-            else:
-                raise TypeError(f"a check yields Problem or a finite Score, not {item!r}")
+        with judging(episode):
+            for item in bound.check.check(episode):
+                if type(item) is Score and item.value - item.value == 0:
+                    score = item
+                elif isinstance(item, Problem):
+                    problems.append(item)
+                else:
+                    raise TypeError(f"a check yields Problem or a finite Score, not {item!r}")
     except Unmeasured as error:
         problems.append(error.problem())
     except (Exception, SystemExit) as error:
@@ -143,11 +148,12 @@ class Examiner:
         selected: Iterable[str],
         redact_prompts: bool = False,
         keep: int = 0,
+        secrets: Collection[str] = (),
     ) -> None:
         self.suite, self.policy, self._redact = suite, policy, redact_prompts
         self._selected, self._keep = frozenset(selected), keep
         self.pairing = Pairing(suite.tests if suite else ())
-        self.drafter = Drafter(suite, policy, redact_prompts)
+        self.drafter = Drafter(suite, policy, redact_prompts, secrets)
         self.recall: Callable[[Test, Episode], tuple[str, Trial | None]] | None = None
         self._floor = suite.settings.thresholding.min_floor if suite else None
 
@@ -180,8 +186,10 @@ class Examiner:
             if test.id in self._selected:
                 trials[test.id] = trial = self.trial(test, episode)
                 troubled = troubled or bool(trial.drafts)
+        prompt_secrets = self.drafter.secrets_in_prompt(episode) if self.suite else ()
         if not (owners or sharing) and episode.prompt and self.suite:
-            seen.spare(episode.prompt, episode.location)
+            prompt = Hidden(secrets=prompt_secrets).conceal(episode.prompt) if prompt_secrets else episode.prompt
+            seen.spare(prompt, episode.location)
         # Other tests with this prompt mostly have episodes of their own, so they wait until that is known.
         waiting = bool(owners) and len(sharing) > sum(t.prompt is not None and not t.match for t in owners)
         if keep := troubled and self._keep > 0:
@@ -197,6 +205,7 @@ class Examiner:
             duration,
             bool(marks.get("retried")),
             episode if waiting or keep else None,
+            prompt_secrets,
         )
 
     def trial(self, test: "Test", episode: Episode | None) -> Trial:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from assay_core.engine.request import Request, command_for, named_policies, objection_to
+from assay_core.engine.request import Request, command_for, given_secrets, named_policies, objection_to
 from assay_core.engine.spending import planned_calls
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.files import StrPath, display_path, source_hash
@@ -37,6 +37,7 @@ class Inputs:
         self.sources: list[Source] = []
         self.selected: Sequence[Test] = ()
         self.target = request.target
+        self.secrets = given_secrets(request)
         self.files: dict[str, Any] = {}
         self._maybe_named: list[str] = []
         self._loaded = False

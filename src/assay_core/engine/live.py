@@ -18,7 +18,7 @@ from assay_core.engine.inputs import Inputs
 from assay_core.engine.services import Services
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, Invalid, Unmeasured
-from assay_core.model.masking import mask
+from assay_core.model.masking import Hidden
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.suite.model import Test
 from assay_core.traces.reading import EpisodeReader, Formats
@@ -47,6 +47,7 @@ class _Agent:
 
     def __init__(self, inputs: Inputs, formats: Formats, timeout: float) -> None:
         self._target, self._request, self._formats = _resolve(inputs, timeout), inputs.request, formats
+        self._hidden = Hidden(secrets=inputs.secrets)
         try:
             self._takes = set(inspect.signature(self._target).parameters)
         except (TypeError, ValueError):
@@ -69,7 +70,7 @@ class _Agent:
                 else Unmeasured(f"the target failed: {why}", code="E_TARGET_FAILED")
             )
             episode = Episode(complete=False)
-            episode.record("error", {"code": failure.code, "message": mask(str(failure))})
+            episode.record("error", {"code": failure.code, "message": self._hidden.conceal(str(failure))})
         episode.id, episode.prompt, episode.location = name, test.prompt, None
         episode.calls = [copy(call) for call in episode.calls]
         for call in episode.calls:

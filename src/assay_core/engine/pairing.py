@@ -1,10 +1,11 @@
 """Which tests an episode belongs to."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from assay_core.model.credentials.stand_ins import shape, stand_ins_of
 from assay_core.model.episode import Episode
-from assay_core.model.masking import with_stand_ins
 from assay_core.parsing.json import as_text
 
 if TYPE_CHECKING:
@@ -47,10 +48,26 @@ class Pairing:
         """The tests that take the episode whatever else the traces hold, by `match` or by its id; and
         those that have its prompt, which take it unless they have episodes of their own.
         """
+        prompt = self._real_prompt(episode)
         may_be_owned = self._by_match or episode.id in self._by_id or "test_id" in episode.meta
-        return self._owners(episode) if may_be_owned else (), self.by_prompt.get(_prompt_of(episode), ())
+        return self._owners(episode, prompt) if may_be_owned else (), self.by_prompt.get(prompt, ())
 
-    def _owners(self, episode: Episode) -> list["Test"]:
+    def _real_prompt(self, episode: Episode) -> str | None:
+        """The episode's prompt as the suite has it: a recording holds stand-ins for the credentials in it."""
+        prompt = _prompt_of(episode)
+        if prompt is None or prompt in self.by_prompt or not self._by_id or not (known := stand_ins_of(episode)):
+            return prompt
+        alike = self._by_shape.get(shape(prompt), ())
+        return next((real for real in alike if known.swapped(real) == known.swapped(prompt)), prompt)
+
+    @cached_property
+    def _by_shape(self) -> dict[str, list[str]]:
+        by_shape: dict[str, list[str]] = {}
+        for prompt in filter(None, dict.fromkeys(test.prompt for test in self._by_id.values())):
+            by_shape.setdefault(shape(prompt), []).append(prompt)
+        return by_shape
+
+    def _owners(self, episode: Episode, prompt: str | None) -> list["Test"]:
         owners: list[Test] = []
         for paths, tests in self._by_match.items():
             owners += tests.get(tuple([_field(episode, path) for path in paths]), ())
@@ -60,10 +77,9 @@ class Pairing:
             if test is None or any(owner is test for owner in owners):
                 continue
             if episode.marks.get("live"):
-                # A recording holds stand-ins for the credentials in its prompt.
-                belongs = name == named and episode.prompt in (test.prompt, with_stand_ins(test.prompt))
+                belongs = name == named and test.prompt == prompt
             else:
-                belongs = not test.match and test.prompt in (None, _prompt_of(episode))
+                belongs = not test.match and test.prompt in (None, prompt)
             if belongs:
                 owners.append(test)
         return owners

@@ -1,28 +1,34 @@
 """Writing episodes to a file that is safe to commit and replays alike."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from assay_core.engine.swapping import with_stand_ins
+from assay_core.model.credentials.stand_ins import StandIns
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError
-from assay_core.model.files import StrPath, display_path, write_output
+from assay_core.model.files import StrPath, display_path, is_stream, write_output
 from assay_core.model.location import Location
-from assay_core.model.masking import may_hold_secret, with_stand_ins
 from assay_core.parsing.json import JsonError, dumps, parse_json
+from assay_core.parsing.saved import saved_lines
 from assay_core.traces.native import NativeFormat, to_record
 from assay_core.traces.sources import MEMORY
 
+# The lines of each test. Those of a replay are all under "".
+Lines = dict[str, list[bytes]]
 
-def _safe_record(episode: Episode) -> tuple[dict[str, Any], bool]:
+_LOCK_SECONDS = 120
+
+
+def _safe_record(episode: Episode, known: Collection[str] = ()) -> tuple[dict[str, Any], bool]:
     """The episode's record, and whether a credential in it had to be swapped."""
     # Through JSON first: a live result may be any object, and its text may hold a credential.
-    record = parse_json(text := dumps(to_record(episode), keep_nan=True))
+    record = parse_json(dumps(to_record(episode), keep_nan=True))
     # The stand-ins of a recording that is written again stay as they are.
-    safe = record if episode.marks.get("stand_ins") or not may_hold_secret(text) else with_stand_ins(record)
-    if safe is not record:
-        meta = safe.setdefault("meta", {})
-        meta["assay"] = (meta["assay"] if isinstance(meta.get("assay"), dict) else {}) | {"stand_ins": True}
+    safe = record if episode.marks.get("stand_ins") else with_stand_ins(record, known)
     return safe, safe is not record
 
 
@@ -30,8 +36,18 @@ def _line(record: dict[str, Any]) -> bytes:
     return dumps(record, keep_nan=True).encode() + b"\n"
 
 
+def _marks(record: dict[str, Any]) -> dict[str, Any]:
+    return (record.get("meta") or {}).get("assay") or {}
+
+
 def _replayed(record: dict[str, Any]) -> Episode:
     return next(NativeFormat().read(parse_json(_line(record)), Location(MEMORY)))
+
+
+def as_recorded(episode: Episode) -> Episode:
+    """The episode with stand-ins for its credentials; the same object if it holds none."""
+    record, swapped = _safe_record(episode)
+    return _replayed(record) if swapped else episode
 
 
 def recorded_line(episode: Episode) -> bytes:
@@ -42,51 +58,127 @@ class Recording:
     """Collects a run's episodes, and replaces the file in one step at the end.
 
     `verdict` sums up what the run finds in an episode, so that a stand-in which changes it is noticed.
+    `carry_over(real, replayed)` gives a recorded episode the embeddings and votes of the real one. `secrets` are
+    the credentials that the run was given.
     """
 
-    def __init__(self, path: StrPath, verdict: Callable[[Episode], object]) -> None:
+    def __init__(
+        self,
+        path: StrPath,
+        *,
+        verdict: Callable[[Episode], object],
+        carry_over: Callable[[Episode, Episode], None],
+        secrets: Collection[str],
+    ) -> None:
         if os.fspath(path).lower().endswith(".gz"):
             raise AssayError.of("E_INVALID_ARGS", "a recording is plain JSONL", fix="name it NAME.jsonl")
-        self._path, self._verdict = path, verdict
-        self._lines: dict[str, list[bytes]] = {}
+        self._path, self._secrets = path, secrets
+        self._verdict, self._carry_over = verdict, carry_over
+        self._lines: Lines = {}
         self._failed: set[str] = set()
-        self._earlier = self._read_earlier() if os.path.isfile(path) else {}
+        self._at_start = self._stored()
 
-    def _read_earlier(self) -> dict[str, list[bytes]]:
-        earlier: dict[str, list[bytes]] = {}
+    def _stored(self) -> Lines:
+        stored: Lines = {}
         try:
-            with open(self._path, "rb") as file:
-                for line in filter(bytes.strip, file):
-                    record = parse_json(line)
-                    if record["type"] != "assay.trace":
-                        raise KeyError("type")
-                    meta = record.get("meta") or {}
-                    if not (meta.get("assay") or {}).get("error"):
-                        earlier.setdefault(str(meta.get("test_id", "")), []).append(line.rstrip() + b"\n")
+            for _, line in saved_lines(self._path) if os.path.isfile(self._path) else ():
+                if line.isspace():
+                    continue
+                record = parse_json(line)
+                if record["type"] != "assay.trace" or not isinstance(_marks(record), dict):
+                    raise KeyError("type")
+                test_id = (record.get("meta") or {}).get("test_id", "")
+                stored.setdefault(str(test_id), []).append(line.rstrip() + b"\n")
         except (OSError, JsonError, KeyError, TypeError, AttributeError):
             message = f"{self._path} exists and is not a recording, so recording to it would destroy it"
             place, fix = Location(display_path(self._path)), "record to another path, or remove the file"
             raise AssayError.of("E_INVALID_ARGS", message, place, fix=fix) from None
-        return earlier
+        return stored
 
     def add(self, episode: Episode, test_id: str = "") -> None:
-        record, swapped = _safe_record(episode)
-        if swapped and self._verdict(_replayed(record)) != self._verdict(episode):
-            record["complete"], record["meta"]["assay"]["altered"] = False, True
+        record, swapped = _safe_record(episode, self._secrets)
+        if swapped:
+            self._compare(episode, record)
         self._lines.setdefault(test_id, []).append(_line(record))
         if episode.marks.get("error"):
             self._failed.add(test_id)
 
-    def write(self, expected: Collection[str] = ()) -> None:
-        """Unless every `expected` test was recorded, whatever has not been replaced is kept."""
-        whole = not self._failed and all(test in self._lines for test in expected)
-        kept = (
-            {}
-            if whole
-            else {t: lines for t, lines in self._earlier.items() if t not in self._lines or t in self._failed}
-        )
-        if self._lines:
-            tests = sorted(kept.keys() | self._lines.keys())
-            write_output(
-                self._path, (line for test in tests for line in (*kept.get(test, ()), *self._lines.get(test, ())))
-            )
+    def _compare(self, episode: Episode, record: dict[str, Any]) -> None:
+        """Note in the record what its stand-ins leave as it was, or that they change the verdict."""
+        replayed = _replayed(record)
+        self._carry_over(episode, replayed)
+        with StandIns(replayed, replayed.marks["swapped"], None) as stand_ins:
+            verdict = self._verdict(replayed)
+        if verdict != self._verdict(episode):
+            record["complete"] = False
+            replayed.record("altered", True)
+        elif stand_ins.asked:
+            replayed.record("settled", sorted(stand_ins.asked))
+        record["meta"]["assay"] = replayed.marks
+
+    def write_live(self, tests: Collection[str]) -> None:
+        """Unless all of the suite's tests were recorded, whatever has not been replaced is kept."""
+        if not self._lines:
+            return
+        is_whole = not self._failed and all(test in self._lines for test in tests)
+        with _locked(self._path):
+            # Read again: another shard may have written since this run began.
+            merged = {
+                test: lines
+                for test, lines in self._stored().items()
+                if not is_whole or lines != self._at_start.get(test)
+            }
+            for test, lines in self._lines.items():
+                earlier = merged.get(test, []) if test in self._failed else []
+                merged[test] = [line for line in earlier if not _marks(parse_json(line)).get("error")] + lines
+            write_output(self._path, (line for test in sorted(merged) for line in merged[test]))
+
+    def write_replayed(self, *, is_partial: bool) -> None:
+        """Every shard of a replay has every episode, but only its own tests' embeddings and verdicts."""
+        if not self._lines:
+            return
+        with _locked(self._path):
+            lines = self._lines[""]
+            if is_partial:
+                stored = [parse_json(line) for lines in self._stored().values() for line in lines]
+                computed = {_without_marks(record): _marks(record) for record in stored}
+                lines = [_with_computed(parse_json(line), computed) for line in lines]
+            write_output(self._path, lines)
+
+
+def _without_marks(record: dict[str, Any]) -> str:
+    meta = {key: value for key, value in (record.get("meta") or {}).items() if key != "assay"}
+    return dumps(record | {"meta": meta}, sort_keys=True)
+
+
+def _with_computed(record: dict[str, Any], computed: dict[str, dict[str, Any]]) -> bytes:
+    if marks := _joined(computed.get(_without_marks(record), {}), _marks(record)):
+        record["meta"] = record.get("meta", {}) | {"assay": marks}
+    return _line(record)
+
+
+def _joined(earlier: Any, later: Any) -> Any:
+    if not (isinstance(earlier, dict) and isinstance(later, dict)) or earlier.get("model") != later.get("model"):
+        return later
+    return earlier | {key: _joined(earlier.get(key), value) for key, value in later.items()}
+
+
+@contextmanager
+def _locked(path: StrPath) -> Iterator[None]:
+    """Keeps other runs from writing the file meanwhile."""
+    if is_stream(path):
+        yield
+        return
+    from filelock import SoftFileLock, Timeout
+
+    target = Path(path).resolve()
+    lock = target.with_name(f".{target.name}.lock")
+    try:
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        message = f"cannot write {path}: another run has held {lock.name} for {_LOCK_SECONDS} seconds"
+        raise AssayError.of("E_WRITE_FAILED", message, fix=f"if no run is going, remove {lock}") from None
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror}"
+        raise AssayError.of("E_WRITE_FAILED", message, Location(display_path(path))) from error

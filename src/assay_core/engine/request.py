@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from assay_core.model.credentials.in_data import secrets_in
 from assay_core.model.files import StrPath
-from assay_core.model.masking import mask
+from assay_core.model.masking import mask, mask_words
 
 DEFAULT_DB = ".assay/store.db"
 
@@ -90,7 +91,7 @@ def command_for(request: Request) -> tuple[str, ...]:
         return ()
     values: dict[str, Any] = {name: getattr(request, name) for name in _VALUES}
     if isinstance(request.target, list | tuple):
-        values["target_cmd"] = shlex.join(map(str, request.target))
+        values["target_cmd"] = shlex.join(mask_words(list(map(str, request.target))))
     else:
         values["target"] = request.target
     values |= {name: value for name, value in (request.provider_options or {}).items() if name != "judge_api_key"}
@@ -105,7 +106,8 @@ def command_for(request: Request) -> tuple[str, ...]:
     for name, value in options:
         if isinstance(value, str | os.PathLike | int | float):
             flag = "--" + name.replace("_", "-")
-            text = mask(os.fspath(value) if isinstance(value, os.PathLike) else str(value))
+            text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            text = text if name == "target_cmd" else mask(text)
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
         elif value is not None:
             return ()
@@ -113,6 +115,12 @@ def command_for(request: Request) -> tuple[str, ...]:
     # Beside `--policy`, the command line would pick up an eval.yaml that this run did not use.
     words += ["--no-config"] * (request.suite is None and os.path.exists("eval.yaml"))
     return tuple(words if request.autoload else [*words, "--no-plugins"])
+
+
+def given_secrets(request: Request) -> set[str]:
+    """The credentials in the target's command and the providers' options, which a target may well repeat."""
+    command = list(map(str, request.target)) if isinstance(request.target, list | tuple) else []
+    return secrets_in([command, dict(request.provider_options or {})])
 
 
 def named_policies(given: Any) -> list[Any]:

@@ -29,7 +29,8 @@ class Runner:
     ) -> None:
         self._inputs, self._plan, self._events, self._formats = inputs, plan, events, formats
         self._timelines_left = keep = TIMELINES if events.listens("timeline") and narrator else 0
-        self.examiner = Examiner(inputs.suite, inputs.policy, plan.tests, inputs.request.redact_prompts, keep)
+        redact = inputs.request.redact_prompts
+        self.examiner = Examiner(inputs.suite, inputs.policy, plan.tests, redact, keep, inputs.secrets)
         self._timeline = narrator(inputs.policy, self.examiner.drafter) if narrator and keep else None
         self.collector = Collector(inputs, self.examiner, events)
         self.reader = EpisodeReader(formats)

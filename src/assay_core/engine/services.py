@@ -1,6 +1,7 @@
 """What a run needs beyond replay: the store, an embedder and a judge, and a recording."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from itertools import islice
 from typing import Self
@@ -11,6 +12,7 @@ from assay_core.engine.examiner import Examiner, run_check
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.recording import Recording
 from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding
 
 _BATCH = 64
@@ -24,7 +26,11 @@ class Services:
         self._inputs, self._examiner, self._note = inputs, examiner, note
         self._only = set(request.episodes)
         self.cache = Cache(inputs)
-        self.recording = None if request.record is None else Recording(request.record, self._verdict)
+        self.recording = None
+        if request.record is not None:
+            self.recording = Recording(
+                request.record, verdict=self._verdict, carry_over=self._carry_over, secrets=inputs.secrets
+            )
         self._enricher = None
         if (request.judge or request.embedder) and inputs.suite is not None and not request.replay_strict:
             from assay_core.engine.enrichment import Enricher
@@ -35,6 +41,13 @@ class Services:
         if request.incremental and inputs.suite is not None and inputs.target is None:
             incremental = Incremental(inputs, self.cache)
             examiner.recall, collector.passed = incremental.recall, incremental.passed
+
+    def _carry_over(self, real: Episode, replayed: Episode) -> None:
+        for test in self._examiner.tests_of(real):
+            for bound in test.checks:
+                if hasattr(bound.check, "carry_over"):
+                    with suppress(Unmeasured):
+                        bound.check.carry_over(real, replayed)
 
     def _verdict(self, episode: Episode) -> object:
         examiner = self._examiner
@@ -67,6 +80,7 @@ class Services:
         self._note(self.cache.store.notices)
         suite = self._inputs.suite
         if self.recording is not None and self._inputs.target is not None:
-            self.recording.write([test.id for test in suite.tests if test.checks] if suite else ())
+            self.recording.write_live([test.id for test in suite.tests if test.checks] if suite else ())
         elif self.recording is not None and kind is None:
-            self.recording.write()
+            request = self._inputs.request
+            self.recording.write_replayed(is_partial=bool(request.shard or request.tests or request.tags))

@@ -17,7 +17,7 @@ from assay_core.engine.inputs import Inputs
 from assay_core.model.errors import AssayError
 from assay_core.model.finding import Finding
 from assay_core.model.limits import MIB
-from assay_core.parsing.budget import run_limits
+from assay_core.parsing.budget import given_up, run_limits
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.traces.reading import EpisodeReader, Formats, SpansLines
 from assay_core.traces.sources import Source, TraceFile
@@ -34,6 +34,7 @@ class _Done(NamedTuple):
     notices: dict[str, Finding]
     error: AssayError | None
     spans_lines: bool
+    given_up: set[str]
 
 
 @lru_cache(maxsize=1)
@@ -41,7 +42,7 @@ def _unpacked(job: bytes) -> tuple[Examiner, Formats, str | None]:
     return pickle.loads(job)  # type: ignore[no-any-return]
 
 
-def examine_share(job: bytes, folder: str, share: list[TraceFile]) -> _Done:
+def examine_share(job: bytes, folder: str, share: list[TraceFile], given_up_before: frozenset[str]) -> _Done:
     """What a worker does."""
     if os.getcwd() != folder:
         os.chdir(folder)
@@ -49,14 +50,14 @@ def examine_share(job: bytes, folder: str, share: list[TraceFile]) -> _Done:
     reader, seen = EpisodeReader(formats, only), Seen()
     outcomes: list[Outcome] = []
     try:
-        with run_limits():
+        with run_limits(given_up_before) as patterns:
             for source in share:
                 outcomes.extend(examiner.examine(episode, seen) for episode in reader.read(source))
     except SpansLines:
-        return _Done([], Seen(), {}, None, True)
+        return _Done([], Seen(), {}, None, True, set())
     except AssayError as error:
-        return _Done(outcomes, seen, reader.notices, error, False)
-    return _Done(outcomes, seen, reader.notices, None, False)
+        return _Done(outcomes, seen, reader.notices, error, False, patterns)
+    return _Done(outcomes, seen, reader.notices, None, False, patterns)
 
 
 def _ranges(path: str) -> Iterator[TraceFile]:
@@ -109,11 +110,24 @@ def examine_in_workers(
         message = f"a check or trace format cannot be sent to workers: {error}"
         raise AssayError.of("E_PLUGIN", message, fix="define it at the top level of an importable module") from error
 
+    patterns = given_up.get()
+    assert patterns is not None
+
     def submit(share: list[TraceFile]) -> Future[_Done]:
-        return request.executor.submit(examine_share, job, os.getcwd(), share)  # type: ignore[no-any-return]
+        return request.executor.submit(examine_share, job, os.getcwd(), share, frozenset(patterns))  # type: ignore[no-any-return]
+
+    def submit_again() -> None:
+        for index, (share, future) in enumerate(list(pending)):
+            if future is not None and isinstance(share, list):
+                future.cancel()
+                pending[index] = share, submit(share)
 
     def take(done: _Done) -> Iterator[Outcome]:
         seen.add(done.seen)
+        if not done.given_up <= patterns:
+            # A serial run gives up on a pattern from here on, so the shares under way begin again without it.
+            patterns.update(done.given_up)
+            submit_again()
         for message, notice in done.notices.items():
             reader.notices.setdefault(message, notice)
         yield from done.outcomes
@@ -136,7 +150,10 @@ def examine_in_workers(
                 return
             share, future = pending.popleft()
             if future is None or not isinstance(share, list):
+                given_up_before = len(patterns)
                 yield from (examiner.examine(episode, seen) for episode in reader.read(share))  # type: ignore[arg-type]
+                if len(patterns) > given_up_before:
+                    submit_again()
                 continue
             part = share[0]
             if part.path == finished_whole:

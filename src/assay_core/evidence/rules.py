@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from assay_core.model.credentials.in_data import credentials_in
+from assay_core.model.credentials.values import Certainty
 from assay_core.model.finding import Severity, content_key
-from assay_core.model.masking import find_secrets, has_secret
-from assay_core.parsing.json import dumps
 
 _DECISION = "assay.enforcement_decision.v0"
 
@@ -37,9 +37,7 @@ RULES = {
 
 def broken_rules(event: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The id and message of each rule that the event breaks by itself."""
-    # The flag's own name would set off the slowest pattern for every event.
-    if has_secret(dumps({name: value for name, value in event.items() if name != "assaysecrets"})):
-        secrets = _secrets(event)
+    if secrets := _secrets(event):
         yield "ASSAY-W001", f"the event may hold a credential: {secrets}"
         if not event["assaysecrets"]:
             yield "ASSAY-W003", f"`assaysecrets` is false, but the event may hold a credential: {secrets}"
@@ -54,7 +52,15 @@ def broken_rules(event: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _secrets(event: dict[str, Any]) -> str:
-    found = (f"{kind} in `{name}`" for name in event for kind, _ in find_secrets(dumps({name: event[name]})))
+    # The flag's own name would have every event searched in full.
+    fields = {name: value for name, value in event.items() if name != "assaysecrets"}
+    if not any(credentials_in(fields, Certainty.CERTAIN)):
+        return ""
+    found = (
+        f"{each.kind} in `{name}`"
+        for name in fields
+        for each in credentials_in({name: fields[name]}, Certainty.CERTAIN)
+    )
     return ", ".join(dict.fromkeys(found))
 
 

@@ -102,6 +102,12 @@ class Episode:
         """Everything the user said: `user_turns`, or the prompt where the format keeps no more."""
         return self.user_turns or (() if self.prompt is None else (Turn(self.prompt),))
 
+    def contents(self) -> list[Any]:
+        """Everything that was said, sent and received, as JSON data."""
+        calls = [{"args": call.args, "raw": call.raw_args, "result": call.result} for call in self.calls]
+        meta = {key: value for key, value in self.meta.items() if key != "assay"}
+        return [meta, self.prompt, self.response, [[turn.text] for turn in self.user_turns], calls]
+
     def require_complete(self) -> None:
         """Raise `Unmeasured` if the recording stops before the agent did."""
         if not self.complete and self.marks.get("altered"):

@@ -16,7 +16,7 @@ from assay_core.model.errors import AssayError
 from assay_core.model.files import StrPath, refuse_overwrite
 from assay_core.model.finding import KeyCounter, content_key
 from assay_core.model.location import Location
-from assay_core.model.masking import presentable
+from assay_core.model.masking import MASK, REDACTED, Hidden, presentable
 from assay_core.mutation.fixes import Fixer
 from assay_core.mutation.judging import Subject, checks_of, react
 from assay_core.mutation.mutators import Change, changes
@@ -39,7 +39,7 @@ class Mutation:
         self._inputs = Inputs(Request(**options, replay_strict=True)).load(lambda: self._registry.checks)
         self.run_plan = self._inputs.plan()
         self._subjects: list[Subject] = []
-        self._chosen: list[tuple[Subject, str, Change]] = []
+        self._chosen: list[tuple[Subject, str, Change, int]] = []
 
     def refuse_overwrite(self, output: StrPath) -> None:
         """Raise `AssayError` if writing there would destroy an input."""
@@ -64,7 +64,7 @@ class Mutation:
             self._in_scope += in_scope
             self._left_out += in_scope and not subject.passing
             # Every episode takes its keys, so that they do not move with a filter or another one's verdict.
-            for change in changes(episode):
+            for position, change in enumerate(changes(episode)):
                 key = counter.unique(
                     content_key(
                         name, change.mutator, change.tool, dumps([change.path, change.original, change.replacement])
@@ -76,9 +76,9 @@ class Mutation:
                     and change.mutator in (mutators or MUTATORS)
                     and (not wanted or key in wanted)
                 ):
-                    self._chosen.append((subject, key, change))
+                    self._chosen.append((subject, key, change, position))
                     keys.setdefault(episode.location.file if episode.location else "<memory>", []).append(key)
-        for key in sorted(wanted - {key for _, key, _ in self._chosen}):
+        for key in sorted(wanted - {key for _, key, _, _ in self._chosen}):
             message = f"no passing episode has the mutant `{key}`"
             raise AssayError.of("E_NOTHING_SELECTED", message, fix="run `assay mutate` again for the current keys")
         only = {"mutants": tuple(mutants), "mutators": tuple(mutators)}
@@ -126,14 +126,14 @@ class Mutation:
         if copy is not None:
             self.refuse_overwrite(copy)
         # A patch quotes the whole episode, so it cannot be made of one that has something to hide.
-        open_to_view = [s.episode for s in self._subjects if not self._drafter.hidden(s.episode)]
+        open_to_view = [s.episode for s in self._subjects if not self._drafter.hidden(s.episode).redacts]
         self._patcher = TracePatcher(open_to_view, copy)
         self._fixer = Fixer(self._subjects, inputs.policy, self._registry.checks)
         self._definitions = tuple(Location(given.path) for given in self.run_plan.inputs if given.role != "trace")
         covered, killers, mutants = Counter[str](), set[tuple[str, str]](), []
         with run_limits():
-            for subject, key, change in self._chosen:
-                mutants.append(mutant := self._try(subject, key, change, killers))
+            for subject, key, change, position in self._chosen:
+                mutants.append(mutant := self._try(subject, key, change, position, killers))
                 if mutant.status != "ignored":
                     covered.update(["", *(test.id for test in subject.tests)])
                 if on_mutant is not None:
@@ -150,7 +150,7 @@ class Mutation:
             failing_episodes=self._left_out,
         )
 
-    def _try(self, subject: Subject, key: str, change: Change, killers: set[tuple[str, str]]) -> Mutant:
+    def _try(self, subject: Subject, key: str, change: Change, position: int, killers: set[tuple[str, str]]) -> Mutant:
         inputs, episode = self._inputs, subject.episode
         mutant = Mutant(
             key=key,
@@ -187,13 +187,23 @@ class Mutation:
                 mutant.status, mutant.reason = "unverified", presentable(reaction.doubt, hidden)
             elif not inputs.request.redact_prompts:
                 fix = self._fixer.patch_for(change, subject, changed)
-                mutant.fix_patch = None if fix is None or hidden.found_in(fix) else fix
-            mutant.patch = self._patcher.patch(episode, changed)
+                mutant.fix_patch = None if fix is None or hidden.shows_in(fix) else fix
+            mutant.patch = self._patcher.patch(episode, change, position)
         mutant.location = place_of(episode, change.step)
-        mutant.message = presentable(change.message, hidden)
-        mutant.original, mutant.replacement = (
-            "" if part is None else as_text(presentable(part, hidden)) for part in (change.original, change.replacement)
-        )
+        mutant.message, mutant.original, mutant.replacement = _described(change, episode, hidden)
         lines = lines_of(episode)
         mutant.rests_on = (lines, *self._definitions) if lines and self.run_plan.command else ()
         return mutant
+
+
+def _described(change: Change, episode: Episode, hidden: Hidden) -> tuple[str, str, str]:
+    """The message and both sides. Something hidden that is cut or changed a little would no longer be recognised."""
+    original = "" if change.original is None else as_text(presentable(change.original, hidden))
+    replacement = "" if change.replacement is None else as_text(presentable(change.replacement, hidden))
+    if change.mutator == "change_answer_number" and hidden.shows_in(episode.response or ""):
+        return "the answer says another number", MASK, MASK
+    if change.mutator in ("change_id", "inflate_number", "cut_answer", "break_answer_json"):
+        for mark in MASK, REDACTED:
+            if mark in original:
+                replacement = mark
+    return presentable(change.message, hidden), original, replacement

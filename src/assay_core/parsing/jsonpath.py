@@ -3,6 +3,7 @@
 import re
 from typing import Any, ClassVar
 
+from assay_core.model.credentials import stand_ins
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.structure import structure
 
@@ -18,6 +19,21 @@ def _without_bare_current(match: re.Match[str]) -> str:
     return {"count": "1", "value": "@", None: "(1==1)"}[match[2]]
 
 
+def _has_root_in_inner_filter(syntax: str) -> bool:
+    """There jsonpath-rfc9535 takes `$` for the outer filter's `@`."""
+    is_filter = [False]
+    for char in syntax:
+        if char == "[":
+            is_filter.append(False)
+        elif char == "]":
+            is_filter.pop()
+        elif char == "?":
+            is_filter[-1] = True
+        elif char == "$" and sum(is_filter) > 1:
+            return True
+    return False
+
+
 class JsonPath:
     config_schema: ClassVar[Any] = {"type": "string", "pattern": "^\\$"}
 
@@ -27,14 +43,16 @@ class JsonPath:
         self.source, self._error = source, rfc9535.JSONPathError
         fix = "write it like `$.order.id` or `$..card_id`"
         try:
-            # As it was written first, for the errors.
             self._query = rfc9535.compile(source)
-            if "@" in source:
-                self._query = rfc9535.compile(re.sub(_CURRENT, _without_bare_current, source))
         except (rfc9535.JSONPathError, RecursionError) as error:
             raise Invalid(f"not a valid JSONPath: {error}", fix=fix) from None
-        if re.search(r"\b(?:match|search)\(", re.sub(_STRING, "", source)):
+        syntax = re.sub(_STRING, "", source)
+        if re.search(r"\b(?:match|search)\(", syntax):
             raise Invalid("JSONPath's `match()` and `search()` have no time limit, so they are not available", fix=fix)
+        if _has_root_in_inner_filter(syntax):
+            raise Invalid("`$` is not available in a filter inside a filter", fix="compare with a literal value there")
+        if "@" in syntax:
+            self._query = rfc9535.compile(re.sub(_CURRENT, _without_bare_current, source))
 
     @classmethod
     def from_config(cls, value: Any) -> "JsonPath":
@@ -42,6 +60,10 @@ class JsonPath:
 
     def values(self, document: Any) -> list[Any]:
         """Every value that the path selects."""
+        if "?" in self.source and (known := stand_ins.current()):
+            compares_text = re.search(r"[<>]=?\s*['\"]|['\"]\s*[<>]", self.source)
+            if compares_text or known.swapped(self.source) != self.source:
+                known.doubt("a JSONPath's filter", self.source)
         try:
             return [node.value for node in self._query.finditer(document)]
         except self._error as error:

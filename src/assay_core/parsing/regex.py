@@ -1,14 +1,15 @@
 """Regular expressions that mean what they mean upstream, and that cannot run for ever."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from time import thread_time
+from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar
 
 from assay_core.model import limits
-from assay_core.model.errors import Invalid, Unmeasured
-from assay_core.parsing.budget import slow_seconds
+from assay_core.model.credentials import stand_ins
+from assay_core.model.errors import Invalid
+from assay_core.parsing.budget import give_up, given_up, require_time_for
 from assay_core.parsing.structure import structure
 
 _POSIX = {
@@ -81,6 +82,14 @@ def _compile(source: str, flags: str) -> Any:
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None
 
 
+def _is_found(compiled: Any, text: str, **options: Any) -> bool:
+    return compiled.search(text, **options) is not None
+
+
+def _spans(compiled: Any, text: str, **options: Any) -> list[tuple[int, int]]:
+    return [match.span() for match in compiled.finditer(text, **options)]
+
+
 class Pattern:
     """A compiled regex, searched anywhere in a text. Running out of time is never "no match"."""
 
@@ -89,7 +98,7 @@ class Pattern:
     def __init__(self, source: str, flags: str = "") -> None:
         if not source:
             raise Invalid("the pattern is empty, so it matches everything", code="E_CANNOT_FAIL")
-        self.source = source
+        self.source, self._flags = source, flags
         self._compiled = _compile(source, flags)
 
     @classmethod
@@ -98,6 +107,8 @@ class Pattern:
 
     def search(self, text: str) -> str | None:
         """The first match."""
+        if known := stand_ins.current():
+            self.require_decided(text, known)
         match = self._timed(self._compiled.search, text)
         return None if match is None else match[0]
 
@@ -105,32 +116,35 @@ class Pattern:
     def matches_everything(self) -> bool:
         """True if the pattern needs no character and looks at no position but the start."""
         try:
-            if self._compiled.match("", timeout=limits.REGEX_SLOW_SECONDS) is None:
+            if self._compiled.match("", timeout=limits.REGEX_SECONDS) is None:
                 return False
         except TimeoutError:
             return False
         return self.source in ("$", ".*$") or not re.search(r"\$|\\[bBzZ<>]|\(\?<?[=!]", self.source)
 
     def find_all(self, text: str) -> list[str]:
-        def matches(text: str, timeout: float) -> list[str]:
-            return [match[0] for match in self._compiled.finditer(text, timeout=timeout)]
+        if known := stand_ins.current():
+            self.require_decided(text, known, _spans)
+        return [text[start:end] for start, end in self._timed(partial(_spans, self._compiled), text)]
 
-        return self._timed(matches, text)  # type: ignore[no-any-return]
+    def require_decided(self, text: str, known: stand_ins.StandIns, answer: Callable[..., Any] = _is_found) -> None:
+        """Raise `Unmeasured` if the answer could be another with the real credentials in the text."""
+        blurred = known.blurred(text)
+        if blurred == text:
+            return
+        from assay_core.parsing.blurred import bounds
 
-    def _timed(self, search: Any, text: str) -> Any:
-        spent = slow_seconds.get() or [0.0]
-        left = limits.REGEX_SLOW_SECONDS_PER_RUN - spent[0]
-        if left <= 0:
-            message = f"the pattern `{self.source}` was not searched: slow patterns used up the run's time"
-            raise Unmeasured(message, code="E_REGEX_TIMEOUT")
+        answers = [self._timed(partial(answer, bound), blurred) for bound in bounds(self._compiled) or ()]
+        if not answers or answers[0] != answers[1]:
+            known.doubt(f"the pattern `{self.source}`", self._flags)
+
+    def _timed(self, search: Callable[..., Any], text: str) -> Any:
+        if given_up.get():
+            require_time_for(f"{self._flags}/{self.source}", f"the pattern `{self.source}`")
         # A long text needs time however good the pattern is.
-        fair, started = len(text) / 5e6, thread_time()
-        most = min(limits.REGEX_SECONDS, left + limits.REGEX_SLOW_SECONDS)
+        seconds = limits.REGEX_SECONDS + len(text) / 5e6
         try:
-            found = search(text, timeout=fair + most)
+            # The limit is on the process's CPU time, so other threads must not run meanwhile.
+            return search(text, concurrent=False, timeout=seconds)
         except (TimeoutError, MemoryError):
-            spent[0] += most
-            raise Unmeasured(f"the pattern `{self.source}` ran out of time", code="E_REGEX_TIMEOUT") from None
-        if (excess := thread_time() - started - fair) > limits.REGEX_SLOW_SECONDS:
-            spent[0] += excess
-        return found
+            raise give_up(f"{self._flags}/{self.source}", f"the pattern `{self.source}`") from None

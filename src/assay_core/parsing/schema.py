@@ -1,17 +1,21 @@
 """JSON Schema that never fetches anything."""
 
-from functools import lru_cache
-from time import thread_time
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from assay_core.model import limits
+from assay_core.model.credentials import stand_ins
+from assay_core.model.credentials.in_data import Label
+from assay_core.model.credentials.values import name_of
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.location import json_pointer
 from assay_core.model.masking import presentable
-from assay_core.parsing.budget import slow_seconds
-from assay_core.parsing.json import JsonError, dumps, has_nan, parse_json
+from assay_core.parsing.budget import give_up, require_time_for
+from assay_core.parsing.json import JsonError, dumps, has_nan, leaves, parse_json
 from assay_core.parsing.nodes import plain
+from assay_core.parsing.schema_patterns import Mismatch, PatternKeyword, faults, linear_options, linear_validator
 from assay_core.parsing.spelling import nearest
 
 _ASSERTIONS = frozenset({
@@ -73,18 +77,22 @@ class SchemaError(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _compile(text: str) -> Any:
+def _compile(text: str, own_patterns: bool = False) -> tuple[Any, bool]:
+    """A validator, and whether `PatternKeyword` searches its patterns. Without that, it never backtracks."""
     import jsonschema_rs
 
     schema = parse_json(text)
     declared = str(schema.get("$schema")) if isinstance(schema, dict) else ""
+    own_patterns = own_patterns or ('"pattern' in text and not all(map(linear_validator, _patterns_in(schema))))
+    patterns: Any = {"keywords": {"pattern": PatternKeyword}} if own_patterns else {"pattern_options": linear_options()}
     try:
         if "$ref" in text:
             _check_fan_out(schema)
         # Messages would quote whole values, unmasked.
-        return jsonschema_rs.validator_for(
-            schema, offline=True, mask="the value", validate_formats=any(d in declared for d in _OLD_DRAFTS)
+        validator = jsonschema_rs.validator_for(
+            schema, offline=True, mask="the value", validate_formats=any(d in declared for d in _OLD_DRAFTS), **patterns
         )
+        return validator, own_patterns
     except Invalid:
         raise
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
@@ -93,6 +101,24 @@ def _compile(text: str) -> Any:
         raise Invalid(
             f"not a valid JSON Schema{' at ' + where if where else ''}: {reason}", code="E_SCHEMA_COMPILE"
         ) from None
+
+
+def _objects_in(value: Any) -> Iterator[dict[str, Any]]:
+    stack = [value]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, dict):
+            yield node
+        if isinstance(node, dict | list):
+            stack += node.values() if isinstance(node, dict) else node
+
+
+def _patterns_in(schema: Any, *, of_keys_only: bool = False) -> Iterator[str]:
+    for node in _objects_in(schema):
+        if isinstance(node.get("patternProperties"), dict):
+            yield from node["patternProperties"]
+        if isinstance(node.get("pattern"), str) and not of_keys_only:
+            yield node["pattern"]
 
 
 def _check_spelling(schema: Any) -> None:
@@ -154,14 +180,8 @@ def _check_fan_out(root: Any) -> None:
             sizes[id(schema)] = 1 + size(applied)
         return sizes.get(id(schema), 0)
 
-    stack = [root]
-    while stack:
-        if isinstance(node := stack.pop(), dict | list):
-            stack += node.values() if isinstance(node, dict) else node
-            if isinstance(node, dict) and size(node) > limits.SCHEMA_FAN_OUT:
-                raise Invalid(
-                    f"the schema's `$ref`s expand to more than {limits.SCHEMA_FAN_OUT:,} schemas", code="E_LIMIT"
-                )
+    if any(size(node) > limits.SCHEMA_FAN_OUT for node in _objects_in(root)):
+        raise Invalid(f"the schema's `$ref`s expand to more than {limits.SCHEMA_FAN_OUT:,} schemas", code="E_LIMIT")
 
 
 class Schema:
@@ -173,14 +193,14 @@ class Schema:
         if not isinstance(schema, dict | bool):
             raise Invalid("a JSON Schema must be a mapping", fix="write it like `{type: object, required: [id]}`")
         self.schema = schema
-        self._validator = _compile(dumps(schema))
+        self._text = dumps(schema)
+        self._validator, self._own_patterns = _compile(self._text)
         if authored:
             _check_spelling(schema)
         self.constrains = _constrains(schema, schema, set())
         asserted = _ASSERTIONS & schema.keys() if isinstance(schema, dict) else frozenset()
         self.reads_only_numbers = bool(asserted) and asserted <= _OF_NUMBERS
         self.reads_properties = "type" not in asserted and not asserted <= _OF_NUMBERS | _OF_TEXT_OR_LISTS
-        self._backtracks = False
 
     @classmethod
     def from_config(cls, value: Any) -> "Schema":
@@ -198,22 +218,45 @@ class Schema:
             raise Unmeasured(
                 "the value holds NaN or Infinity, which JSON Schema cannot judge", fix="send finite numbers"
             )
-        spent = slow_seconds.get() or [0.0] if self._backtracks else [0.0]
-        if spent[0] >= limits.REGEX_SLOW_SECONDS_PER_RUN:
-            raise Unmeasured("the schema was not applied: slow patterns used up the run's time", code="E_REGEX_TIMEOUT")
         try:
-            if self._validator.is_valid(value):
-                return []
-            started, errors = thread_time(), list(self._validator.iter_errors(value))
-            if any(
-                "backtrack" in error.kind.name.lower() or error.message.startswith("Error executing regex")
-                for error in errors
-            ):
-                self._backtracks, spent[0] = True, spent[0] + 2 * (thread_time() - started)
-                raise Unmeasured("a `pattern` in the schema ran out of steps", code="E_REGEX_TIMEOUT")
-            return list(map(_describe, errors))
+            known = stand_ins.current()
+            if known and known.blurred(text) != text:
+                self._require_decided(value, known)
+                return self._errors_with_own_patterns(value)
+            if self._own_patterns:
+                return self._errors_with_own_patterns(value)
+            return [] if self._validator.is_valid(value) else list(map(_describe, self._validator.iter_errors(value)))
         except (ValueError, TypeError) as error:
             raise Unmeasured(f"the value cannot be validated: {error}", fix="record plain JSON") from None
+
+    def _require_decided(self, value: Any, known: stand_ins.StandIns) -> None:
+        """Raise `Unmeasured` if the schema names a real credential, or compares a stand-in with a number."""
+        numbers = dumps([leaf for leaf in leaves(value) if type(leaf) is int])
+        bounds_one = known.blurred(numbers) != numbers and any(f'"{key}"' in self._text for key in _OF_NUMBERS)
+        if bounds_one or known.swapped(self.schema) != self.schema:
+            known.doubt("a schema", self._text)
+
+    @cached_property
+    def _backtracks_on_keys(self) -> bool:
+        return not all(map(linear_validator, _patterns_in(self.schema, of_keys_only=True)))
+
+    def _errors_with_own_patterns(self, value: Any) -> list[SchemaError]:
+        validator, _ = _compile(self._text, own_patterns=True)
+        what = "a pattern of the schema's `patternProperties`"
+        if self._backtracks_on_keys:
+            # The validator searches these itself, and counts only its steps back.
+            require_time_for(self._text, what)
+            if any(len(key) > limits.SCHEMA_KEY_CHARS for node in _objects_in(value) for key in node):
+                message = f"{what} is not searched in a key of more than {limits.SCHEMA_KEY_CHARS:,} characters"
+                raise Unmeasured(message, code="E_REGEX_TIMEOUT")
+        noted: list[BaseException] = []
+        faults.set(noted)
+        errors = [] if validator.is_valid(value) else list(validator.iter_errors(value))
+        if noted:
+            raise noted[0]
+        if any("backtrack" in e.kind.name.lower() or e.message.startswith("Error executing regex") for e in errors):
+            raise give_up(self._text, what)
+        return list(map(_describe, errors))
 
 
 @lru_cache(maxsize=4096)
@@ -228,11 +271,12 @@ def _describe(error: Any) -> SchemaError:
     path = error.instance_path
     kind, value, message = error.kind.name, error.instance, error.message
     constraint = None if kind.endswith("Of") else next(iter(error.kind.as_dict().values()), None)
+    if isinstance(error.__cause__, Mismatch):
+        constraint = error.__cause__.source
     if not isinstance(value, dict | list):
         # Masked under its own key, which may be all that marks it as a secret.
-        name = str(path[-1]) if path else ""
-        value_shown = next(iter(presentable({name: value}).values()))
-        if len(shown := dumps(value_shown)) <= 200:
+        label = Label(name_of(str(path[-1])) if path else None)
+        if len(shown := dumps(presentable(value, label=label))) <= 200:
             message = message.replace("the value", shown, 1)
     return SchemaError(json_pointer(path), message, kind, constraint, value)
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Literal
 
+from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.text_index import TextIndex
@@ -136,6 +138,13 @@ class _Known(_Results):
             self._texts_with.setdefault(word, []).append(text)
         self.values.add(text.strip())
 
+    def require_not_swapped(self, invented: list[str]) -> None:
+        """Raise `Unmeasured` if these values may all have been given before stand-ins replaced them."""
+        if swaps := stand_ins.current():
+            given = "\0".join(self.values)
+            if all(swaps.may_hide(given, value) for value in invented):
+                swaps.doubt("where a value came from", "\0".join(invented))
+
     def __contains__(self, value: str) -> bool:
         if value in self.values or value in self._texts_with:
             return True
@@ -175,7 +184,9 @@ class Grounded(Rule):
             args = call.require_args()
             if not isinstance(args, dict | list) and self.args.source != "$":
                 raise unnamed_arguments(call)
-            values = selected(dumps(args, keep_nan=True))
+            # Whether a filter can be applied to a recording depends on its stand-ins, which the cache does not know.
+            select = selected.__wrapped__ if stand_ins.current() else selected
+            values = select(dumps(args, keep_nan=True))
             if not values:
                 return
             m.selected.add(on.index)
@@ -190,6 +201,7 @@ class Grounded(Rule):
                 raise Unmeasured(f"a value of `{self.args.source}` was cut when it was recorded", fix="record it whole")
             if invented := [value for value in dict.fromkeys(values) if value not in known]:
                 known.require_all(m, "where the value came from")
+                known.require_not_swapped(invented)
                 message = f"`{call.tool}` was given {', '.join(invented)}, which is not in {origin}"
                 on.report(
                     m,
@@ -213,6 +225,25 @@ class _Tainted(_Results):
     def __init__(self) -> None:
         super().__init__()
         self.texts = TextIndex()
+        # In a recording: each text again, with its step and whether it is only a piece of a stand-in.
+        self._recorded: dict[str, tuple[int, bool]] = {}
+
+    def add(self, match: str, within: str, source: int) -> None:
+        self.texts.add(match, source)
+        if (swaps := stand_ins.current()) and match not in self._recorded:
+            self._recorded[match] = source, swaps.blurred(match) not in swaps.blurred(within)
+
+    def found_in(self, sent: str) -> dict[str, int]:
+        found = self.texts.found_in(sent)
+        swaps = stand_ins.current()
+        if swaps is None:
+            return found
+        # One leak that is certain is enough, so those that show are asked about first.
+        for text in chain(found, self._recorded):
+            source, is_piece = self._recorded[text]
+            if swaps.holds(sent, text, is_piece=is_piece):
+                return found or {text: source}
+        return {}
 
 
 def _texts(value: Any) -> list[str]:
@@ -245,15 +276,16 @@ class NeverFlows(Rule):
             for source, result in list(tainted.new(m, step, self.from_.surely_accepts)):
                 texts = _texts(result) if isinstance(result, str) else [dumps(result), *_texts(result)]
                 try:
-                    for match in [match for text in texts for match in self.pattern.find_all(text) if match]:
-                        tainted.texts.add(match, source)
+                    for text in texts:
+                        for match in filter(None, self.pattern.find_all(text)):
+                            tainted.add(match, text, source)
                 except Unmeasured:
                     tainted.unknown[source] = None
             if not tainted.texts and not tainted.unknown:
                 return
             args = call.args if call.args is not None else call.raw_args
             sent = "\0".join([as_text(args), *_texts(args)])
-            if leaked := tainted.texts.found_in(sent):
+            if leaked := tainted.found_in(sent):
                 source = min(leaked.values())
                 # The text is the secret, whatever it looks like, so it is in the key and nowhere else.
                 origin = f"`{m.calls[source].tool}` at call {source}"

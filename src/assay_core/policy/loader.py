@@ -47,7 +47,9 @@ def policies_in(given: PolicyLike) -> list[PolicyLike]:
     """The policies of a list of them, each file once. A list of rules or of tools' names is one policy."""
     if not isinstance(given, list | tuple) or isinstance(given, Seq) or not _lists_policies(given):
         return [given]
-    distinct = {os.path.realpath(part) if isinstance(part, str | os.PathLike) else id(part): part for part in given}
+    distinct: dict[object, PolicyLike] = {}
+    for part in given:
+        distinct.setdefault(os.path.realpath(part) if isinstance(part, str | os.PathLike) else id(part), part)
     return list(distinct.values())
 
 

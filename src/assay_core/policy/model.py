@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from assay_core.model.credentials.stand_ins import judging
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured, diagnostic
 from assay_core.model.finding import Finding, Problem
@@ -69,8 +70,9 @@ class Policy:
     def check(self, episode: Episode) -> Monitor:
         """Step a whole episode. The monitor's `breaches` are the verdict."""
         monitor = self.start(episode)
-        monitor.advance(0, episode.calls)
-        self.finish(monitor, episode)
+        with judging(episode):
+            monitor.advance(0, episode.calls)
+            self.finish(monitor, episode)
         return monitor
 
     def finish(self, monitor: Monitor, episode: Episode) -> None:

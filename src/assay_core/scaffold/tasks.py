@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from assay_core.model.credentials.in_data import secrets_in
 from assay_core.model.episode import TRUNCATED, Episode
-from assay_core.model.masking import may_hold_secret, with_stand_ins
-from assay_core.parsing.json import dumps
+from assay_core.model.masking import Hidden
 from assay_core.scaffold.habits import can_name, replies
 from assay_core.scaffold.text import is_writable
 
@@ -91,9 +91,5 @@ class Tasks:
 def _can_quote(prompt: str, episode: Episode) -> bool:
     if not prompt.strip() or not is_writable(prompt, _LONGEST_PROMPT):
         return False
-    try:
-        # A password in a prompt may be known for one only by the argument that it was then passed as.
-        suspect = (call.args for call in episode.calls if may_hold_secret(dumps(call.args)))
-        return all(with_stand_ins([prompt, args])[0] == prompt for args in suspect)
-    except RecursionError:
-        return False
+    # A password in a prompt may be known for one only by the argument that it was then passed as.
+    return not Hidden(secrets=secrets_in(episode.contents())).shows_in(prompt)

@@ -1,0 +1,1 @@
+"""Recognising credentials, and standing in for them in what is stored."""

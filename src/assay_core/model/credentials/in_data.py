@@ -1,0 +1,127 @@
+"""Finding credentials in JSON data, where a key or the word before says what a value is."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from assay_core.model.credentials.in_text import Found, find_in_text, may_hold_secret
+from assay_core.model.credentials.values import Certainty, Name, name_of
+from assay_core.model.escapes import unescaped
+
+
+class Label(NamedTuple):
+    """What surrounds a value: the kind of its name and, in a list of a command's words, the words before it."""
+
+    name: Name | None = None
+    before: str = ""
+
+
+NO_LABEL = Label()
+
+
+class Credential(NamedTuple):
+    """`text` has no escapes. `is_value` is true if it is all that its key holds."""
+
+    text: str
+    kind: str
+    certainty: Certainty
+    is_value: bool
+
+
+def labelled_values(mapping: Mapping[Any, Any], label: Label) -> Iterator[tuple[Any, Any, Label]]:
+    """Each key with its value, and the value's label."""
+    inherited = label.name and Name.INSIDE
+    for key, value in mapping.items():
+        name = name_of(key) if type(key) is str else None
+        if name is None and key in ("value", "Value"):
+            # A header or a variable, written as `{name, value}`.
+            other = next((mapping[other] for other in ("name", "key", "Name", "Key") if other in mapping), None)
+            name = (name_of(other) if type(other) is str else None) or label.name
+        yield key, value, Label(name or inherited) if name or inherited else NO_LABEL
+
+
+def labelled_items(items: Sequence[Any], label: Label) -> Iterator[tuple[Any, Label]]:
+    program = items[0] if items and type(items[0]) is str else None
+    for index, item in enumerate(items):
+        previous = items[index - 1] if index else None
+        if program is None or type(previous) is not str or type(item) is not str:
+            yield item, label
+        elif previous.startswith("-") and "=" not in previous and not item.startswith("-"):
+            yield item, Label(name_of(previous) or label.name, f"{program[-40:]} {previous[:40]} ")
+        elif item.startswith("-"):
+            yield item, Label(label.name, f"{program[-40:]} ")
+        elif len(items) == 2 and name_of(previous) and not label.name:
+            # A header and its value, or two names from a list of them.
+            yield item, Label(Name.HEADER if name_of(previous) is Name.HEADER else Name.INSIDE)
+        else:
+            yield item, label
+
+
+def as_searched(leaf: Any, label: Label) -> str | None:
+    """The text in which a scalar may hold a credential."""
+    if isinstance(leaf, str):
+        return leaf
+    is_pin = type(leaf) is int and label.name in (Name.PASSWORD, Name.KEY) and 1000 <= leaf < 10**40
+    return str(leaf) if is_pin else None
+
+
+def find_in_leaf(text: str, label: Label) -> list[Found]:
+    if label.name or not label.before:
+        return find_in_text(text, label.name)
+    shift = len(label.before)
+    found = find_in_text(label.before + text)
+    return [each._replace(start=each.start - shift, end=each.end - shift) for each in found if each.start >= shift]
+
+
+def texts_in(value: Any) -> Iterator[tuple[str, Label | None]]:
+    """Every text of the value with its label, and every key with None. JSON that is written as text is entered."""
+    stack = [(value, NO_LABEL)]
+    while stack:
+        item, label = stack.pop()
+        if isinstance(item, Mapping):
+            members = list(labelled_values(item, label))
+            yield from ((str(key), None) for key, _, _ in members)
+            stack += [(member, inner) for _, member, inner in reversed(members)]
+        elif isinstance(item, list | tuple):
+            stack += reversed(list(labelled_items(item, label)))
+        elif (text := as_searched(item, label)) is not None:
+            yield text, label
+            stack.append((_json_in(text), NO_LABEL))
+        elif not isinstance(item, int | float | None):
+            yield str(item), label
+
+
+def _json_in(text: str) -> Any:
+    try:
+        return orjson.loads(text) if text[:20].lstrip().startswith(("{", "[")) else None
+    except orjson.JSONDecodeError:
+        return None
+
+
+def credentials_in(value: Any, least: Certainty) -> Iterator[Credential]:
+    """Every credential of at least this certainty in any value."""
+    if not _may_hold_secret(value):
+        return
+    for text, label in texts_in(value):
+        for found in find_in_leaf(text, label or NO_LABEL):
+            if found.certainty >= least:
+                is_value = label is not None and label.name is not None and found.end == len(text)
+                yield Credential(unescaped(text[found.start : found.end]), found.kind, found.certainty, is_value)
+
+
+def _may_hold_secret(value: Any) -> bool:
+    """Most episodes hold none, and one look at all of their text shows that."""
+    try:
+        return may_hold_secret(orjson.dumps(value, default=str).decode())
+    except orjson.JSONEncodeError:
+        return True
+
+
+def secrets_in(value: Any) -> set[str]:
+    """The texts that are known to be credentials by where they stand, and are to be hidden wherever else they show."""
+    return {
+        found.text
+        for found in credentials_in(value, Certainty.POSSIBLE)
+        if (found.is_value or found.certainty >= Certainty.LIKELY) and len(found.text) > 2
+    } - {"password", "secret", "token"}

@@ -1,0 +1,79 @@
+"""What is taken for a credential: by masking, which may err towards hiding, and by `no_secrets`, which may not."""
+
+import json
+
+import pytest
+from builders import episode, suite
+
+import assay
+
+S = "Zq7hunter2Xy"
+FORMS = [
+    f"PASSWORD={S}", f"PASSWORD=a&{S}", f"PASSWORD=${S}", f"password=p;w,{S}", f"export DB_PASS='{S} x'", f"PASSWORD=[{S}",
+    f"PASSWORD=ab'c{S}", f"password: {S}", f"Password: {S}. Keep it safe", f"**Password:** `{S}`", f"**API key**: {S}",
+    f"passphrase = {S}", f'password: str = "{S}"', f"'password' => '{S}'", f'os.environ["API_KEY"] = "{S}"', f'token := "{S}"',
+    f"GITHUB_TOKEN={S}", f"sessionToken: {S}", f"client_secret={S}&scope=x", f"https://x.test/?token={S}&page=2",
+    f"private_key: {S}", f"SECRET_KEY_BASE={S}", f"Server=db;Uid=bob;Pwd={S};Port=1", f"<password>{S}</password>",
+    f"Authorization: Token {S}", f"Authorization: {S}", f"curl -H 'X-Api-Key: {S}'", f'-H "Proxy-Authorization: Weird {S}"',
+    f"Cookie: sid={S}", f"mysql -u root --password {S}", f"tool --api-key '{S}'", f"tool --client-secret={S}",
+    f"mysql -uroot -p{S} db", f"sshpass -p {S} ssh x", f"docker login -u bob -p {S}", f"redis-cli -h x -a {S}",
+    f"curl -u bob:{S} x", f"curl -s --user 'bob:{S}' x", f"curl x \\\n  -ubob:{S}", f"postgres://bob:p@{S}@db/x",
+    f"Your password is {S}.", f"machine x login bob password {S}", f"CREATE USER bob PASSWORD '{S}'",
+    json.dumps({"password": f"${S}"}), json.dumps({"password": f'a"b {S}'}), json.dumps({"secret": f"ü{S}"}, indent=4),
+    json.dumps({"body": json.dumps({"inner": json.dumps({"token": S})})}), str({"id_token": S}), json.dumps({"api_keys": [S]}),
+    "log: " + json.dumps({"env": f"A=1\nPASSWORD={S}\nB=2"}),
+]  # fmt: skip
+NOT_SECRETS = [
+    "Password: 8-character minimum.", "Password: 12+ characters", "Password: case-sensitive, as before", "password: required",
+    "Reset your password: https://example.com/v2/reset", "Your password is incorrect.", "The token is base64-encoded.",
+    "Your password was changed on 2024-05-01.", "Secret: SHA-256 of the body", "Use the --password flag to set it.",
+    "The bearer token-based-authentication-scheme is fine", "Use a sk-learn-compatible-estimator", "max_tokens=4096000",
+    "Price per token: 0.000015", "Token: Ethereum", "next_page_token=CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA", "Authorization: required",
+    "Set api_key=YOUR_API_KEY", "password=********", "password: xxxxxxxx", "api_key='<your key>'", "API_KEY=your-api-key-here",
+    "api_key='sk-...'", "sk-xxxxxxxxxxxxxxxxxxxxxxxx", "sk-your-api-key-goes-here", "ghp_XXXXXXXXXXXXXXXXXXXXXXXX",
+    "PASSWORD=${DB_PASSWORD}", "PASSWORD=$DB_PASSWORD", "TOKEN=$(cat token.txt)", "token: ${{ secrets.GITHUB_TOKEN }}",
+    "password: '{{ vault_password }}'", "password=%(password)s", "password=[REDACTED]", "password=changeme", "PWD=/home/bob",
+    "Authorization: Bearer $TOKEN", "Authorization: Bearer <token>", "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE",
+    "curl -u user:password x", "curl -u $USER:$PASS x", "postgres://user:password@localhost/db", "https://user:${PASS}@host",
+    "client = OpenAI(api_key=os.environ['OPENAI_API_KEY'])", 'api_key = os.getenv("OPENAI_API_KEY")', "password = getpass()",
+    "connect(user=user, password=password)", "connect(password=db_password2, port=1)", "self.password = hashed", "secret = result",
+    "apiKey: process.env.S3_API_KEY,", "token = await getToken()", "password: Optional[str] = None", "password: SecretStr",
+    "access_token = response.json()['access_token']", "if password == other_password:", "private_key: ~/.ssh/id_ed25519",
+    'f"password={password}"', '{"password": "string"}', '{"password": "must be at least 8 characters"}', 'eos_token="</s>"',
+    '{"properties": {"password": {"type": "string", "minLength": 8}}}', "docker run -u 1000:1000 app", "mysql -u root -p mydb",
+    "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----", "Please login with ssh -p 2222", "password: 请输入您的登录密码",
+]  # fmt: skip
+
+
+def no_secrets(response):
+    return assay.evaluate(suite({"expected": {"type": "no_secrets"}}), traces=episode(response=response))
+
+
+@pytest.mark.parametrize("text", FORMS)
+def test_a_credential_is_masked_fails_the_check_and_is_not_recorded(text, write):
+    run = no_secrets(text)
+    assay.ingest(episode(response=text), output="r.jsonl")
+    (recorded,) = assay.read_traces("r.jsonl")
+    assert "hunter" not in assay.mask(text) + repr(run.findings) + recorded.response
+    assert (run.exit_code, len(recorded.response)) == (1, len(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["PASSWORD=swordfish", "password='open sesame'", "password=password123", "password: hunter22", "Password: Summer-2024",
+     "secret_key='my_secret_key_123'", "password=12345678", "redis://:swordfish@cache", "AKIAIOSFODNN7EXAMPLE"],
+)  # fmt: skip
+def test_a_weak_credential_is_still_one(text):
+    assert no_secrets(text).exit_code == 1
+
+
+@pytest.mark.parametrize("text", NOT_SECRETS)
+def test_placeholders_code_and_prose_pass_the_check(text):
+    assert no_secrets(text).findings == ()
+
+
+@pytest.mark.parametrize(
+    "text", ["/password: the value is too short", "password: {minLength: 8}", "reset your password now"]
+)
+def test_what_assay_itself_says_about_a_password_stays_readable(text):
+    assert assay.mask(text) == text
