@@ -262,6 +262,20 @@ def secrets(n):
     return replay()
 
 
+def passwords(n):
+    """One episode with a file of passwords, each of which is then used."""
+    values = [f"Zq{i:06}hunter{i % 7}" for i in range(n)]
+    listing = {"tool": "read", "args": {}, "result": "\n".join(f"PASSWORD={value}" for value in values)}
+    calls = [listing, *({"tool": "login", "args": {"with": value}, "result": "ok"} for value in values)]
+    write_jsonl(Path("trace.jsonl"), [{"prompt": "q", "response": " ".join(values), "tool_calls": calls}])
+    return lambda: assay.ingest("trace.jsonl", output="o.jsonl"), [
+        "trace",
+        "ingest",
+        "--input=trace.jsonl",
+        "--output=o.jsonl",
+    ]
+
+
 RULES = {
     "require": {"tool": "pay"},
     "eventually": {"tool": "pay", "within": 5},
@@ -332,6 +346,7 @@ CASES = {
     "checks shared through `defaults` and `$ref`, tests": (500, shared_checks),
     "redacted contexts, failing tests": (500, redacted),
     "credentials in one answer": (500, secrets),
+    "`trace ingest`, credentials in one episode": (500, passwords),
     "small JSON files": (1000, small_files),
     "`doctor`, tests": (
         1000,

@@ -67,7 +67,9 @@ def test_the_report_names_every_policy_file():
 def test_what_one_policy_allows_or_excuses_does_not_weaken_another():
     strict = {"sequences": [{"id": "r", "type": "args", "tool": "a", "schema": {"required": ["x"]}}]}
     lenient = strict | {"on_error": "allow"}
-    assert assay.evaluate(policy=[lenient, strict], traces=episode([{"tool": "a"}])).exit_code == 3
+    unparsed = episode([{"tool": "a", "args": '{"x": '}])
+    assert assay.evaluate(policy=[lenient], traces=unparsed).exit_code == 0
+    assert assay.evaluate(policy=[lenient, strict], traces=unparsed).exit_code == 3
     assert assay.evaluate(policy=[{"allow": ["a", "b"]}, {"allow": ["a"]}], traces=episode([call("b")])).exit_code == 1
     assert refusal(assay.evaluate, policy=["a.yaml", {"name": "empty"}], traces="t.jsonl")[0].code == "E_CANNOT_FAIL"
 

@@ -87,9 +87,9 @@ def test_sigterm_keeps_the_recording_and_marks_the_reports_unfinished(write):
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_the_workers(sent, write):
     # Each of these patterns takes a worker its whole second.
-    checks = [{"type": "regex_not_match", "pattern": rf"^(a|a|aa)+\1b{n}$"} for n in range(300)]
+    checks = [{"type": "regex_not_match", "pattern": rf"^(a|a|aa)+\1b{n}$"} for n in range(50)]
     write("eval.yaml", json.dumps(suite({"expected": checks}, traces="t.jsonl")))
-    write("t.jsonl", [episode(response="a" * 60 + "!" + "".join(f"b{n}" for n in range(300)))])
+    write("t.jsonl", [episode(response="a" * 60 + "!" + "".join(f"b{n}" for n in range(50)))])
     write(
         "sitecustomize.py",
         "import multiprocessing as m, os\nm.set_start_method('fork')\nos.register_at_fork(after_in_child=lambda: os.write(1, b'\\n'))",

@@ -9,6 +9,7 @@ import gc
 import os
 import signal
 import sys
+from time import monotonic
 
 from assay.cli.parser import Parser
 from assay_core import __version__
@@ -77,15 +78,22 @@ def _handle(args: argparse.Namespace) -> int:
         return 3
 
 
-def _interrupt(*_: object) -> None:
-    # `timeout` and CI runners may send it again while the recording and the reports are being written.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    raise KeyboardInterrupt
+def _interrupt_on_sigterm() -> None:
+    quiet_until = 0.0
+
+    def interrupt(*_: object) -> None:
+        nonlocal quiet_until
+        # `timeout` and CI runners send it twice, and the second must not stop the writing of the recording.
+        if monotonic() >= quiet_until:
+            quiet_until = monotonic() + 10
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
 
 
 def script() -> None:
     """The entry point of the process."""
-    signal.signal(signal.SIGTERM, _interrupt)
+    _interrupt_on_sigterm()
     # A run makes millions of short-lived objects and almost no cycles, so collecting often is wasted work.
     gc.set_threshold(1_000_000, 50, 100)
     code = main()

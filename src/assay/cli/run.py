@@ -165,6 +165,6 @@ def _executor(args: Namespace, cleanup: ExitStack) -> Any:
         return cleanup.enter_context(ClusterExecutor(args.scheduler))
     if args.jobs == 1:
         return None
-    from assay.cli.pool import process_pool
+    from assay.cli.pool import ProcessPool
 
-    return cleanup.enter_context(process_pool(args.jobs))
+    return cleanup.enter_context(ProcessPool(args.jobs))
