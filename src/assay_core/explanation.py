@@ -7,14 +7,14 @@ from typing import Any
 import orjson
 
 from assay_core.engine.drafts import Drafter, subject_of
-from assay_core.model.credentials.in_text import may_hold_secret
+from assay_core.model.credentials.in_data import may_hold_credential
 from assay_core.model.credentials.stand_ins import judging
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import AssayError
 from assay_core.model.explanation import EpisodeExplanation, Explanation, RuleEvaluation, Step, Verdict
 from assay_core.model.finding import Finding, KeyCounter
 from assay_core.model.limits import SHOWN_CHARS
-from assay_core.model.masking import presentable
+from assay_core.model.masking import NOTHING, presentable
 from assay_core.parsing.budget import run_limits
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.policy.loader import PolicyLike, load_policy
@@ -113,7 +113,10 @@ class Narrator:
 
     def explain(self, episode: Episode) -> EpisodeExplanation:
         """One episode, step by step. Without a policy, that is just its calls."""
-        policy, hidden = self._policy, self._drafter.hidden(episode)
+        policy = self._policy
+        # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
+        may_hide = self._drafter.hides_more or may_hold_credential(episode.contents())
+        hidden = self._drafter.hidden(episode) if may_hide else NOTHING
         steps = [
             Step(
                 n,
@@ -129,8 +132,7 @@ class Narrator:
             )
             for n, c in enumerate(episode.calls)
         ]
-        # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
-        if hidden or not _is_presentable([(step.tool, step.args, step.result) for step in steps]):
+        if may_hide or not _is_short_json([(step.tool, step.args, step.result) for step in steps]):
             for step in steps:
                 step.tool, step.args, step.result = (
                     presentable(part, hidden) for part in (step.tool, step.args, step.result)
@@ -157,13 +159,12 @@ class Narrator:
         )
 
 
-def _is_presentable(rows: list[Any]) -> bool:
+def _is_short_json(rows: list[Any]) -> bool:
     try:
-        text = orjson.dumps(rows).decode()
+        size = len(orjson.dumps(rows))
     except orjson.JSONEncodeError:
         return False
-    long = len(text) > SHOWN_CHARS and max(map(len, map(orjson.dumps, rows))) > SHOWN_CHARS
-    return not (long or may_hold_secret(text))
+    return size <= SHOWN_CHARS or max(map(len, map(orjson.dumps, rows))) <= SHOWN_CHARS
 
 
 def _mark(

@@ -73,6 +73,8 @@ class Drafter:
     ) -> None:
         self._suite, self._policy, self._redact = suite, policy, redact_prompts
         self._given = Hidden(secrets=secrets)
+        # Whether anything is hidden beside an episode's own credentials.
+        self.hides_more = bool(secrets or redact_prompts or (policy and policy.secrets))
         contexts: dict[str | None, list[str]] = {}
         for test in suite.tests if suite and redact_prompts else ():
             if test.context:

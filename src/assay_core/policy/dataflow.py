@@ -225,24 +225,30 @@ class _Tainted(_Results):
     def __init__(self) -> None:
         super().__init__()
         self.texts = TextIndex()
-        # In a recording: each text again, with its step and whether it is only a piece of a stand-in.
-        self._recorded: dict[str, tuple[int, bool]] = {}
+        # In a recording: each text again with its step, those that a stand-in changed, and those cut out of one.
+        self._recorded: dict[str, int] = {}
+        self._changed: dict[str, None] = {}
+        self._pieces: set[str] = set()
 
     def add(self, match: str, within: str, source: int) -> None:
         self.texts.add(match, source)
-        if (swaps := stand_ins.current()) and match not in self._recorded:
-            self._recorded[match] = source, swaps.blurred(match) not in swaps.blurred(within)
+        if swaps := stand_ins.current():
+            self._recorded.setdefault(match, source)
+            if swaps.blurred(match) not in swaps.blurred(within):
+                self._pieces.add(match)
+            if match in self._pieces or swaps.blurred(match) != match:
+                self._changed[match] = None
 
     def found_in(self, sent: str) -> dict[str, int]:
         found = self.texts.found_in(sent)
         swaps = stand_ins.current()
         if swaps is None:
             return found
+        may_be_hidden = self._changed if swaps.blurred(sent) == sent else self._recorded
         # One leak that is certain is enough, so those that show are asked about first.
-        for text in chain(found, self._recorded):
-            source, is_piece = self._recorded[text]
-            if swaps.holds(sent, text, is_piece=is_piece):
-                return found or {text: source}
+        for text in chain(found, may_be_hidden):
+            if swaps.holds(sent, text, is_piece=text in self._pieces):
+                return found or {text: self._recorded[text]}
         return {}
 
 

@@ -101,7 +101,7 @@ def _json_in(text: str) -> Any:
 
 def credentials_in(value: Any, least: Certainty) -> Iterator[Credential]:
     """Every credential of at least this certainty in any value."""
-    if not _may_hold_secret(value):
+    if not may_hold_credential(value):
         return
     for text, label in texts_in(value):
         for found in find_in_leaf(text, label or NO_LABEL):
@@ -110,7 +110,7 @@ def credentials_in(value: Any, least: Certainty) -> Iterator[Credential]:
                 yield Credential(unescaped(text[found.start : found.end]), found.kind, found.certainty, is_value)
 
 
-def _may_hold_secret(value: Any) -> bool:
+def may_hold_credential(value: Any) -> bool:
     """Most episodes hold none, and one look at all of their text shows that."""
     try:
         return may_hold_secret(orjson.dumps(value, default=str).decode())

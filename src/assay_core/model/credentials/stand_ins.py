@@ -92,8 +92,8 @@ class StandIns:
         self._texts = frozenset(map(unescaped, texts))
         self._spellings = Spellings(self._texts)
         self._shapes = Spellings(map(shape, self._texts))
-        self.blurred = lru_cache(maxsize=None)(self._blurred)
-        self._swapped_text = lru_cache(maxsize=None)(self._swap_text)
+        self.blurred = lru_cache(maxsize=64)(self._blurred)
+        self._swapped_text = lru_cache(maxsize=64)(self._swap_text)
 
     def __enter__(self) -> Self:
         self._token = _current.set(self)
