@@ -65,7 +65,7 @@ SAVED = ["gate big", "convert big", "merge big", "run --baseline big", "coverage
 
 
 @pytest.mark.parametrize("line", SAVED)
-@pytest.mark.parametrize(("limit", "words"), [("JSON_RECORD_BYTES", "MiB"), ("SAVED_VALUES", "values")])
+@pytest.mark.parametrize(("limit", "words"), [("JSON_RECORD_BYTES", "MiB"), ("SAVED_NODES", "objects")])
 def test_a_saved_file_past_a_limit_is_refused(line, limit, words, cli, write, monkeypatch):
     write("eval.yaml", json.dumps(suite(traces="t.jsonl", policy={"deny": ["b"]})))
     write("t.jsonl", [episode("a")])
@@ -74,6 +74,13 @@ def test_a_saved_file_past_a_limit_is_refused(line, limit, words, cli, write, mo
     done = cli(*line.split())
     assert done.code == (3 if line.startswith("merge") else 2)
     assert re.search(f"big is past the limit of .* {words}", done.err)
+
+
+def test_a_file_that_only_starts_and_ends_as_a_run_is_refused(write, monkeypatch):
+    monkeypatch.setattr(limits, "SAVED_NODES", 100)
+    monkeypatch.setattr(limits, "SAVED_LINES", 100)
+    write("big", '{"schema":"assay.run/1","exit_code":0,"results":[' + "{}," * 1000 + '{"a":{}}]}\n')
+    assert refusal(assay.load_run, "big")[0].code == "E_LIMIT"
 
 
 def test_a_report_of_too_many_lines_is_refused(write, monkeypatch):

@@ -9,9 +9,11 @@ def _has_keys(head: bytes, *keys: bytes) -> bool:
 
 
 def _is_junit(head: bytes) -> bool:
-    is_junit = re.match(rb"\s*(?:<\?xml[^>]*>\s*)?<testsuites?\b", head)
-    # pytest, Jest, Gradle and Surefire write to the same name. They say when or where they ran, and Assay does not.
-    return bool(is_junit) and not re.search(rb"<testsuites?\s[^>]*\b(?:timestamp|hostname|xmlns:xsi)=", head)
+    # Test runners write to the same name, so only the very start that Assay or upstream gives it will do.
+    ours = rb'<testsuites name="[^"]*" tests="\d+" failures="\d+" errors="\d+" time="[\d.]+"><testsuite name='
+    upstreams = rb'<testsuite name="[^"]*"\s*/?>'
+    empty = rb"<testsuites?\s*(?:/>|>\s*</)"
+    return bool(re.match(rb"\s*(?:<\?xml[^>]*>\s*)?(?:%s|%s|%s)" % (ours, upstreams, empty), head))
 
 
 def _is_sarif(head: bytes) -> bool:

@@ -64,6 +64,13 @@ def test_the_report_names_every_policy_file():
     assert [finding.related[0].file for finding in run.findings] == ["a.yaml", "b.yaml"]
 
 
+def test_a_findings_key_does_not_depend_on_the_other_policies():
+    def keys(*policies):
+        return {finding.step: finding.key for finding in assay.evaluate(policy=policies, traces="t.jsonl").findings}
+
+    assert keys("a.yaml", "b.yaml") == keys("b.yaml", "a.yaml") == keys("a.yaml") | keys("b.yaml")
+
+
 def test_what_one_policy_allows_or_excuses_does_not_weaken_another():
     strict = {"sequences": [{"id": "r", "type": "args", "tool": "a", "schema": {"required": ["x"]}}]}
     lenient = strict | {"on_error": "allow"}

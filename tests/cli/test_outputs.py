@@ -23,6 +23,7 @@ def _project(write):
     [
         *[(path, '{"mine": true}') for path in DEFAULTS],
         ("junit.xml", '<testsuites><testsuite name="pytest" timestamp="2026-01-01T00:00:00"/></testsuites>'),
+        ("junit.xml", '<?xml version="1.0"?>\n<testsuites>\n\t<testcase name="adds" classname="test"/>\n</testsuites>'),
         ("sarif.json", '{"runs": [{"tool": {"driver": {"name": "ruff"}}}]}'),
     ],
 )

@@ -5,9 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Barrier
+from threading import Barrier, main_thread
 
 import pytest
 from builders import episode, suite
@@ -104,3 +105,40 @@ def test_a_signal_ends_the_workers(sent, write):
             errors = child.communicate(timeout=30)[1]
     assert (child.returncode, "Traceback" in errors) == (130, False)
     assert Path("run.json").exists()
+
+
+@posix
+def test_an_interrupt_during_the_last_write_does_not_leave_the_old_pass(write, monkeypatch):
+    def interrupted(*args):
+        signal.pthread_kill(main_thread().ident, signal.SIGINT)
+        time.sleep(0.2)
+        assay.write_output(*args)
+
+    assay.evaluate(suite(), target=lambda prompt: "ok", record="r.jsonl")
+    monkeypatch.setattr("assay_core.engine.recording.write_output", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        assay.evaluate(suite(), target=lambda prompt: "bad", record="r.jsonl")
+    assert [e.response for e in assay.read_traces("r.jsonl")] == ["bad"]
+
+
+def test_a_filtered_replay_keeps_the_episodes_that_it_did_not_read(write):
+    for test in TESTS[0], TESTS[1], TESTS[0]:
+        write(f"{test['id']}.jsonl", [episode(prompt=test["input"])])
+        assay.evaluate(suite(*TESTS), traces=f"{test['id']}.jsonl", tests=[test["id"]], record="r.jsonl")
+    assert sorted(e.prompt for e in assay.read_traces("r.jsonl")) == ["p0", "p1"]
+
+
+@posix
+def test_sigterm_ends_the_process_though_the_target_left_a_thread_at_work(write):
+    write("eval.yaml", json.dumps(suite()))
+    write(
+        "agent.py",
+        "import asyncio, time\nasync def run(p):\n    await asyncio.to_thread(lambda: print(flush=True) or time.sleep(600))",
+    )
+    with started("run", "--target=agent:run") as child:
+        child.stdout.readline()
+        child.send_signal(signal.SIGTERM)
+        try:
+            assert child.wait(timeout=30) == 130
+        finally:
+            child.kill()

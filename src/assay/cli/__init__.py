@@ -14,6 +14,7 @@ from time import monotonic
 from assay.cli.parser import Parser
 from assay_core import __version__
 
+_INTERRUPTED = 130
 _COMMANDS = {
     "run": "check traces against a suite and a policy",
     "ci": "as `run`, and write the JUnit, SARIF, JSON and agent reports",
@@ -32,8 +33,8 @@ _COMMANDS = {
 }
 
 
-def main(argv: list[str] | None = None) -> int:
-    """Run one command and return its exit code."""
+def main(argv: list[str] | None = None, *, owns_process: bool = False) -> int:
+    """Run one command and return its exit code. Only in a process of its own does it handle SIGTERM."""
     argv = sys.argv[1:] if argv is None else argv
     parser = Parser(
         prog="assay",
@@ -52,13 +53,16 @@ def main(argv: list[str] | None = None) -> int:
         args = parser.parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
-    return _handle(args)
+    return _handle(args, owns_process)
 
 
-def _handle(args: argparse.Namespace) -> int:
+def _handle(args: argparse.Namespace, owns_process: bool) -> int:
     from assay_core.api import AssayError
 
     try:
+        if owns_process:
+            # Not sooner: there is nothing to save yet, and orjson crashes if its import is interrupted.
+            _interrupt_on_sigterm()
         return int(args.handler(args))
     except AssayError as error:
         from assay_reporters.terminal import print_findings
@@ -66,7 +70,10 @@ def _handle(args: argparse.Namespace) -> int:
         print_findings(error.findings)
         return error.exit_code
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
+    except MemoryError:
+        print("error[E_LIMIT]: the input does not fit in memory\n  fix: split it or make it smaller", file=sys.stderr)
+        return 2
     except BrokenPipeError:
         return 3
     except Exception:
@@ -83,25 +90,38 @@ def _interrupt_on_sigterm() -> None:
 
     def interrupt(*_: object) -> None:
         nonlocal quiet_until
-        # `timeout` and CI runners send it twice, and the second must not stop the writing of the recording.
+        # `timeout` sends it twice, to the process and to its group, and means it once.
         if monotonic() >= quiet_until:
-            quiet_until = monotonic() + 10
+            quiet_until = monotonic() + 1
             raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, interrupt)
 
 
+def _exit_despite_threads(code: int) -> None:
+    """Python waits at exit for the threads of any pool, and an interrupted target may have left some at work."""
+    from threading import Timer
+
+    from assay_core.providers.process import stop_processes
+
+    stop_processes()
+    timer = Timer(2, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+
+
 def script() -> None:
     """The entry point of the process."""
-    _interrupt_on_sigterm()
     # A run makes millions of short-lived objects and almost no cycles, so collecting often is wasted work.
     gc.set_threshold(1_000_000, 50, 100)
-    code = main()
+    code = main(owns_process=True)
     for stream in sys.stdout, sys.stderr:
         try:
             stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
             code = code or 3
+    if code == _INTERRUPTED:
+        _exit_despite_threads(code)
     gc.freeze()
     sys.exit(code)

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Event, Thread
@@ -30,6 +30,12 @@ def in_background(function: Callable[[], T]) -> Future[T]:
 
     Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return future
+
+
+def uninterrupted(function: Callable[[], T]) -> T:
+    """Run to the end. Ctrl-C reaches only the main thread, which waits for this one before it passes that on."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, function).result()
 
 
 @cache

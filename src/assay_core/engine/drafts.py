@@ -135,7 +135,10 @@ class Drafter:
         places = [in_trace, in_policy] if in_trace else [in_policy]
         concerned = [rule] if rule else policy.rules
         kind = _kind(problem, "violation", bool(concerned) and all(each.allows_errors for each in concerned))
-        return _draft(problem, kind, problem.rule, problem.value, episode, places, original, rests_on, hidden)
+        own_id = rule.own_id if rule else None
+        draft = _draft(problem, kind, own_id, problem.value, episode, places, original, rests_on, hidden)
+        draft.fields["rule"] = problem.rule
+        return draft
 
     def failure(self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None) -> Draft:
         assert self._suite is not None

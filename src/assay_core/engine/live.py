@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
 from time import perf_counter
@@ -15,6 +16,7 @@ from assay_core.engine import calling
 from assay_core.engine.collector import Collector
 from assay_core.engine.examiner import Examiner, Outcome, Seen
 from assay_core.engine.inputs import Inputs
+from assay_core.engine.recording import Recording
 from assay_core.engine.services import Services
 from assay_core.model.episode import Episode
 from assay_core.model.errors import AssayError, Invalid, Unmeasured
@@ -123,7 +125,8 @@ def run_live(
     formats: Formats,
     add: Callable[[Outcome], None],
 ) -> None:
-    assert inputs.suite is not None
+    suite = inputs.suite
+    assert suite is not None
     request, tests = inputs.request, [test for test in inputs.selected if test.checks]
     if silent := [test for test in tests if test.prompt is None]:
         error = Invalid("a live run needs the test's `input`", fix="add `input:`, or replay traces")
@@ -168,10 +171,18 @@ def run_live(
         """In the order of the trials, whatever order they finished in."""
         return [attempt for _, tried in sorted(finished[test_id].copy().items()) for attempt in tried]
 
+    def record(recording: Recording) -> None:
+        for test in tests:
+            if 0 < len(finished[test.id]) < wanted[test.id]:
+                recording.add(_unfinished(test), test.id)
+            for episode, _, _ in attempts_of(test.id):
+                recording.add(episode, test.id)
+        recording.write_live([test.id for test in suite.tests if test.checks])
+
     calling.prepare_loop()
     folder, waiting = os.getcwd(), dict(wanted)
     try:
-        for _ in range(min(len(jobs), request.concurrency or inputs.suite.settings.parallel)):
+        for _ in range(min(len(jobs), request.concurrency or suite.settings.parallel)):
             calling.in_background(work)
         while waiting:
             if stop.is_set():
@@ -195,12 +206,8 @@ def run_live(
         stop.set()
         # Agents change directory, and the recording and the reports are still to be written.
         os.chdir(folder)
-        if (recording := services.recording) is not None:
-            for test in tests:
-                if 0 < len(finished[test.id]) < wanted[test.id]:
-                    recording.add(_unfinished(test), test.id)
-                for episode, _, _ in attempts_of(test.id):
-                    recording.add(episode, test.id)
+        if services.recording is not None:
+            calling.uninterrupted(partial(record, services.recording))
 
 
 def _unfinished(test: Test) -> Episode:

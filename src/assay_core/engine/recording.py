@@ -134,16 +134,26 @@ class Recording:
             write_output(self._path, (line for test in sorted(merged) for line in merged[test]))
 
     def write_replayed(self, *, is_partial: bool) -> None:
-        """Every shard of a replay has every episode, but only its own tests' embeddings and verdicts."""
+        """A shard or a filtered run keeps the other episodes, and the embeddings and verdicts of other tests."""
         if not self._lines:
             return
         with _locked(self._path):
             lines = self._lines[""]
             if is_partial:
                 stored = [parse_json(line) for lines in self._stored().values() for line in lines]
-                computed = {_without_marks(record): _marks(record) for record in stored}
-                lines = [_with_computed(parse_json(line), computed) for line in lines]
+                lines = _merged(stored, list(map(parse_json, lines)))
             write_output(self._path, lines)
+
+
+def _merged(stored: list[dict[str, Any]], new: list[dict[str, Any]]) -> list[bytes]:
+    replaced = {_identity(record) for record in new}
+    computed = {_without_marks(record): _marks(record) for record in stored}
+    kept = [_line(record) for record in stored if _identity(record) not in replaced]
+    return kept + [_with_computed(record, computed) for record in new]
+
+
+def _identity(record: dict[str, Any]) -> str:
+    return dumps([record.get("request_id"), record.get("prompt")])
 
 
 def _without_marks(record: dict[str, Any]) -> str:

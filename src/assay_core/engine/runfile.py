@@ -115,7 +115,7 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
     converter = cattrs.Converter()
     converter.register_structure_hook(Input, namedtuple_dict_structure_factory(Input, converter))
     try:
-        data = source if isinstance(source, dict) else parse_json(read_saved(source))
+        data = source if isinstance(source, dict) else parse_json(read_saved(source, may_be_run=True))
         if not isinstance(data, dict) or data.get("schema") != SCHEMA:
             fix = "pass a report written by `--report json=PATH` or by `assay ci`"
             raise AssayError.of("E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix)

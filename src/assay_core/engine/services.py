@@ -78,9 +78,6 @@ class Services:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.cache.store.close()
         self._note(self.cache.store.notices)
-        suite = self._inputs.suite
-        if self.recording is not None and self._inputs.target is not None:
-            self.recording.write_live([test.id for test in suite.tests if test.checks] if suite else ())
-        elif self.recording is not None and kind is None:
+        if self.recording is not None and self._inputs.target is None and kind is None:
             request = self._inputs.request
             self.recording.write_replayed(is_partial=bool(request.shard or request.tests or request.tags))

@@ -16,9 +16,11 @@ SCHEMA_KEY_CHARS = 1_000
 JSON_RECORD_BYTES = 128 * MIB
 JSON_DEPTH = 1024
 # A saved report or baseline, or a line of one. Parsing takes memory by the value, not by the byte.
-SAVED_VALUES = 5_000_000
+SAVED_NODES = 5_000_000
+SAVED_ITEMS = 10_000_000
 # What Assay itself writes for a large run: an agent report, a recording, a `run.json`.
 SAVED_BYTES = 1024 * MIB
+SAVED_BYTES_PER_VALUE = 5
 SAVED_LINES = 2_000_000
 GZIP_RATIO = 500
 GZIP_FREE_BYTES = 64 * MIB

@@ -52,7 +52,8 @@ class Mutation:
             raise AssayError.of("E_INVALID_ARGS", f"unknown mutator `{name}`", fix=did_you_mean(name, MUTATORS))
         if inputs.errors:
             raise AssayError(inputs.errors)
-        self._subjects = list(self._gate_once())
+        with run_limits():
+            self._subjects = list(self._gate_once())
         counter, keys, wanted = KeyCounter(), dict[str, list[str]](), set(mutants)
         episode_ids = set(request.episodes)
         self._in_scope = self._left_out = 0

@@ -79,7 +79,7 @@ def _json_nodes(document: Document) -> Any:
         line, column = place(offset)
         node = new_node(Map if isinstance(value, dict) else Seq, document, line + 1, column + 1)
         node.end_line = len(document.lines)
-        found = list(members(text, offset))
+        found = list(members(text, offset)) if value else []
         for key, key_at, _ in found:
             repeated, node.places[key] = key in node.places, place(key_at)
             if repeated:

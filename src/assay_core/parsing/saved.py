@@ -13,15 +13,16 @@ from assay_core.model.location import Location
 # How `encode_run` starts and ends a run that has results.
 _RUN_START = b'{"schema":"assay.run/1","exit_code":'
 _RUN_END = b"}}]}\n"
+_NOT_COUNTED = bytes(set(range(256)) - set(b",{[\n"))
 
 
-def read_saved(path: StrPath) -> bytes:
+def read_saved(path: StrPath, *, may_be_run: bool = False) -> bytes:
     """The bytes of one JSON document. Raises `OSError`, or `AssayError` past a limit."""
     place = Location(display_path(path))
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        if _is_own_run(file, size):
-            _limit_bytes(size, limits.SAVED_BYTES, place)
+        if may_be_run and _is_own_run(file, size):
+            _measure_large(file, size, place)
             return file.read()
         _limit_bytes(size, limits.JSON_RECORD_BYTES, place)
         # A pipe or a device states no size.
@@ -33,11 +34,7 @@ def saved_lines(path: StrPath) -> Iterator[tuple[int, bytes]]:
     """The numbered lines of a JSONL file, with their line ends. Raises `OSError`, or `AssayError` past a limit."""
     place = Location(display_path(path))
     with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        _limit_bytes(size, limits.SAVED_BYTES, place)
-        if size > limits.SAVED_LINES:
-            _limit_lines(sum(block.count(b"\n") for block in iter(partial(file.read, limits.MIB), b"")), place)
-            file.seek(0)
+        _measure_large(file, os.fstat(file.fileno()).st_size, place)
         read = 0
         for number, line in enumerate(iter(partial(file.readline, limits.JSON_RECORD_BYTES + 1), b""), 1):
             read += len(line)
@@ -57,10 +54,30 @@ def _is_own_run(file: IO[bytes], size: int) -> bool:
     return (start, end) == (_RUN_START, _RUN_END)
 
 
+def _measure_large(file: IO[bytes], size: int, place: Location) -> None:
+    """A file of Assay's may be large, but it is never more densely packed with values than a report is."""
+    _limit_bytes(size, limits.SAVED_BYTES, place)
+    if size <= limits.SAVED_LINES:
+        return
+    lines = values = read = 0
+    for block in iter(partial(file.read, limits.MIB), b""):
+        marks = block.translate(None, _NOT_COUNTED)
+        lines += marks.count(b"\n")
+        values += len(marks)
+        read += len(block)
+        _limit_lines(lines, place)
+        if values > max(limits.SAVED_NODES, read // limits.SAVED_BYTES_PER_VALUE):
+            raise _past_limit(f"{limits.SAVED_NODES:,} values", place)
+    file.seek(0)
+
+
 def _within_limits(data: bytes, place: Location) -> bytes:
     _limit_bytes(len(data), limits.JSON_RECORD_BYTES, place)
-    if len(data) > limits.SAVED_VALUES and sum(map(data.count, (b",", b"{", b"["))) > limits.SAVED_VALUES:
-        raise _past_limit(f"{limits.SAVED_VALUES:,} values", place)
+    if len(data) > limits.SAVED_NODES:
+        if sum(map(data.count, (b"{", b"[", b":"))) > limits.SAVED_NODES:
+            raise _past_limit(f"{limits.SAVED_NODES:,} objects, lists and keys", place)
+        if data.count(b",") > limits.SAVED_ITEMS:
+            raise _past_limit(f"{limits.SAVED_ITEMS:,} values", place)
     return data
 
 

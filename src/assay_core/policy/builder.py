@@ -13,15 +13,23 @@ from assay_core.policy.operand import Aliases
 from assay_core.policy.rule import Rule
 
 
+def _unique(name: str, taken: set[str]) -> str:
+    unique, copies = name, 1
+    while unique in taken:
+        copies += 1
+        unique = f"{name}_{copies}"
+    return unique
+
+
 class Builder:
-    """Adds the rules and notices of one file to a policy. `ids` are all that are taken, in any of its files."""
+    """Adds the rules and notices of one file to a policy. `ids` are those that this file has taken."""
 
     def __init__(self, node: Map | Seq, policy: Policy, errors: Errors) -> None:
         self.policy, self.errors = policy, errors
         self.aliases: Aliases = {}
         self.allows_errors = False
-        self.earlier_ids = {rule.id for rule in policy.rules}
-        self.ids = set(self.earlier_ids)
+        self.ids: set[str] = set()
+        self._ids_in_all_files = {rule.id for rule in policy.rules}
         self._from_file = node.document.text is not None
         # The lines that the rule being added follows from.
         self.lines = node.frame("sequences") if isinstance(node, Map) else (Location(node.document.file),)
@@ -37,12 +45,10 @@ class Builder:
         severity: Severity = "error",
         rule: Rule | None = None,
     ) -> Wiring:
-        rule_id, copies = name, 1
-        keeps_its_name = rule is not None and rule.id is not None and name not in self.earlier_ids
-        while rule_id in self.ids and not keeps_its_name:
-            copies += 1
-            rule_id = f"{name}_{copies}"
-        self.ids.add(rule_id)
+        own_id = name if rule is not None and rule.id else _unique(name, self.ids)
+        self.ids.add(own_id)
+        rule_id = _unique(own_id, self._ids_in_all_files)
+        self._ids_in_all_files.add(rule_id)
         info = RuleInfo(
             id=rule_id,
             type=kind,
@@ -52,6 +58,7 @@ class Builder:
             forbids=tuple(forbids),
             rests_on=self.lines if self._from_file else (),
             allows_errors=self.allows_errors,
+            own_id=own_id,
         )
         self.policy.rules.append(info)
         return Wiring(self.policy.program, rule_id, severity, rule.message if rule else None, place)

@@ -181,15 +181,13 @@ class _Compiler(Builder):
 
     def _sequences(self, node: Seq) -> None:
         rules = {n: self.errors.attempt(node, n, _read_rule, item) for n, item in enumerate(node)}
-        own_ids = self.ids - self.earlier_ids
         for n, rule in rules.items():
             if rule is not None and rule.id is not None:
-                if rule.id in own_ids:
+                if rule.id in self.ids:
                     self.errors.add(
                         node[n], "id", Invalid(f"another rule has the id `{rule.id}`", fix="give each rule its own id")
                     )
-                own_ids.add(rule.id)
-        self.ids |= own_ids
+                self.ids.add(rule.id)
         frame = self.lines
         for n, rule in rules.items():
             if rule is not None:

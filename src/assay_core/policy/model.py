@@ -21,6 +21,7 @@ class RuleInfo(NamedTuple):
     """One compiled rule. `listed` marks those under `sequences`, and `tools` has the names it mentions.
 
     `rests_on` is empty unless the rule was read from a file. `allows_errors` is its own file's `on_error`.
+    `own_id` is the id that it has in that file alone. Keys are made of it, so another policy does not move them.
     """
 
     id: str
@@ -31,6 +32,7 @@ class RuleInfo(NamedTuple):
     forbids: tuple[str, ...]
     rests_on: tuple[Location, ...]
     allows_errors: bool
+    own_id: str
 
 
 class Policy:

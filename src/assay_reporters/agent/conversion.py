@@ -24,7 +24,7 @@ def convert(
     name, reporters = os.fspath(source), dict(reporters or {})
     fix = "pass the path of Stryker's `mutation.json`, or of the `run.json` that `assay ci` writes"
     with reading(source, fix):
-        document = parse(read_saved(source), name, fix=fix)
+        document = parse(read_saved(source, may_be_run=True), name, fix=fix)
     outputs = [path for path in (output, *reporters.values()) if path is not None]
     if isinstance(document, dict) and str(document.get("schema")).startswith("assay.run/"):
         lines = _replay(source, reporters, outputs)
