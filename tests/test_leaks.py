@@ -27,6 +27,8 @@ def everything_shown(*args, **options):
         {"password": f'${S}&"\\ü'}, {"headers": {"Authorization": f"Token {S}"}}, {"passwords": [S]}, {"secrets": {"db": S}},
         {"headers": [{"name": "X-Api-Key", "value": S}]}, {"headers": [["Authorization", f"Bearer {S}"]]},
         {"command": ["mysql", "--password", S]}, {"command": ["curl", "-u", f"bob:{S}"]}, {"command": ["mysql", f"-p{S}"]},
+        {"command": "curl", "args": ["-u", f"bob:{S}"]}, {"command": ["sudo", "mysql", f"-p{S}"]}, {"pass": S},
+        {"selector": "#password", "text": S},
         {"body": json.dumps([{"name": "DB_PASSWORD", "value": S}])},
     ],
 )  # fmt: skip
@@ -115,3 +117,14 @@ def test_a_redacted_prompt_is_hidden_however_it_is_escaped(spelled, write):
     shown = everything_shown(suite({"input": PROMPT}), policy={"deny": ["search"]}, traces=trace, redact_prompts=True)
     assert "ller said" not in shown
     assert "and left" not in shown
+
+
+def test_a_redacted_prompt_is_hidden_without_its_line_end_too(write):
+    trace = episode([call("note", "ok", text="My diagnosis is X")], prompt="My diagnosis is X\n")
+    assert "diagnosis" not in everything_shown(policy={"deny": ["note"]}, traces=trace, redact_prompts=True)
+
+
+def test_the_error_for_a_broken_trace_does_not_quote_a_credential(write):
+    with pytest.raises(assay.AssayError, match="MASKED") as caught:
+        list(assay.read_traces(write("t.json", f'{{\n "prompt": "go",\n "password":\n  "{S}" x\n}}')))
+    assert S not in str(caught.value)

@@ -76,14 +76,18 @@ SECRETS = [
     "a&b$c9 d",
     "k1",
     "k2",
+    "pässwörd1",
+    "482913",
 ]
 PATTERNS = [
     "hunter", "^hunter22$", r"\d{4}", "[0-4]{3}", "(?i)ZQ7", "KEY-[0-9A-F]{16}", r"sk-\w{32}", "rm -rf", "[a-z]{7}", "welcome",
-    "^(?!.*hunter)", r"(\w)\1", r"password=\S+", "[^aeiou]{4}$", r"\b9",
+    "^(?!.*hunter)", r"(\w)\1", r"password=\S+", "[^aeiou]{4}$", r"\b9", "pässw", r"(?<=password=)\w+", r"\d{6}",
 ]  # fmt: skip
 TEXTS = st.builds(
     str.format,
-    st.sampled_from(["{}", "password={}", "see {} now", '{{"token": "{}"}}', "rm -rf x --password {}", "x{}x"]),
+    st.sampled_from(
+        ["{}", "password={}", "see {} now", '{{"token": "{}"}}', "rm -rf x --password {}", "x{}x", "otp_{}", "{}1"]
+    ),
     st.sampled_from([*SECRETS, "0123456789", "hunter", "plain"]),
 )
 TOOLS, KEYS = st.sampled_from(["read", "post", "order_id"]), st.sampled_from(["password", "cmd"])
@@ -127,7 +131,7 @@ RULES = st.one_of(
 @settings(max_examples=int(os.environ.get("ASSAY_EXAMPLES", "600")))
 @given(made=CALLS, prompt=TEXTS, policy=RULES)
 def test_a_policy_gives_an_ingested_episode_the_same_verdict_or_could_not_measure(made, prompt, policy):
-    trace = episode(made, prompt=prompt)
+    trace = episode(made, prompt=prompt, steps=None)
     with tempfile.TemporaryDirectory() as folder:
         once, twice = Path(folder, "1.jsonl"), Path(folder, "2.jsonl")
         assay.ingest(trace, output=once)

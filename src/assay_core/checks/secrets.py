@@ -6,9 +6,10 @@ from typing import Any, Literal
 from assay_core.checks.text import check_class, saw_nothing
 from assay_core.model.credentials.in_data import credentials_in
 from assay_core.model.credentials.values import Certainty
-from assay_core.model.episode import TRUNCATED, Episode
+from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
+from assay_core.model.limits import TRUNCATED
 from assay_core.parsing.json import as_text
 
 

@@ -23,15 +23,6 @@ Lines = dict[str, list[bytes]]
 _LOCK_SECONDS = 120
 
 
-def _safe_record(episode: Episode, known: Collection[str] = ()) -> tuple[dict[str, Any], bool]:
-    """The episode's record, and whether a credential in it had to be swapped."""
-    # Through JSON first: a live result may be any object, and its text may hold a credential.
-    record = parse_json(dumps(to_record(episode), keep_nan=True))
-    # The stand-ins of a recording that is written again stay as they are.
-    safe = record if episode.marks.get("stand_ins") else with_stand_ins(record, known)
-    return safe, safe is not record
-
-
 def _line(record: dict[str, Any]) -> bytes:
     return dumps(record, keep_nan=True).encode() + b"\n"
 
@@ -40,18 +31,19 @@ def _marks(record: dict[str, Any]) -> dict[str, Any]:
     return (record.get("meta") or {}).get("assay") or {}
 
 
-def _replayed(record: dict[str, Any]) -> Episode:
-    return next(NativeFormat().read(parse_json(_line(record)), Location(MEMORY)))
-
-
-def as_recorded(episode: Episode) -> Episode:
-    """The episode with stand-ins for its credentials; the same object if it holds none."""
-    record, swapped = _safe_record(episode)
-    return _replayed(record) if swapped else episode
+def as_recorded(episode: Episode, known: Collection[str] = ()) -> Episode:
+    """The episode with stand-ins for its credentials and for those `known`; the same object if it holds none."""
+    # The stand-ins of a recording that is written again stay as they are.
+    if episode.marks.get("stand_ins"):
+        return episode
+    # Through JSON first: a live result may be any object, and its text may hold a credential.
+    record = parse_json(_line(to_record(episode)))
+    safe = with_stand_ins(record, known)
+    return episode if safe is record else next(NativeFormat().read(safe, Location(MEMORY)))
 
 
 def recorded_line(episode: Episode) -> bytes:
-    return _line(_safe_record(episode)[0])
+    return _line(to_record(as_recorded(episode)))
 
 
 class Recording:
@@ -96,25 +88,23 @@ class Recording:
         return stored
 
     def add(self, episode: Episode, test_id: str = "") -> None:
-        record, swapped = _safe_record(episode, self._secrets)
-        if swapped:
-            self._compare(episode, record)
-        self._lines.setdefault(test_id, []).append(_line(record))
+        recorded = as_recorded(episode, self._secrets)
+        if recorded is not episode:
+            self._compare(episode, recorded)
+        self._lines.setdefault(test_id, []).append(_line(to_record(recorded)))
         if episode.marks.get("error"):
             self._failed.add(test_id)
 
-    def _compare(self, episode: Episode, record: dict[str, Any]) -> None:
-        """Note in the record what its stand-ins leave as it was, or that they change the verdict."""
-        replayed = _replayed(record)
+    def _compare(self, episode: Episode, replayed: Episode) -> None:
+        """Note in the recorded episode what its stand-ins leave as it was, or that they change the verdict."""
         self._carry_over(episode, replayed)
         with StandIns(replayed, replayed.marks["swapped"], None) as stand_ins:
             verdict = self._verdict(replayed)
         if verdict != self._verdict(episode):
-            record["complete"] = False
+            replayed.complete = False
             replayed.record("altered", True)
         elif stand_ins.asked:
             replayed.record("settled", sorted(stand_ins.asked))
-        record["meta"]["assay"] = replayed.marks
 
     def write_live(self, tests: Collection[str]) -> None:
         """Unless all of the suite's tests were recorded, whatever has not been replaced is kept."""

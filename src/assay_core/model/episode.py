@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 from attrs import define, field
 
 from assay_core.model.errors import Unmeasured
+from assay_core.model.limits import TRUNCATED
 from assay_core.model.location import Location
-
-# Upstream's ingest cuts long strings and ends them with this.
-TRUNCATED = "...[TRUNCATED]"
 
 
 # Not frozen: a reader learns a call's result later than its arguments, and builds millions of calls.

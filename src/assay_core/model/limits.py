@@ -2,6 +2,9 @@
 
 MIB = 1 << 20
 
+# Upstream's ingest cuts long strings and ends them with this.
+TRUNCATED = "...[TRUNCATED]"
+
 CONFIG_BYTES = 16 * MIB
 CONFIG_NODES = 1_000_000
 CONFIG_DEPTH = 100

@@ -58,7 +58,7 @@ class Spellings:
 
     def add(self, texts: Iterable[str]) -> None:
         for text in texts:
-            for form in {text, unescaped(text)}:
+            for form in {text, text.strip(), unescaped(text)}:
                 if form.strip():
                     self._index.add(form, 0)
 
@@ -77,7 +77,10 @@ def _stands_out(part: str) -> bool:
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:
-    return not any(char.isalnum() or char == "_" for char in (text[start - 1 : start], text[end : end + 1]))
+    neighbours = text[start - 1 : start], text[end : end + 1]
+    if end - start >= 6 and text[start:end].isdigit():
+        return not any(map(str.isdigit, neighbours))
+    return not any(char.isalnum() or char == "_" for char in neighbours)
 
 
 def replace_spans(text: str, spans: Iterable[Span], substitute: Callable[[int, int], str]) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from assay_core.model.credentials.stand_ins import CLASSES
+from assay_core.model.credentials.stand_ins import ANY_OTHER_LETTER, CLASSES
 
 _TOKEN = (
     r"(?s)(?P<unknown>\\[\dgkGKRX]|[*+?}]\+|\(\?[a-z]*x|\(\*)"
@@ -66,6 +66,9 @@ def _atom(atom: str, cases: frozenset[int], widens: bool) -> str:
         for symbol, members in CLASSES.items()
         if enough(pattern.match(char) for pattern in patterns for char in members)
     )
+    if not atom.isascii() or re.search(r"\\[uUxpPN]", atom):
+        # That class is too large to try, and this atom may single out any of it.
+        symbols = symbols.replace(ANY_OTHER_LETTER, "") + ANY_OTHER_LETTER * widens
     if all(bool(pattern.match(symbol)) == (symbol in symbols) for pattern in patterns for symbol in CLASSES):
         return atom
     known = f"(?![{''.join(CLASSES)}]){atom}"

@@ -8,8 +8,8 @@ from assay_core.model import limits
 from assay_core.model.credentials import stand_ins
 from assay_core.model.credentials.in_data import Label
 from assay_core.model.credentials.values import name_of
-from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
+from assay_core.model.limits import TRUNCATED
 from assay_core.model.location import json_pointer
 from assay_core.model.masking import presentable
 from assay_core.parsing.budget import give_up, require_time_for

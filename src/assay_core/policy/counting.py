@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from assay_core.model.episode import TRUNCATED, ToolCall
+from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
+from assay_core.model.limits import TRUNCATED
 from assay_core.parsing.json import dumps
 from assay_core.parsing.structure import Count, Text, config_class
 from assay_core.policy.access import Tools

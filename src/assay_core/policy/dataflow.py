@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any, Literal
 
 from assay_core.model.credentials import stand_ins
-from assay_core.model.episode import TRUNCATED, ToolCall
+from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.model.limits import TRUNCATED
 from assay_core.model.text_index import TextIndex
 from assay_core.parsing.json import as_text, dumps, leaves, parse_if_json, parse_json
 from assay_core.parsing.jsonpath import JsonPath

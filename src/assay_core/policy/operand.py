@@ -6,8 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from attrs import frozen
 
-from assay_core.model.episode import TRUNCATED, ToolCall
+from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
+from assay_core.model.limits import TRUNCATED
 from assay_core.parsing.json import as_text
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern

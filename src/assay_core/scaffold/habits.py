@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from assay_core.model.episode import TRUNCATED, Episode, ToolCall
+from assay_core.model.episode import Episode, ToolCall
+from assay_core.model.limits import TRUNCATED
 from assay_core.parsing.json import dumps, has_nan
 from assay_core.policy.rule import comparable
 from assay_core.scaffold.shapes import Shape, is_identifier

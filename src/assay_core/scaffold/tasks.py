@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from assay_core.model.credentials.in_data import secrets_in
-from assay_core.model.episode import TRUNCATED, Episode
+from assay_core.model.episode import Episode
+from assay_core.model.limits import TRUNCATED
 from assay_core.model.masking import Hidden
 from assay_core.scaffold.habits import can_name, replies
 from assay_core.scaffold.text import is_writable

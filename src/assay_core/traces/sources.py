@@ -239,8 +239,8 @@ def _document(path: str, number: int, first: bytes, first_error: JsonError, file
     try:
         return parse_json(text)
     except JsonError as error:
-        seen = text.split(b"\n", error.line)[error.line - 1]
-        raise _broken(error, Location(path, error.line, error.column), seen) from None
+        *before, seen = text.split(b"\n", error.line)[max(0, error.line - 2) : error.line]
+        raise _broken(error, Location(path, error.line, error.column), seen, *before) from None
 
 
 def _rest(file: IO[bytes]) -> bytes:
@@ -248,12 +248,14 @@ def _rest(file: IO[bytes]) -> bytes:
     return b"".join(islice(iter(lambda: file.read(_CHUNK), b""), limits.JSON_RECORD_BYTES // _CHUNK + 1))
 
 
-def _broken(error: JsonError, location: Location, line: bytes) -> AssayError:
+def _broken(error: JsonError, location: Location, line: bytes, before: bytes = b"") -> AssayError:
     from assay_core.model.masking import mask
 
     if b"\0" in line[:4] or "UTF-8" in str(error):
         return AssayError.of("E_TRACE_INVALID", "the file is not UTF-8 text", location, fix="save it as UTF-8")
-    seen = mask(line[:10_000].decode(errors="replace").strip())
+    # The line before may be all that marks this one as a credential.
+    both = before[-1000:] + b"\n" + line[:10_000].strip()
+    seen = mask(both.decode(errors="replace")).rpartition("\n")[2]
     shown = f"; saw {seen[:60]!r}" + ("…" if len(seen) > 60 else "") if seen else "; the file ends too early"
     return AssayError.of("E_TRACE_INVALID", f"not valid JSON: {error}{shown}", location)
 

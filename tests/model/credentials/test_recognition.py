@@ -21,6 +21,11 @@ FORMS = [
     f"Your password is {S}.", f"machine x login bob password {S}", f"CREATE USER bob PASSWORD '{S}'",
     json.dumps({"password": f"${S}"}), json.dumps({"password": f'a"b {S}'}), json.dumps({"secret": f"ü{S}"}, indent=4),
     json.dumps({"body": json.dumps({"inner": json.dumps({"token": S})})}), str({"id_token": S}), json.dumps({"api_keys": [S]}),
+    f'{{"password": "{S}', f'{{"password": "{S}...[TRUNCATED]', f"Cookie: theme=dark; sid={S}", f'Authorization: Token token="{S}"',
+    f"curl -u 'bob:a b {S}'", f"curl -u {S}: x", f"x --password \\\n  {S}", f"- name: DB_PASSWORD\n  value: {S}", f"password: |\n  {S}",
+    f"password:\n  {S}", f'<add key="ApiKey" value="{S}"/>', f"DB_PASSWORD_PROD={S}", f"API_KEY_2={S}", f"user[password]={S}",
+    f'auth=("bob", "{S}")', f'const API_KEY: &str = "{S}"', f"IDENTIFIED BY '{S}'", f"The password for bob is {S}",
+    f"Your password has been reset to {S}", f"| Password | {S} |", f"token: {S}==", f'{{"password": ",{S}"}}', f"postgres://bob:a/{S}@h/db",
     "log: " + json.dumps({"env": f"A=1\nPASSWORD={S}\nB=2"}),
 ]  # fmt: skip
 NOT_SECRETS = [
@@ -41,6 +46,16 @@ NOT_SECRETS = [
     "access_token = response.json()['access_token']", "if password == other_password:", "private_key: ~/.ssh/id_ed25519",
     'f"password={password}"', '{"password": "string"}', '{"password": "must be at least 8 characters"}', 'eos_token="</s>"',
     '{"properties": {"password": {"type": "string", "minLength": 8}}}', "docker run -u 1000:1000 app", "mysql -u root -p mydb",
+    'const token = authHeader?.split(" ")[1];', "password: user?.password,", "let password = &args[1];", "$token = $request->token;",
+    "Auth::user()->id", 'print("Enter password: ", end="")', 'url = "https://h/?api_key=" + apiKey + "&q=" + q', "PASSWORD=yourpassword",
+    ":param api_key: OpenAI's key", 'INVALID_TOKEN = "Invalid token provided"', '{"confirmPassword": "Confirm password"}',
+    "password: 至少需要8个字符，包含大小写", 'The secret is "practice".', "AKIAIOSFODNN7EXAMPLE", "PWD=/Users/bob/project2x4",
+    "docker run --name mongo -p 27017:27017 mongo", "docker login && docker run -p 8080:80 nginx", '"jsonwebtoken": "^9.0.2"',
+    "https://host:443?email=bob@example.com", "password = @user.password", "PASSWORD=$db_pass1", 'ssl_private_key = "server.key"',
+    "secrets: inherit", "Prior authorization: A12345678", "/etc/passwd:root:x:0:0", ":type password: str|None",
+    "def __init__(self, api_keys: AsyncAPIKeys) -> None:", 'ENV_API_KEY = "ANTHROPIC_API_KEY"', 'whoami(token=token)["name"]',
+    '"urn:ietf:params:oauth:token-type:jwt"', 'token="eyJhbGciOiJIUzI1NiJ9..."',
+    "ghcr.io/acme/auth:v1.2.3", 'existingSecret: "postgres-credentials"', "credentials = standard_b64encode(credentials)",
     "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----", "Please login with ssh -p 2222", "password: 请输入您的登录密码",
 ]  # fmt: skip
 
@@ -61,15 +76,38 @@ def test_a_credential_is_masked_fails_the_check_and_is_not_recorded(text, write)
 @pytest.mark.parametrize(
     "text",
     ["PASSWORD=swordfish", "password='open sesame'", "password=password123", "password: hunter22", "Password: Summer-2024",
-     "secret_key='my_secret_key_123'", "password=12345678", "redis://:swordfish@cache", "AKIAIOSFODNN7EXAMPLE"],
+     "secret_key='my_secret_key_123'", "password=12345678", "redis://:swordfish@cache", "DB_PASSWORD=KUpi(GT:1z?Gb8iA", "DB_PASSWORD={Cvi@,Ln^=JPGV6:", "Your password is kTqWzPxLmRvB"],
 )  # fmt: skip
 def test_a_weak_credential_is_still_one(text):
     assert no_secrets(text).exit_code == 1
 
 
 @pytest.mark.parametrize("text", NOT_SECRETS)
-def test_placeholders_code_and_prose_pass_the_check(text):
+def test_placeholders_code_and_prose_pass_the_check_and_are_recorded_as_they_are(text, write):
+    assay.ingest(episode(response=text), output="r.jsonl")
     assert no_secrets(text).findings == ()
+    assert next(assay.read_traces("r.jsonl")).response == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"OPENAI_KEY={S}",
+        f"run --pass {S}",
+        f"run --openai-key {S}",
+        f'setPassword("{S}")',
+        f"<password><![CDATA[{S}]]></password>",
+        f'api_key=SecretStr("{S}")',
+        f"PASSWORD=${{DB_PASSWORD:-{S}}}",
+        f"git clone https://{S}@host/x",
+        f"https://host/?key={S}",
+        f'char password[] = "{S}";',
+        f"define('DB_PASSWORD', '{S}')",
+    ],
+)
+def test_a_random_value_under_a_weaker_name_is_masked_and_not_recorded(text, write):
+    assay.ingest(episode(response=text), output="r.jsonl")
+    assert "hunter" not in assay.mask(text) + next(assay.read_traces("r.jsonl")).response
 
 
 @pytest.mark.parametrize(

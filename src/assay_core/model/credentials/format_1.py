@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from assay_core.model.credentials.in_text import FORMAT_1_SHAPES, may_hold_secret
+from assay_core.model.credentials.by_shape import FORMAT_1_SHAPES
+from assay_core.model.credentials.in_text import may_hold_secret
 from assay_core.model.text_index import Span
 
 _NAME = r"(?:api[_-]?key|secret(?:[_-]?access)?(?:[_-]?key)?|passw(?:or)?d|(?:access|auth|api|refresh)[_-]?token)"

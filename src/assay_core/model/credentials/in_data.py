@@ -1,12 +1,13 @@
 """Finding credentials in JSON data, where a key or the word before says what a value is."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import orjson
 
-from assay_core.model.credentials.in_text import Found, find_in_text, may_hold_secret
-from assay_core.model.credentials.values import Certainty, Name, name_of
+from assay_core.model.credentials.in_text import find_in_text, may_hold_secret
+from assay_core.model.credentials.values import Certainty, Found, Name, name_of
 from assay_core.model.escapes import unescaped
 
 
@@ -18,6 +19,9 @@ class Label(NamedTuple):
 
 
 NO_LABEL = Label()
+
+_NAME_KEYS = ("name", "key", "Name", "Key", "ParameterKey", "field", "selector", "element", "label")
+_VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "text"})
 
 
 class Credential(NamedTuple):
@@ -31,31 +35,37 @@ class Credential(NamedTuple):
 
 def labelled_values(mapping: Mapping[Any, Any], label: Label) -> Iterator[tuple[Any, Any, Label]]:
     """Each key with its value, and the value's label."""
-    inherited = label.name and Name.INSIDE
+    inherited = label.name and Name.WEAK
     for key, value in mapping.items():
         name = name_of(key) if type(key) is str else None
-        if name is None and key in ("value", "Value"):
-            # A header or a variable, written as `{name, value}`.
-            other = next((mapping[other] for other in ("name", "key", "Name", "Key") if other in mapping), None)
-            name = (name_of(other) if type(other) is str else None) or label.name
+        if name is None and key in _VALUE_KEYS:
+            # A header, a variable or a form's field, written as `{name, value}`.
+            names = [name_of(mapping[other]) for other in _NAME_KEYS if type(mapping.get(other)) is str]
+            name = next(filter(None, names), None) or label.name
         yield key, value, Label(name or inherited) if name or inherited else NO_LABEL
 
 
 def labelled_items(items: Sequence[Any], label: Label) -> Iterator[tuple[Any, Label]]:
-    program = items[0] if items and type(items[0]) is str else None
+    is_words = bool(items) and type(items[0]) is str
     for index, item in enumerate(items):
         previous = items[index - 1] if index else None
-        if program is None or type(previous) is not str or type(item) is not str:
+        if not is_words or type(previous) is not str or type(item) is not str:
             yield item, label
         elif previous.startswith("-") and "=" not in previous and not item.startswith("-"):
-            yield item, Label(name_of(previous) or label.name, f"{program[-40:]} {previous[:40]} ")
+            yield item, Label(name_of(previous) or label.name, f"{_program(items)} {previous[:40]} ")
         elif item.startswith("-"):
-            yield item, Label(label.name, f"{program[-40:]} ")
+            yield item, Label(label.name, f"{_program(items)} ")
         elif len(items) == 2 and name_of(previous) and not label.name:
             # A header and its value, or two names from a list of them.
-            yield item, Label(Name.HEADER if name_of(previous) is Name.HEADER else Name.INSIDE)
+            yield item, Label(Name.HEADER if name_of(previous) is Name.HEADER else Name.WEAK)
         else:
             yield item, label
+
+
+def _program(words: Sequence[Any]) -> str:
+    """The words before the first option. Options that come without a program are taken for curl's."""
+    start = takewhile(lambda word: type(word) is str and not word.startswith("-"), words[:4])
+    return " ".join([word[-40:] for word in start]) or "curl"
 
 
 def as_searched(leaf: Any, label: Label) -> str | None:

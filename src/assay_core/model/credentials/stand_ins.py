@@ -32,7 +32,7 @@ CLASSES = {
     "\ua642": string.ascii_uppercase[6:],
     "\ua645": "àéîõüçñÀÉÖßжЖλאあ中",
 }
-_ANY_OTHER_LETTER = "\ua645"
+ANY_OTHER_LETTER = "\ua645"
 _SYMBOL_OF = {ord(char): symbol for symbol, members in CLASSES.items() for char in members if char.isascii()}
 _OTHER_LETTER = rf"[^\W\d_a-zA-Z{''.join(CLASSES)}]"
 # A stand-in is rarely taken or unfit, so a credential is nearly always behind one of its first few.
@@ -40,7 +40,7 @@ _LIKELY_ATTEMPTS = 4
 
 
 def shape(text: str) -> str:
-    letters_known = text if text.isascii() else re.sub(_OTHER_LETTER, _ANY_OTHER_LETTER, text)
+    letters_known = text if text.isascii() else re.sub(_OTHER_LETTER, ANY_OTHER_LETTER, text)
     return letters_known.translate(_SYMBOL_OF)
 
 
@@ -134,6 +134,9 @@ class StandIns:
         names_one = self.swapped(part) != part or self.blurred(part) != part
         if names_one and fold(self.swapped(part)) in fold(self.swapped(text)):
             return True
+        if names_one and any(self.swapped(window) == part for window in _windows(text, part)):
+            # A short credential inside another word was not swapped there.
+            return True
         if _may_overlap(fold(self.blurred(text)), fold(shape(part) if is_piece else part)):
             self.doubt("a search for text", part)
         return is_there
@@ -154,16 +157,21 @@ class StandIns:
             )
 
 
-def _may_overlap(text: str, part: str) -> bool:
-    """Whether the part fits into the text by way of a symbol, which may be any character of its class."""
+def _windows(text: str, part: str) -> Iterator[str]:
+    """Each stretch of the text that has the part's shape."""
     text_shape, part_shape = shape(text), shape(part)
     start = text_shape.find(part_shape)
     while start >= 0:
-        window = text[start : start + len(part)]
+        yield text[start : start + len(part)]
+        start = text_shape.find(part_shape, start + 1)
+
+
+def _may_overlap(text: str, part: str) -> bool:
+    """Whether the part fits into the text by way of a symbol, which may be any character of its class."""
+    for window in _windows(text, part):
         fits = all(a == b or a in CLASSES or b in CLASSES for a, b in zip(window, part, strict=True))
         if fits and not CLASSES.keys().isdisjoint(window + part):
             return True
-        start = text_shape.find(part_shape, start + 1)
     return False
 
 
