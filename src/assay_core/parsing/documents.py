@@ -44,6 +44,28 @@ def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -
     return parse_yaml(document)
 
 
+def _require_json_limits(document: Document, text: str) -> None:
+    """Before the text is parsed, which takes thirty times its size in memory."""
+
+    def past_limit(message: str, offset: int) -> AssayError:
+        where = Location(document.file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+        return AssayError([document.finding(Invalid(message, code="E_LIMIT"), where)])
+
+    depth = values = 0
+    for token in re.finditer(_JSON_TOKEN, text):
+        if token.lastgroup == "close":
+            depth -= 1
+            if depth < 0:
+                return
+            continue
+        depth += token.lastgroup == "open"
+        values += 1
+        if depth > limits.CONFIG_DEPTH:
+            raise past_limit(f"nested deeper than {limits.CONFIG_DEPTH} levels", token.start())
+        if values > limits.CONFIG_NODES:
+            raise past_limit(f"the file has more than {limits.CONFIG_NODES:,} values", token.start())
+
+
 def _json_nodes(document: Document) -> Any:
     text = (document.text or "").replace("\ufeff", " ", 1 if (document.text or "").startswith("\ufeff") else 0)
     starts = [0, *accumulate(len(line) + 1 for line in document.lines)]
@@ -51,27 +73,6 @@ def _json_nodes(document: Document) -> Any:
     def place(offset: int) -> tuple[int, int]:
         line = bisect_right(starts, offset) - 1
         return line, offset - starts[line]
-
-    def past_limit(message: str, offset: int) -> AssayError:
-        line, column = place(offset)
-        where = Location(document.file, line + 1, column + 1)
-        return AssayError([document.finding(Invalid(message, code="E_LIMIT"), where)])
-
-    def require_limits() -> None:
-        """Before the text is parsed, which takes thirty times its size in memory."""
-        depth = values = 0
-        for token in re.finditer(_JSON_TOKEN, text):
-            if token.lastgroup == "close":
-                depth -= 1
-                if depth < 0:
-                    return
-                continue
-            depth += token.lastgroup == "open"
-            values += 1
-            if depth > limits.CONFIG_DEPTH:
-                raise past_limit(f"nested deeper than {limits.CONFIG_DEPTH} levels", token.start())
-            if values > limits.CONFIG_NODES:
-                raise past_limit(f"the file has more than {limits.CONFIG_NODES:,} values", token.start())
 
     def build(value: Any, offset: int) -> Any:
         if not isinstance(value, dict | list):
@@ -92,7 +93,7 @@ def _json_nodes(document: Document) -> Any:
             node.extend(built)
         return node
 
-    require_limits()
+    _require_json_limits(document, text)
     try:
         return build(parse_json(text), 0)
     except JsonError as error:

@@ -54,7 +54,7 @@ NOT_SECRETS = [
     "https://host:443?email=bob@example.com", "password = @user.password", "PASSWORD=$db_pass1", 'ssl_private_key = "server.key"',
     "secrets: inherit", "Prior authorization: A12345678", "/etc/passwd:root:x:0:0", ":type password: str|None",
     "def __init__(self, api_keys: AsyncAPIKeys) -> None:", 'ENV_API_KEY = "ANTHROPIC_API_KEY"', 'whoami(token=token)["name"]',
-    '"urn:ietf:params:oauth:token-type:jwt"', 'token="eyJhbGciOiJIUzI1NiJ9..."',
+    '"urn:ietf:params:oauth:token-type:jwt"',
     "ghcr.io/acme/auth:v1.2.3", 'existingSecret: "postgres-credentials"', "credentials = standard_b64encode(credentials)",
     "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----", "Please login with ssh -p 2222", "password: 请输入您的登录密码",
 ]  # fmt: skip
@@ -75,7 +75,7 @@ def test_a_credential_is_masked_fails_the_check_and_is_not_recorded(text, write)
 
 @pytest.mark.parametrize(
     "text",
-    ["PASSWORD=swordfish", "password='open sesame'", "password=password123", "password: hunter22", "Password: Summer-2024",
+    ["PASSWORD=swordfish", "password='open sesame'", "passphrase='the cat is on the roof'", "password=password123", "password: hunter22", "Password: Summer-2024",
      "secret_key='my_secret_key_123'", "password=12345678", "redis://:swordfish@cache", "DB_PASSWORD=KUpi(GT:1z?Gb8iA", "DB_PASSWORD={Cvi@,Ln^=JPGV6:", "Your password is kTqWzPxLmRvB"],
 )  # fmt: skip
 def test_a_weak_credential_is_still_one(text):

@@ -87,9 +87,10 @@ _REFERENCE = (
     r"(?:[a-z][a-z0-9+]{1,15}://|arn:|~/|\.{1,2}/|[A-Z]:\\|/[A-Za-z][a-z-]{2,20}\d?(?:/|\Z)).*"
     r"|[\w-]+(?:-credentials|\.(?:key|pem|crt|p12|txt|json))|id_(?:rsa|ecdsa|ed25519)"
 )
+# What a message about a credential says. A passphrase may be a sentence too.
 _SENTENCE = (
-    r"(?i)\b(?:is|are|be|was|must|should|the|to|too|at|of|not|no|cannot|enter|please|or|and|for|least"
-    r"|password|token|key)\b"
+    r"(?i)\b(?:must|should|cannot|enter|please|least|too|required|invalid|incorrect|characters|provided|expired"
+    r"|not (?:set|match|valid|found)|password|token|key)\b"
 )
 _WORD = r"[A-Za-z][a-z]{0,13}+(?:[A-Z][a-z]{1,13}+){0,3}(?:(?<=[a-z]{3})[A-Z]{2,4})?|[A-Z]{1,12}|\d{1,4}"
 # Chinese and Japanese set no space between words.
