@@ -3,10 +3,10 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextvars import ContextVar, copy_context
 from functools import cache
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -32,10 +32,22 @@ def in_background(function: Callable[[], T]) -> Future[T]:
     return future
 
 
-def uninterrupted(function: Callable[[], T]) -> T:
-    """Run to the end. Ctrl-C reaches only the main thread, which waits for this one before it passes that on."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(copy_context().run, function).result()
+def uninterrupted(function: Callable[[], None]) -> None:
+    """Run to the end, once. Ctrl-C reaches only the main thread, which passes it on when the work is done."""
+    lock, done = Lock(), Event()
+
+    def once() -> None:
+        with lock:
+            if not done.is_set():
+                done.set()
+                function()
+
+    try:
+        in_background(once).result()
+    except KeyboardInterrupt:
+        # This waits for the other thread, or does the work if that had not begun.
+        once()
+        raise
 
 
 @cache

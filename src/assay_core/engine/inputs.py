@@ -12,7 +12,7 @@ from assay_core.engine.spending import planned_calls
 from assay_core.model.errors import AssayError, diagnostic
 from assay_core.model.files import StrPath, display_path, source_hash
 from assay_core.model.finding import Finding
-from assay_core.model.limits import CONFIG_BYTES
+from assay_core.model.limits import CONFIG_BYTES, JSON_RECORD_BYTES
 from assay_core.model.run import Input, Plan
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.traces.reading import EpisodeReader, Formats
@@ -191,6 +191,11 @@ class Inputs:
             files += [os.fspath(output) for output in outputs if _is_trace(output, formats)]
         return files
 
+    def _digest(self, path: str) -> str | None:
+        # Refusing a huge file must not take the time of reading it.
+        is_refused = self.errors and os.path.isfile(path) and os.path.getsize(path) > JSON_RECORD_BYTES
+        return None if is_refused else source_hash(path)
+
     def plan(self) -> Plan:
         request = self.request
         calls = {}
@@ -198,7 +203,7 @@ class Inputs:
             calls = planned_calls(request, self.suite, self.selected, live=self.target is not None)
         return Plan(
             suite=self.suite.name if self.suite else (self.policy.name if self.policy else "") or "assay",
-            inputs=tuple(Input(path, role, source_hash(path)) for path, role in self.files.items()),
+            inputs=tuple(Input(path, role, self._digest(path)) for path, role in self.files.items()),
             tests=tuple([test.id for test in self.selected]),
             rules=tuple([rule.id for rule in self.policy.rules]) if self.policy else (),
             only_tests=tuple(request.tests),

@@ -102,9 +102,7 @@ class Episode:
 
     def contents(self) -> list[Any]:
         """Everything that was said, sent and received, as JSON data."""
-        calls = [
-            {"tool": call.tool, "args": call.args, "raw": call.raw_args, "result": call.result} for call in self.calls
-        ]
+        calls = [(step, c.tool, c.args, c.raw_args, c.result) for step, c in enumerate(self.calls)]
         meta = {key: value for key, value in self.meta.items() if key != "assay"}
         return [meta, self.prompt, self.response, [[turn.text] for turn in self.user_turns], calls]
 

@@ -34,7 +34,12 @@ def saved_lines(path: StrPath) -> Iterator[tuple[int, bytes]]:
     """The numbered lines of a JSONL file, with their line ends. Raises `OSError`, or `AssayError` past a limit."""
     place = Location(display_path(path))
     with open(path, "rb") as file:
-        _measure_large(file, os.fstat(file.fileno()).st_size, place)
+        size = os.fstat(file.fileno()).st_size
+        if limits.JSON_RECORD_BYTES < size <= limits.SAVED_BYTES:
+            # One look shows most files that are not JSONL at all.
+            _within_limits(file.readline(limits.JSON_RECORD_BYTES + 1), place)
+            file.seek(0)
+        _measure_large(file, size, place)
         read = 0
         for number, line in enumerate(iter(partial(file.readline, limits.JSON_RECORD_BYTES + 1), b""), 1):
             read += len(line)

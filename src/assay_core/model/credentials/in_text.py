@@ -8,7 +8,7 @@ from assay_core.model.credentials.by_shape import FORMAT_1_SHAPES, SHAPE_HINTS, 
 from assay_core.model.credentials.values import NAME_HINTS, Found, Name, lower_case
 from assay_core.model.escapes import Reading, readings
 
-_HINTS = tuple(dict.fromkeys([*NAME_HINTS, *SHAPE_HINTS]))
+_HINTS = (*NAME_HINTS, *[hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)])
 
 
 def may_hold_secret(text: str) -> bool:
