@@ -1,8 +1,8 @@
-"""Text as it reads once its escapes are undone: those of JSON, of Python's `repr` and of a URL."""
+"""Text as it reads once its escapes are undone: those of JSON, of Python's `repr`, of a URL and of a terminal."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from urllib.parse import quote, unquote
 
@@ -14,6 +14,7 @@ _ESCAPE = (
     r"|%(?:2[0-9a-fA-F]|3[a-fA-F]|40|5[b-fB-F]|60|7[b-eB-E])"
     r"|(?i:%(?:[cd][0-9a-f]|e[0-9a-f]%[89ab][0-9a-f]|f[0-4](?:%[89ab][0-9a-f]){2})%[89ab][0-9a-f])"
 )
+_COLOUR = r"\x1b\[[0-9;]{0,40}[mK]"
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -62,6 +63,19 @@ def readings(text: str) -> Iterator[Reading]:
             return
         reading = Reading(undone, reading)
         yield reading
+
+
+def uncoloured(text: str) -> tuple[str, Sequence[int]]:
+    """The text without a terminal's colour codes, and the offset that each character, and the end, had with them."""
+    if "\x1b" not in text:
+        return text, range(len(text) + 1)
+    offsets: list[int] = []
+    done = 0
+    for code in re.finditer(_COLOUR, text):
+        offsets += range(done, code.start())
+        done = code.end()
+    offsets += range(done, len(text) + 1)
+    return re.sub(_COLOUR, "", text), offsets
 
 
 def unescaped(text: str) -> str:

@@ -26,7 +26,10 @@ FORMS = [
     f"password:\n  {S}", f'<add key="ApiKey" value="{S}"/>', f"DB_PASSWORD_PROD={S}", f"API_KEY_2={S}", f"user[password]={S}",
     f'auth=("bob", "{S}")', f'const API_KEY: &str = "{S}"', f"IDENTIFIED BY '{S}'", f"The password for bob is {S}",
     f"Your password has been reset to {S}", f"| Password | {S} |", f"token: {S}==", f'{{"password": ",{S}"}}', f"postgres://bob:a/{S}@h/db",
-    "log: " + json.dumps({"env": f"A=1\nPASSWORD={S}\nB=2"}),
+    "log: " + json.dumps({"env": f"A=1\nPASSWORD={S}\nB=2"}), f"bob:{S}@tcp(db:3306)/shop", f"sqlcmd -S db -U sa -P '{S}'",
+    f"echo {S} | sudo -S reboot", f"echo -n '{S}' | docker login -u bob --password-stdin", f"curl -b 'theme=dark; sid={S}' x",
+    f'\x1b[34;1m"password"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"{S}"\x1b[0m', f"\x1b[01;31m\x1b[KTOKEN\x1b[m\x1b[K={S}",
+    json.dumps({"out": f"\x1b[1mpassword\x1b[0m: \x1b[32m{S}\x1b[0m"}), f"\x1b[32msk-{S}{S}\x1b[0m",
 ]  # fmt: skip
 NOT_SECRETS = [
     "Password: 8-character minimum.", "Password: 12+ characters", "Password: case-sensitive, as before", "password: required",
@@ -57,6 +60,9 @@ NOT_SECRETS = [
     '"urn:ietf:params:oauth:token-type:jwt"',
     "ghcr.io/acme/auth:v1.2.3", 'existingSecret: "postgres-credentials"', "credentials = standard_b64encode(credentials)",
     "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----", "Please login with ssh -p 2222", "password: 请输入您的登录密码",
+    "user:password@tcp(localhost:3306)/db", '"%s:%s@tcp(%s)/%s"', 'echo "$PASSWORD" | sudo -S reboot', "echo hello | sudo tee x",
+    "echo $TOKEN | docker login --password-stdin", "curl -b cookies.txt x", "sqlcmd -U sa -P '<YourPassword>'",
+    "\x1b[1mPassword:\x1b[0m required", "https://x.test/f?sig=SIGNATURE&sv=2024", "echo hello2 | git hash-object --stdin",
 ]  # fmt: skip
 
 
@@ -103,11 +109,22 @@ def test_placeholders_code_and_prose_pass_the_check_and_are_recorded_as_they_are
         f"https://host/?key={S}",
         f'char password[] = "{S}";',
         f"define('DB_PASSWORD', '{S}')",
+        f"https://x.test/f?sv=2024&sig=a%2B{S}%3D&sp=r",
+        f"https://x.test/f?X-Amz-Expires=60&X-Amz-Signature={S}",
     ],
 )
 def test_a_random_value_under_a_weaker_name_is_masked_and_not_recorded(text, write):
     assay.ingest(episode(response=text), output="r.jsonl")
     assert "hunter" not in assay.mask(text) + next(assay.read_traces("r.jsonl")).response
+
+
+def test_colour_codes_around_a_credential_stay():
+    shown = "\x1b[31mPASSWORD\x1b[m\x1b[K=\x1b[32m{}\x1b[0m ok"
+    assert assay.mask(shown.format("swordfish")) == shown.format("[MASKED]")
+
+
+def test_an_answer_may_give_a_signed_link():
+    assert no_secrets(f"Download it from https://x.test/f?sv=2024&sig={S}").exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from assay_core.model.credentials.by_shape import SAME_COMMAND
 from assay_core.model.credentials.values import (
     NAME,
     NAME_HINTS,
@@ -43,6 +44,7 @@ _CHARACTER = r"""(?:[^\s"'`\\]|\\(?![nrt"'\\])|(?<=\w)['`](?=\w))"""
 _BARE = rf"{_CHARACTER}{{1,6}}+(?:(?![&;,][A-Za-z_][\w. -]{{0,40}}=|</[a-z]){_CHARACTER})*+"
 _BRACKETED = r"""[\[{(<][^\s"']{0,64}(?![^\s"'])"""
 _COOKIES = r"""[^\s="']{1,100}=[^\r\n"'\\]*"""
+_CURL_COOKIES = rf"""curl{SAME_COMMAND}-b\s*(?:'([^'\n]+)|"([^"\n]+)|([^\s"']+))"""
 
 _compiled = cache(re.compile)
 
@@ -63,6 +65,9 @@ def _after_scheme(text: str, start: int) -> int:
 
 
 def by_name(text: str, lower: str) -> Iterator[Found]:
+    if "curl" in lower and "-b" in text:
+        for option in _compiled(_CURL_COOKIES).finditer(text):
+            yield from _cookie_values(text, *option.span(option.lastindex or 0))
     if not any(hint in lower for hint in NAME_HINTS):
         return
     read_to = 0

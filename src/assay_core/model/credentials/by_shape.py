@@ -36,20 +36,25 @@ FORMAT_1_SHAPES = {
 }
 _WORD_OF_COMMAND = r"""(?:[^\s"'\\]|\\(?![nrt"'\\]))+"""
 _ARGUMENT = rf"""["']?((?<=')[^'\n]+|(?<=")[^"\n]+|{_WORD_OF_COMMAND})"""
-_SAME_COMMAND = r"\b(?:(?!&&|; |\| )[^\n]|(?<=\\)\n){0,500}?\s"
-_CURL_USER = rf"curl{_SAME_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]\s*|--(?:proxy-)?user[\s=]+)"
+SAME_COMMAND = r"\b(?:(?!&&|; |\| )[^\n]|(?<=\\)\n){0,500}?\s"
+_CURL_USER = rf"curl{SAME_COMMAND}(?:-[a-zA-Z]{{0,5}}[uU]\s*|--(?:proxy-)?user[\s=]+)"
 # The secret part of these, the last group that matches, is a password that someone chose.
 _MORE_SHAPES = {
     "password in a URL": (("://",), r"""://[^\s/:@"']{0,100}:(?!\d{1,5}[/?#])([^\s/"']{1,200}|[^\s"']{1,60}?)@"""),
+    "password in a DSN": (("@tcp(", "@unix("), r"""(?<=\w):(?!//)([^\s"']{1,200})@(?:tcp|unix)\("""),
+    "password piped to a command": (
+        ("sudo -s", "--password-stdin"),
+        rf"""echo (?:-n )?{_ARGUMENT}["']? ?\| ?(?:sudo -S\b|\w+{SAME_COMMAND}--password-stdin)""",
+    ),
     "password of curl": (
         ("curl",),
         _CURL_USER + r"""(?:'[^\s:']{0,100}:([^'\n]+)|"[^\s:"]{0,100}:([^"\n]+)"""
         rf"""|[^\s:"']{{0,100}}:({_WORD_OF_COMMAND})|["']?([\w-]{{12,200}}):)""",
     ),
     "password of a command": (
-        ("mysql", "mariadb", "sshpass", " login ", "redis-cli", "mongo"),
-        rf"(?:(?:mysql|mariadb)\w*{_SAME_COMMAND}-p|redis-cli{_SAME_COMMAND}-a\s+"
-        rf"|(?:sshpass|(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){_SAME_COMMAND}-p\s*)"
+        ("mysql", "mariadb", "sshpass", " login ", "redis-cli", "mongo", "sqlcmd"),
+        rf"(?:(?:mysql|mariadb)\w*{SAME_COMMAND}-p|redis-cli{SAME_COMMAND}-a\s+|sqlcmd{SAME_COMMAND}-P\s*"
+        rf"|(?:sshpass|(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){SAME_COMMAND}-p\s*)"
         + _ARGUMENT,
     ),
     "password in code": (
@@ -65,7 +70,9 @@ _NEAR_A_NAME = {
         r"|://(?=\w+@))((?=\w{0,99}\d)(?=\w{0,99}[a-z])(?=\w{0,99}[A-Z])[A-Za-z0-9]{10,200}+)(?![\w/-]|\.\w|\()",
     )
 }
-_SHAPES = FORMAT_1_SHAPES | _MORE_SHAPES | _NEAR_A_NAME
+# An agent may be meant to hand out such a link, so it is hidden but is never certain.
+_SIGNED = {"signature of a URL": (("sig=", "signature="), r"(?i:[?&;](?:x-[a-z]{1,8}-)?sig(?:nature)?=)([\w%+/=~-]+)")}
+_SHAPES = FORMAT_1_SHAPES | _MORE_SHAPES | _NEAR_A_NAME | _SIGNED
 _KINDS_BY_HINT = tuple((hint, kind) for kind, (hints, _) in _SHAPES.items() for hint in hints)
 SHAPE_HINTS = tuple(hint for hint, _ in _KINDS_BY_HINT)
 
@@ -88,6 +95,8 @@ def _certainty(kind: str, secret: str, match: re.Match[str]) -> Certainty:
         return certainty(secret, Name.PASSWORD, Written.ASSIGNED)
     if kind in _NEAR_A_NAME:
         return _certainty_near_a_name(secret, match)
+    if kind in _SIGNED:
+        return certainty(secret, Name.WEAK, Written.ASSIGNED)
     if kind == "private key":
         return Certainty.CERTAIN if re.search(r"[A-Za-z0-9+/]{20}", secret) else Certainty.POSSIBLE
     is_name = len(re.split(r"[-_./]", secret)) > 1 and is_wordy(secret) and not secret[0].isdigit()

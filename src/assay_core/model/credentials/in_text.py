@@ -1,12 +1,13 @@
 """Finding credentials in text."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from assay_core.model.credentials.by_name import NAMED, by_name, whole_value
 from assay_core.model.credentials.by_shape import FORMAT_1_SHAPES, SHAPE_HINTS, by_shape
 from assay_core.model.credentials.values import NAME_HINTS, Found, Name, lower_case
-from assay_core.model.escapes import Reading, readings
+from assay_core.model.escapes import Reading, readings, uncoloured
 
 _HINTS = (*NAME_HINTS, *[hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)])
 
@@ -30,18 +31,21 @@ def find_in_text(text: str, name: Name | None = None) -> list[Found]:
     # Where the tokens start and end, with their prefixes.
     tokens: set[tuple[int, int]] = set()
     for reading in readings(text) if may_hold_secret(text) else ():
-        lower = lower_case(reading.text)
-        for each, prefix_at in by_shape(reading.text, lower):
-            found.append(_as_written(each, reading))
+        plain, offsets = uncoloured(reading.text)
+        lower = lower_case(plain)
+        for each, prefix_at in by_shape(plain, lower):
+            found.append(_as_written(each, reading, offsets))
             if each.kind in FORMAT_1_SHAPES:
-                tokens.add((reading.source(prefix_at), found[-1].end))
-        found += [_as_written(each, reading) for each in by_name(reading.text, lower)]
+                tokens.add((reading.source(offsets[prefix_at]), found[-1].end))
+        found += [_as_written(each, reading, offsets) for each in by_name(plain, lower)]
     # A prefix such as `sk-` gives nothing away, and is what rules look for.
     return _outermost([each for each in found if each[:2] not in tokens and not _is_key_block(text, each)])
 
 
-def _as_written(found: Found, reading: Reading) -> Found:
-    return Found(reading.source(found.start), reading.source(found.end), found.kind, found.certainty)
+def _as_written(found: Found, reading: Reading, offsets: Sequence[int]) -> Found:
+    start = offsets[found.start]
+    end = max(start, offsets[found.end - 1] + 1)
+    return Found(reading.source(start), reading.source(end), found.kind, found.certainty)
 
 
 def _is_key_block(text: str, found: Found) -> bool:
