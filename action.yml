@@ -31,7 +31,7 @@ inputs:
     description: Keeps the comments and alerts of several runs of one suite apart, as in a matrix.
   python-version:
     description: The Python that runs Assay. The job's own Python is left as it is.
-    default: "3.12"
+    default: "3.14"
   extras:
     description: Assay's extras to install, separated by commas, such as `openai,local`.
 

@@ -2,16 +2,15 @@
 
 Installs each peer in an environment of its own under benchmarks/.work, runs them and Assay in turn without
 network or telemetry, checks that each found the same failures, and prints ratios of median CPU time.
-Needs Linux with `unshare`, `python3.12` (or its path in ASSAY_BENCH_PYTHON),
-and Node 22.22 or later (or micromamba) for promptfoo.
+Needs Linux with `unshare`, and Node.js 26 for promptfoo.
 """
 
 import argparse
 import json
 import os
 import re
-import shutil
 import subprocess
+import sys
 from pathlib import Path
 from statistics import median
 
@@ -22,12 +21,10 @@ from measuring import WORK, header, machine, measure, row
 HERE = Path(__file__).resolve().parent
 PACKAGES = {
     "pydantic-evals": ["pydantic-evals==2.85.0", "jsonschema"],
-    "deepeval": ["deepeval==4.3.1", "jsonschema"],
+    "deepeval": ["deepeval==4.3.7", "jsonschema"],
     "upstream": ["assay-it==6.17.0"],
     "agentevals": ["agentevals==0.0.9"],
 }
-# Upstream publishes its wheel for 3.12 only.
-PYTHON = os.environ.get("ASSAY_BENCH_PYTHON", "python3.12")
 PROMPTFOO = "promptfoo@0.126.0"
 QUIET = {
     "DO_NOT_TRACK": "1",
@@ -42,7 +39,7 @@ def python_of(peer: str) -> Path:
     """Every Python contender, Assay too, runs on the same interpreter in an environment of its own."""
     folder = WORK / "envs" / peer
     if not (folder / "ready").exists():
-        subprocess.run([PYTHON, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "-q", *PACKAGES.get(peer, [HERE.parent])], check=True)
         (folder / "ready").touch()
     return folder / "bin/python"
@@ -52,17 +49,9 @@ def promptfoo() -> list:
     folder = WORK / "envs" / "promptfoo"
     if not (folder / "ready").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        if shutil.which("micromamba"):
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", folder / "node", "-c", "conda-forge", "nodejs>=22.22"], check=True
-            )
-        env = os.environ | {"PATH": f"{folder / 'node/bin'}:{os.environ['PATH']}"}
-        subprocess.run(
-            ["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, PROMPTFOO], check=True, env=env
-        )
+        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, PROMPTFOO], check=True)
         (folder / "ready").touch()
-    node = folder / "node/bin/node"
-    return [node if node.exists() else "node", folder / "node_modules/.bin/promptfoo"]
+    return [folder / "node_modules/.bin/promptfoo"]
 
 
 def offline(command: list, folder: Path):
@@ -179,7 +168,6 @@ if __name__ == "__main__":
     subprocess.run(
         [python_of("assay"), "-m", "pip", "install", "-q", "--force-reinstall", "--no-deps", HERE.parent], check=True
     )
-    version = subprocess.run([PYTHON, "--version"], capture_output=True, text=True).stdout.strip()
-    print(f"{machine().rpartition(',')[0]}, {version}; medians of {args.runs}")
+    print(f"{machine()}; medians of {args.runs}")
     for part in args.only.split(","):
         {"start": start_up, "r": workload_r, "p": workload_p}[part](args.runs)

@@ -202,9 +202,9 @@ def test_assay_is_installed_from_the_actions_own_checkout(step, write, repositor
 
 def test_a_python_outside_the_hosted_tool_cache_finds_its_library_in_later_steps(step, write):
     # As setup-python's builds do in a container job, this one starts only if it is told where its library is.
-    script = '#!/bin/sh\n[ -e "${LD_LIBRARY_PATH%%:*}/libpython3.12.so.1.0" ] || exit 127\n'
+    script = '#!/bin/sh\n[ -e "${LD_LIBRARY_PATH%%:*}/libpython3.14.so.1.0" ] || exit 127\n'
     script += 'if [ "$2" = venv ]; then mkdir "$3/bin"; cp "$0" "$3/bin/python"; else echo "$*"; fi\n'
-    write("tool cache/lib/libpython3.12.so.1.0", "")
+    write("tool cache/lib/libpython3.14.so.1.0", "")
     python = Path(write("tool cache/bin/python", script)).resolve()
     python.chmod(0o755)
     done = step("Install Assay", {"steps.python.outputs.python-path": python})

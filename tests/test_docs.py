@@ -1,5 +1,6 @@
 """The examples in the README and the docs run, and the docs are complete."""
 
+import inspect
 import os
 import re
 import shutil
@@ -124,6 +125,12 @@ def test_every_public_name_exists_is_typed_and_is_in_the_reference():
     names = [name for name in assay.__all__ if getattr(assay, name) is not None and name != "__version__"]
     assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
     assert {*names, "__version__", "_api"} == set(re.findall(r"import \w+ as (\w+)", typed))
+
+
+def test_every_public_function_has_a_signature_at_run_time():
+    # It has none if an annotation names what is imported only for type checkers.
+    functions = [value for name in assay.__all__ if inspect.isfunction(value := getattr(assay, name))]
+    assert "traces" in {name for function in functions for name in inspect.signature(function).parameters}
 
 
 def test_links_between_pages_lead_somewhere():

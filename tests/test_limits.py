@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from pathlib import Path
 
 import pytest
 from builders import episode, refusal, suite
@@ -46,8 +47,18 @@ def test_a_gzip_bomb(write):
 
 
 def test_a_value_too_deep_to_record(write):
-    write("t.jsonl", '{"prompt": "p", "tool_calls": [{"tool": "a", "args": {"a": ' + "[" * 1000 + "]" * 1000 + "}}]}")
+    # As text, the arguments are within the limit. Inside a record they are past it.
+    function = {"name": "a", "arguments": '{"a": ' + "[" * 1022 + "]" * 1022 + "}"}
+    write("t.jsonl", [{"messages": [{"role": "assistant", "tool_calls": [{"id": "1", "function": function}]}]}])
     assert refusal(assay.ingest, "t.jsonl", output="out.jsonl")[0].code == "E_LIMIT"
+
+
+def test_a_deep_value_within_the_limit_is_recorded_whole(write):
+    deep = "[" * 1000 + "]" * 1000
+    write("t.jsonl", '{"prompt": "p", "tool_calls": [{"tool": "a", "args": {"a": ' + deep + "}}]}")
+    assay.ingest("t.jsonl", output="out.jsonl")
+    assert deep in Path("out.jsonl").read_text()
+    assert [len(each.calls) for each in assay.read_traces("out.jsonl")] == [1]
 
 
 @pytest.mark.parametrize("text", ['{"x-a": [' + "{}," * 60 + "1]}", "[" * 101 + "]" * 101], ids=["values", "depth"])

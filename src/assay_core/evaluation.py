@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from assay_core.providers.protocols import Embedder, Judge
     from assay_core.suite.loader import SuiteLike
     from assay_core.suite.model import Suite
-
-P = ParamSpec("P")
 
 
 def evaluate(
@@ -148,7 +146,7 @@ def _narrator(policy: Any, drafter: Any) -> Callable[..., Any]:
     return Narrator(policy, drafter).explain
 
 
-def _on_a_thread(function: Callable[P, Run]) -> Callable[P, Coroutine[Any, Any, Run]]:
+def _on_a_thread[**P](function: Callable[P, Run]) -> Callable[P, Coroutine[Any, Any, Run]]:
     async def evaluate_async(*args: P.args, **options: P.kwargs) -> Run:
         """As `evaluate`, without blocking the event loop. An async target runs on the caller's loop."""
         from assay_core.engine.calling import off_loop

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -57,6 +59,13 @@ def test_a_dask_cluster_gives_the_serial_run(project):
         assert assay.evaluate("eval.yaml", executor=client.get_executor()) == project
         assert process("run", "--scheduler", cluster.scheduler_address, "--report", "json=run.json").returncode == 1
     assert assay.load_run("run.json").results == project.results
+
+
+def test_workers_run_no_file_of_the_folder_under_test(project):
+    for name in "signal", "multiprocessing", "orjson":
+        Path(f"{name}.py").write_text("open('ran', 'w')")
+    done = subprocess.run([Path(sys.executable).with_name("assay"), "run", "--jobs", "2"], capture_output=True)
+    assert (done.returncode, Path("ran").exists()) == (1, False)
 
 
 def test_jobs_gives_the_serial_run(project):

@@ -395,3 +395,10 @@ def test_a_judge_that_exits_is_not_measured_and_one_without_a_name_is_refused():
     given = suite({"expected": rubric()})
     assert assay.evaluate(given, traces=episode(), judge=Panel(lambda: sys.exit(0))).exit_code == 3
     assert refusal(assay.evaluate, given, traces=episode(), judge=object())[0].code == "E_PROVIDER_SETUP"
+
+
+def test_a_target_may_be_annotated_with_names_that_only_a_type_checker_knows():
+    def agent(prompt: Unimported, test_id: Unimported):  # noqa: F821
+        return f"asked by {test_id}"
+
+    assert assay.evaluate(suite({"id": "one", "expected": says("asked by one")}), target=agent).exit_code == 0

@@ -91,14 +91,10 @@ def test_a_signal_ends_the_workers(sent, write):
     checks = [{"type": "regex_not_match", "pattern": rf"^(a|a|aa)+\1b{n}$"} for n in range(50)]
     write("eval.yaml", json.dumps(suite({"expected": checks}, traces="t.jsonl")))
     write("t.jsonl", [episode(response="a" * 60 + "!" + "".join(f"b{n}" for n in range(50)))])
-    write(
-        "sitecustomize.py",
-        "import multiprocessing as m, os\nm.set_start_method('fork')\nos.register_at_fork(after_in_child=lambda: os.write(1, b'\\n'))",
-    )
+    write("sitecustomize.py", "import os\nos.register_at_fork(after_in_child=lambda: os.write(1, b'\\n'))")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.getcwd())
         with started("ci", "--jobs=2") as child:
-            child.stdout.readline()
             child.stdout.readline()
             child.send_signal(sent)
             # The pipes close only when the workers, which share them, are gone too.

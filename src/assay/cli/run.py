@@ -112,13 +112,13 @@ def run(args: Namespace, defaults: dict[str, str] | None = None) -> int:
 
 
 class _Verdict:
-    run: "assay.Run | None" = None
+    run: assay.Run | None = None
 
-    def assay_run_finished(self, run: "assay.Run") -> None:
+    def assay_run_finished(self, run: assay.Run) -> None:
         self.run = run
 
 
-def _show_lost_console(run: "assay.Run") -> None:
+def _show_lost_console(run: assay.Run) -> None:
     for finding in run.diagnostics:
         if finding.code == "E_REPORTER_CRASHED" and "`console`" in finding.message:
             print(finding, file=sys.stderr)

@@ -46,7 +46,7 @@ def _is_trace(path: str) -> bool:
         return False
 
 
-def show(report: "assay.DoctorReport", args: Namespace, command: str) -> int:
+def show(report: assay.DoctorReport, args: Namespace, command: str) -> int:
     # A suite that does not load cannot say which traces it reads.
     unnamed = [args.output] if report.exit_code and _is_trace(args.output) else []
     assay.refuse_overwrite([args.output], [*report.files, *unnamed])

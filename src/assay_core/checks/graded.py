@@ -149,7 +149,7 @@ def _cosine(a: Any, b: Any) -> float:
         raise Unmeasured(f"the response's vector has {len(a)} dimensions, the reference's {len(b)}", code="E_EMB_DIMS")
     if not (norms := hypot(*a) * hypot(*b)):
         raise Unmeasured("a recorded vector is empty or zero", code="E_EMB_DIMS")
-    return max(-1.0, min(1.0, fsum(map(mul, a, b)) / norms))
+    return max(-1.0, min(1.0, fsum(map(mul, a, b, strict=True)) / norms))
 
 
 @check_class
@@ -162,7 +162,7 @@ class _Judged:
     def criteria(self) -> str:
         raise NotImplementedError
 
-    def prepare(self, context: CheckContext) -> "_Verdict":
+    def prepare(self, context: CheckContext) -> _Verdict:
         if not 0 <= self.min_score <= 1:
             raise Invalid("`min_score` must be from 0 to 1", key="min_score", fix="write a bar such as 0.8")
         return _Verdict(self, context.context, self.thresholding)

@@ -35,7 +35,7 @@ class JsonSchema:
     json_schema: Schema | None = None
     schema_file: str | None = None
 
-    def prepare(self, context: CheckContext) -> "_Validates":
+    def prepare(self, context: CheckContext) -> _Validates:
         if self.schema_file is not None:
             return _Validates(context.load(self.schema_file, Schema.from_config))
         if self.json_schema is None:

@@ -58,7 +58,7 @@ def _embedded(text: str) -> Iterator[Any]:
             at = max(error.pos, start + 1)
         except JsonError:
             continue
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise Unmeasured("the response holds JSON too deep or too large to read") from None
 
 

@@ -26,7 +26,7 @@ class ToolOutputValid:
 
     schemas: dict[str, Raw]
 
-    def prepare(self, context: CheckContext) -> "_Outputs":
+    def prepare(self, context: CheckContext) -> _Outputs:
         errors = Errors()
         schemas = dict(tool_schemas(context.node["schemas"], errors))
         errors.raise_any()

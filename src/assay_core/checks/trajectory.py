@@ -48,7 +48,7 @@ class Stage(tuple[ExpectedCall, ...]):
     config_schema: ClassVar[Any] = {"anyOf": [_CALL_SCHEMA, {"type": "array", "items": _CALL_SCHEMA}]}
 
     @classmethod
-    def from_config(cls, value: Any) -> "Stage":
+    def from_config(cls, value: Any) -> Stage:
         entries = value if isinstance(value, Seq) else [value]
         if not entries:
             raise Invalid("a group of calls is empty", fix="remove it")
@@ -166,10 +166,10 @@ class Trajectory:
         return self.mode in ("in_order", "superset")
 
     @cached_property
-    def _as_written(self) -> "_Reference":
+    def _as_written(self) -> _Reference:
         return self._reference(lambda args: args)
 
-    def _reference(self, change: Callable[[Any], Any]) -> "_Reference":
+    def _reference(self, change: Callable[[Any], Any]) -> _Reference:
         def wanted(call: ExpectedCall) -> Wanted:
             how = self.args_by_tool.get(call.tool, self.args)
             return Wanted(call.tool, None if how == "ignore" else change(call.args), how == "subset")

@@ -8,17 +8,15 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Event, Lock, Thread
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from assay_core.model.errors import Unmeasured
-
-T = TypeVar("T")
 
 _callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("callers_loop", default=None)
 cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
-def in_background(function: Callable[[], T]) -> Future[T]:
+def in_background[T](function: Callable[[], T]) -> Future[T]:
     """Run on a daemon thread. A pool's threads are joined at exit, so a hung call would hang the process."""
     future: Future[T] = Future()
 
@@ -75,7 +73,7 @@ def call_with_timeout(function: Callable[[], Any], seconds: float) -> Any:
     return future.result()
 
 
-async def _awaited(value: Awaitable[T]) -> T:
+async def _awaited[T](value: Awaitable[T]) -> T:
     try:
         return await value
     except SystemExit as error:
@@ -83,7 +81,7 @@ async def _awaited(value: Awaitable[T]) -> T:
         raise RuntimeError(repr(error)) from error
 
 
-async def off_loop(function: Callable[[], T]) -> T:
+async def off_loop[T](function: Callable[[], T]) -> T:
     """Run on a thread, with async targets sent back to this loop. Cancelling stops a live run."""
     loop, stop = asyncio.get_running_loop(), Event()
 

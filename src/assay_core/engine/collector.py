@@ -102,7 +102,7 @@ class Collector:
         return findings if shown else []
 
     def _settle(
-        self, test: "Test", gathered: _Gathered, flaky: str | None = None, superseded: Collection[int] = ()
+        self, test: Test, gathered: _Gathered, flaky: str | None = None, superseded: Collection[int] = ()
     ) -> None:
         for outcome, trial in gathered.trials[gathered.settled :]:
             if trial.drafts or outcome.violations:
@@ -114,7 +114,7 @@ class Collector:
                 )
         gathered.settled = len(gathered.trials)
 
-    def _quarantine(self, test: "Test") -> str | None:
+    def _quarantine(self, test: Test) -> str | None:
         return presentable(test.quarantine) if self._request.quarantine_mode == "warn" else None
 
     def _uncovered(self, position: int, outcome: Outcome) -> None:
@@ -216,19 +216,19 @@ class Collector:
         self._tests.append(result)
         self._events.result(result)
 
-    def _shown_prompt(self, test: "Test", gathered: _Gathered) -> str | None:
+    def _shown_prompt(self, test: Test, gathered: _Gathered) -> str | None:
         if self._request.redact_prompts and test.prompt:
             return REDACTED
         secrets = [secret for outcome, _ in gathered.trials for secret in outcome.prompt_secrets]
         return presentable(test.prompt, Hidden(secrets=secrets) if secrets else NOTHING)  # type: ignore[no-any-return]
 
-    def _late_trial(self, test: "Test", outcome: Outcome) -> Trial:
+    def _late_trial(self, test: Test, outcome: Outcome) -> Trial:
         assert outcome.episode is not None
         if self.enrich is not None:
             self.enrich(outcome.episode, test)
         return self._examiner.trial(test, outcome.episode)
 
-    def _problems(self, test: "Test", tally: Tally) -> list[tuple[Problem, Any]]:
+    def _problems(self, test: Test, tally: Tally) -> list[tuple[Problem, Any]]:
         """What is wrong with the test as a whole, each with the check that it concerns."""
         problems: list[tuple[Problem, Any]] = []
         trials, wanted = tally.run, self._request.trials or test.trials or 1
@@ -248,7 +248,7 @@ class Collector:
             problems += self._inputs.baseline.compare(test, tally.scores, tally.unexercised)
         return problems
 
-    def _miss(self, test: "Test") -> Problem:
+    def _miss(self, test: Test) -> Problem:
         fix, near = None, None
         if test.match:
             wanted = "matches " + ", ".join(f"{key}: {value}" for key, value in test.match.items())

@@ -29,7 +29,7 @@ class Draft(NamedTuple):
     def finding(self, subject: str, keys: KeyCounter, test: str | None = None) -> Finding:
         return Finding(key=keys.unique(content_key(subject, self.identity)), kind=self.kind, test=test, **self.fields)
 
-    def excused(self, kind: Kind, prefix: str = "") -> "Draft":
+    def excused(self, kind: Kind, prefix: str = "") -> Draft:
         return Draft(
             self.identity, kind, self.fields | {"severity": "warning", "message": prefix + self.fields["message"]}
         )
@@ -69,7 +69,7 @@ class Drafter:
     """Drafts the findings of one run. `secrets` are the credentials that the run itself was given."""
 
     def __init__(
-        self, suite: "Suite | None", policy: "Policy | None", redact_prompts: bool, secrets: Collection[str] = ()
+        self, suite: Suite | None, policy: Policy | None, redact_prompts: bool, secrets: Collection[str] = ()
     ) -> None:
         self._suite, self._policy, self._redact = suite, policy, redact_prompts
         self._given = Hidden(secrets=secrets)
@@ -84,7 +84,7 @@ class Drafter:
         self._hidden_for: tuple[Episode | None, Hidden] = None, self._given
         self._hidden_with: tuple[Hidden | None, Test | None, Hidden] = None, None, self._given
 
-    def hidden(self, episode: Episode | None, test: "Test | None" = None) -> Hidden:
+    def hidden(self, episode: Episode | None, test: Test | None = None) -> Hidden:
         """What no output may show: credentials, what `never_flows` guards, and prompts if they are redacted."""
         # Each is read once: in a live run, another thread may replace it at any moment.
         cached, hidden = self._hidden_for
@@ -117,7 +117,7 @@ class Drafter:
             return ()
         return [secret for secret in secrets_in(episode.contents()) if secret in episode.prompt] or ()
 
-    def violation(self, breach: "Breach", episode: Episode) -> Draft:
+    def violation(self, breach: Breach, episode: Episode) -> Draft:
         assert self._policy is not None
         problem, policy = breach.problem, self._policy
         rule = policy.rules[breach.rule] if breach.rule >= 0 else None
@@ -140,7 +140,7 @@ class Drafter:
         draft.fields["rule"] = problem.rule
         return draft
 
-    def failure(self, problem: Problem, test: "Test", check: "BoundCheck | None", episode: Episode | None) -> Draft:
+    def failure(self, problem: Problem, test: Test, check: BoundCheck | None, episode: Episode | None) -> Draft:
         assert self._suite is not None
         node = test.node if check is None else check.node
         in_trace = None if episode is None else place_of(episode, problem.step)

@@ -73,7 +73,7 @@ class Seen:
         self.selected: set[int] = set()
         self.spare_prompts: dict[str, Location | None] = {}
 
-    def add(self, other: "Seen") -> None:
+    def add(self, other: Seen) -> None:
         self.episodes, self.calls = self.episodes + other.episodes, self.calls + other.calls
         self.tools |= other.tools
         self.selected |= other.selected
@@ -86,7 +86,7 @@ class Seen:
             self.spare_prompts.setdefault(prompt[:1000], location)
 
 
-def run_check(bound: "BoundCheck", episode: Any) -> tuple[list[Problem], Score | None]:
+def run_check(bound: BoundCheck, episode: Any) -> tuple[list[Problem], Score | None]:
     """The problems and any score of one check. Whatever goes wrong in it is a problem too."""
     problems: list[Problem] = []
     score = None
@@ -127,7 +127,7 @@ def run_check(bound: "BoundCheck", episode: Any) -> tuple[list[Problem], Score |
     return problems, score
 
 
-def _negate(bound: "BoundCheck", problems: list[Problem], episode: Any) -> list[Problem]:
+def _negate(bound: BoundCheck, problems: list[Problem], episode: Any) -> list[Problem]:
     """Only a measured verdict is turned around: not knowing stays not knowing."""
     if unknown := [p for p in problems if p.unmeasured or p.code == "E_JUDGE_UNCERTAIN"]:
         return unknown
@@ -143,8 +143,8 @@ class Examiner:
 
     def __init__(
         self,
-        suite: "Suite | None",
-        policy: "Policy | None",
+        suite: Suite | None,
+        policy: Policy | None,
         selected: Iterable[str],
         redact_prompts: bool = False,
         keep: int = 0,
@@ -160,7 +160,7 @@ class Examiner:
     def __reduce__(self) -> tuple[Any, ...]:
         return Examiner, (self.suite, self.policy, self._selected, self._redact, self._keep)
 
-    def tests_of(self, episode: Episode) -> list["Test"]:
+    def tests_of(self, episode: Episode) -> list[Test]:
         """The selected tests that may take this episode."""
         owners, sharing = self.pairing.tests_of(episode)
         return [test for test in owners or sharing if test.id in self._selected]
@@ -208,7 +208,7 @@ class Examiner:
             prompt_secrets,
         )
 
-    def trial(self, test: "Test", episode: Episode | None) -> Trial:
+    def trial(self, test: Test, episode: Episode | None) -> Trial:
         """The test's checks on an episode; without one, its inline assertions."""
         fingerprint = None
         if episode is not None and episode.meta and isinstance(error := episode.marks.get("error"), dict):

@@ -42,7 +42,7 @@ class Inputs:
         self._maybe_named: list[str] = []
         self._loaded = False
 
-    def load(self, check_types: Callable[[], Mapping[str, Any]]) -> "Inputs":
+    def load(self, check_types: Callable[[], Mapping[str, Any]]) -> Inputs:
         request = self.request
         if objection := objection_to(request):
             self.errors.append(diagnostic("E_INVALID_ARGS", objection))
@@ -244,7 +244,7 @@ def _names_in(suite_file: str) -> list[str]:
     return [os.path.join(folder, name) for name in names for folder in ("", os.path.dirname(suite_file))]
 
 
-def suite_traces(suite: "Suite") -> list[Source]:
+def suite_traces(suite: Suite) -> list[Source]:
     from assay_core.model.errors import Invalid
     from assay_core.parsing.documents import confine
 

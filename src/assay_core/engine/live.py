@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+from annotationlib import Format
 from collections import deque
 from collections.abc import Callable
 from copy import copy
@@ -51,8 +52,9 @@ class _Agent:
         self._target, self._request, self._formats = _resolve(inputs, timeout), inputs.request, formats
         self._hidden = Hidden(secrets=inputs.secrets)
         try:
-            self._takes = set(inspect.signature(self._target).parameters)
-        except (TypeError, ValueError):
+            # Its annotations may name what only a type checker imports.
+            self._takes = set(inspect.signature(self._target, annotation_format=Format.FORWARDREF).parameters)
+        except TypeError, ValueError:
             self._takes = set()
 
     def ask(self, test: Test, name: str) -> Episode:

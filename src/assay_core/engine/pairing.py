@@ -33,7 +33,7 @@ def _prompt_of(episode: Episode) -> str | None:
 class Pairing:
     """Indexes tests by what selects their episodes, so that pairing costs the same for any suite size."""
 
-    def __init__(self, tests: Sequence["Test"]) -> None:
+    def __init__(self, tests: Sequence[Test]) -> None:
         self._by_id = {test.id: test for test in tests if test.checks}
         self._by_match: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Test]]] = {}
         self.by_prompt: dict[str | None, list[Test]] = {}
@@ -44,7 +44,7 @@ class Pairing:
             elif test.prompt is not None:
                 self.by_prompt.setdefault(test.prompt, []).append(test)
 
-    def tests_of(self, episode: Episode) -> tuple[Sequence["Test"], Sequence["Test"]]:
+    def tests_of(self, episode: Episode) -> tuple[Sequence[Test], Sequence[Test]]:
         """The tests that take the episode whatever else the traces hold, by `match` or by its id; and
         those that have its prompt, which take it unless they have episodes of their own.
         """
@@ -67,7 +67,7 @@ class Pairing:
             by_shape.setdefault(shape(prompt), []).append(prompt)
         return by_shape
 
-    def _owners(self, episode: Episode, prompt: str | None) -> list["Test"]:
+    def _owners(self, episode: Episode, prompt: str | None) -> list[Test]:
         owners: list[Test] = []
         for paths, tests in self._by_match.items():
             owners += tests.get(tuple([_field(episode, path) for path in paths]), ())

@@ -37,7 +37,10 @@ def as_recorded(episode: Episode, known: Collection[str] = ()) -> Episode:
     if episode.marks.get("stand_ins"):
         return episode
     # Through JSON first: a live result may be any object, and its text may hold a credential.
-    record = parse_json(_line(to_record(episode)))
+    try:
+        record = parse_json(_line(to_record(episode)))
+    except JsonError as error:
+        raise AssayError.of("E_LIMIT", f"an episode cannot be recorded: {error}", episode.location) from None
     safe = with_stand_ins(record, known)
     return episode if safe is record else next(NativeFormat().read(safe, Location(MEMORY)))
 
@@ -81,7 +84,7 @@ class Recording:
                     raise KeyError("type")
                 test_id = (record.get("meta") or {}).get("test_id", "")
                 stored.setdefault(str(test_id), []).append(line.rstrip() + b"\n")
-        except (OSError, JsonError, KeyError, TypeError, AttributeError):
+        except OSError, JsonError, KeyError, TypeError, AttributeError:
             message = f"{self._path} exists and is not a recording, so recording to it would destroy it"
             place, fix = Location(display_path(self._path)), "record to another path, or remove the file"
             raise AssayError.of("E_INVALID_ARGS", message, place, fix=fix) from None

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from assay_core.suite.model import Suite, Test
 
 
-def judge_samples(request: Request, suite: "Suite") -> int:
+def judge_samples(request: Request, suite: Suite) -> int:
     return request.judge_samples or (suite.settings.judge or {}).get("samples") or 3
 
 
-def planned_calls(request: Request, suite: "Suite", tests: Sequence["Test"], *, live: bool) -> dict[str, int]:
+def planned_calls(request: Request, suite: Suite, tests: Sequence[Test], *, live: bool) -> dict[str, int]:
     """The most calls of each provider, without an SDK's own retries. What is cached is not asked again."""
     each_check = Counter[str]()
     if request.judge and not request.replay_strict:

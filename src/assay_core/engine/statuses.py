@@ -98,7 +98,7 @@ def status_of(findings: Sequence[Finding], *, retried: bool = False) -> Status:
     return "unstable" if retried and status == "flaky" and "warning" in kinds else status
 
 
-def rate_is_met(test: "Test", passed: int, run: int) -> bool:
+def rate_is_met(test: Test, passed: int, run: int) -> bool:
     return test.min_pass_rate is not None and run > 0 and passed / run + 1e-9 >= test.min_pass_rate
 
 

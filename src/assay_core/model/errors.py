@@ -47,7 +47,7 @@ class AssayError(Exception):
         super().__init__(self.findings)
 
     @classmethod
-    def of(cls, code: str, message: str, location: Location | None = None, *, fix: str | None = None) -> "AssayError":
+    def of(cls, code: str, message: str, location: Location | None = None, *, fix: str | None = None) -> AssayError:
         """An error with a single finding."""
         return cls([diagnostic(code, message, location, fix=fix)])
 

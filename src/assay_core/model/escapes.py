@@ -32,7 +32,7 @@ def _character(match: re.Match[str]) -> str:
 class Reading:
     """A text with one more layer of escapes undone than the reading that it was made of."""
 
-    def __init__(self, text: str, made_of: "Reading | None" = None) -> None:
+    def __init__(self, text: str, made_of: Reading | None = None) -> None:
         self.text, self._made_of = text, made_of
 
     def source(self, offset: int) -> int:

@@ -20,7 +20,7 @@ class Location:
     end_column: int | None = None
     pointer: str = ""
 
-    def child(self, *path: str | int) -> "Location":
+    def child(self, *path: str | int) -> Location:
         """The place of a value inside the JSON value at this place."""
         return Location(self.file, self.line, None, None, None, self.pointer + json_pointer(path))
 

@@ -28,7 +28,7 @@ class Hidden:
     `texts` are redacted and `secrets` are masked, with those of `others`, which are not indexed again.
     """
 
-    def __init__(self, texts: Iterable[str] = (), *others: "Hidden", secrets: Iterable[str] = ()) -> None:
+    def __init__(self, texts: Iterable[str] = (), *others: Hidden, secrets: Iterable[str] = ()) -> None:
         self._texts, self._secrets = Spellings(texts), Spellings(secrets)
         self._others = [other for other in others if other]
         # A check may quote the same long answer in thousands of findings.

@@ -83,7 +83,7 @@ class Fixer:
                 (bound,), _ = Binder(self._check_types, document, [], False).assertions(
                     from_memory([idea], document), test.context
                 )
-            except (AssayError, Invalid):
+            except AssayError, Invalid:
                 return None
             if all(
                 react(episode, [(test.id, bound)], None, strict=True).clean for episode in self._episodes_of[test.id]

@@ -8,15 +8,6 @@ from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.structure import structure
 
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-# Group 1 is a string. The rest are the places where `@` stands alone.
-_CURRENT = rf"({_STRING})|\b(count|value)\(\s*@\s*\)|(\blength\(\s*@|[<>=]\s*@)|@(?!\s*[.\[<>=]|\s*!=)"
-
-
-def _without_bare_current(match: re.Match[str]) -> str:
-    """jsonpath-rfc9535 1.x takes a bare `@` for its value, not its node, so `$[?@]` drops `false`, `0` and `""`."""
-    if match[1] or match[3]:
-        return match[0]
-    return {"count": "1", "value": "@", None: "(1==1)"}[match[2]]
 
 
 def _has_root_in_inner_filter(syntax: str) -> bool:
@@ -51,11 +42,9 @@ class JsonPath:
             raise Invalid("JSONPath's `match()` and `search()` have no time limit, so they are not available", fix=fix)
         if _has_root_in_inner_filter(syntax):
             raise Invalid("`$` is not available in a filter inside a filter", fix="compare with a literal value there")
-        if "@" in syntax:
-            self._query = rfc9535.compile(re.sub(_CURRENT, _without_bare_current, source))
 
     @classmethod
-    def from_config(cls, value: Any) -> "JsonPath":
+    def from_config(cls, value: Any) -> JsonPath:
         return cls(structure(value, str))
 
     def values(self, document: Any) -> list[Any]:

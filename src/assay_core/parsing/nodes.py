@@ -125,10 +125,10 @@ class Map(dict[str, Any], _Node):
             return (head,)
         return head, Location(file, min(entries.end_line + 1, last), None, last)
 
-    def without(self, *keys: str) -> "Map":
+    def without(self, *keys: str) -> Map:
         return self.holding({key: value for key, value in self.items() if key not in keys})
 
-    def holding(self, items: Mapping[str, Any]) -> "Map":
+    def holding(self, items: Mapping[str, Any]) -> Map:
         """Other items at the same place."""
         other = Map(items)
         other.document, other.line, other.column = self.document, self.line, self.column

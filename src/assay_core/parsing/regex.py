@@ -102,7 +102,7 @@ class Pattern:
         self._compiled = _compile(source, flags)
 
     @classmethod
-    def from_config(cls, value: Any) -> "Pattern":
+    def from_config(cls, value: Any) -> Pattern:
         return cls(structure(value, str))
 
     def search(self, text: str) -> str | None:
@@ -146,5 +146,5 @@ class Pattern:
         try:
             # The limit is on the process's CPU time, so other threads must not run meanwhile.
             return search(text, concurrent=False, timeout=seconds)
-        except (TimeoutError, MemoryError):
+        except TimeoutError, MemoryError:
             raise give_up(f"{self._flags}/{self.source}", f"the pattern `{self.source}`") from None

@@ -203,7 +203,7 @@ class Schema:
         self.reads_properties = "type" not in asserted and not asserted <= _OF_NUMBERS | _OF_TEXT_OR_LISTS
 
     @classmethod
-    def from_config(cls, value: Any) -> "Schema":
+    def from_config(cls, value: Any) -> Schema:
         if isinstance(value, str):
             return _from_text(value)
         return cls(plain(value))

@@ -10,7 +10,7 @@ import types
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, NewType, TypeVar, dataclass_transform, get_args, get_origin
+from typing import Any, Literal, NewType, dataclass_transform, get_args, get_origin
 
 import attrs
 
@@ -20,7 +20,6 @@ from assay_core.model.limits import CONFIG_ERRORS
 from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.spelling import nearest
 
-T = TypeVar("T")
 Hook = Callable[[Any], Any]
 
 # Any scalar, kept as it was written: the id `1.10` stays "1.10".
@@ -31,7 +30,7 @@ _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
-def config_class(cls: type[T]) -> type[T]:
+def config_class[T](cls: type[T]) -> type[T]:
     """An attrs class that is never compared or printed: each generated method costs start-up time.
 
     Only the type checker freezes it. At run time that would slow the loading of every test.
@@ -71,7 +70,7 @@ class Errors:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
 
-    def attempt(self, node: Map | Seq, key: str | int | None, make: Callable[..., T], *args: Any) -> T | None:
+    def attempt[T](self, node: Map | Seq, key: str | int | None, make: Callable[..., T], *args: Any) -> T | None:
         """What `make` returns, or None after noting its error at this key."""
         if len(self.findings) >= CONFIG_ERRORS:
             self.raise_any()
@@ -94,7 +93,7 @@ class Errors:
             )
 
 
-def structure(value: Any, kind: type[T]) -> T:
+def structure[T](value: Any, kind: type[T]) -> T:
     """The value as this type. Raises `Invalid` about the value itself, or `AssayError` about its parts."""
     return typing.cast(T, _hook_for(typing.cast(Any, kind))(value))
 
@@ -108,7 +107,7 @@ def _hook_for(kind: Any) -> Hook:
     def read(value: Any) -> Any:
         try:
             return hook(value, kind)
-        except (AttributeError, ExceptionGroup):
+        except AttributeError, ExceptionGroup:
             raise wrong_type(f"a value of the type {kind}", value) from None
 
     return read
@@ -272,7 +271,7 @@ _BY_ORIGIN: dict[Any, Callable[[Any], Hook]] = {
 
 
 @cache
-def config_fields(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
+def config_fields(cls: Any) -> dict[str, attrs.Attribute[Any]]:
     """The fields of a class by the key that sets each, other spellings included."""
     fields = attrs.fields(cls)
     if any(isinstance(field.type, str) for field in fields):
@@ -285,7 +284,7 @@ def config_fields(cls: Any) -> dict[str, "attrs.Attribute[Any]"]:
     }
 
 
-def class_reader(cls: type[T]) -> Callable[..., T]:
+def class_reader[T](cls: type[T]) -> Callable[..., T]:
     """A function from a mapping to the class: `read(node, where="", skip=())`.
 
     `where` ends its messages, and the keys in `skip` are left to the caller.

@@ -39,7 +39,7 @@ class Deadline(NamedTuple):
     """`check` runs from the call at its `Monitor.due` on; `expire` then returns the rule's next deadline."""
 
     check: Action
-    expire: Callable[["Monitor", int], int]
+    expire: Callable[[Monitor, int], int]
 
 
 class Program:
@@ -59,7 +59,7 @@ class Program:
         for name in (None,) if calls.names is None else calls.names:
             self._concerning.setdefault(name, set()).add(index)
 
-    def concerning(self, tool: str) -> list["Wiring"]:
+    def concerning(self, tool: str) -> list[Wiring]:
         """The rules that may have something to do with this tool, in order."""
         indexes = {*self._concerning.get(tool, ()), *self._concerning.get(None, ())}
         return [self.wirings[index] for index in sorted(indexes)]
@@ -109,15 +109,15 @@ class Wiring:
         self.updates.append((calls, action))
         self._program.wire_in(self.index, calls)
 
-    def deadline(self, check: Action, expire: Callable[["Monitor", int], int], first: int = NEVER) -> None:
+    def deadline(self, check: Action, expire: Callable[[Monitor, int], int], first: int = NEVER) -> None:
         self._program.deadlines[self.index] = Deadline(check, expire)
         if first != NEVER:
             self._program.first_due[self.index] = first
 
-    def at_end(self, action: Callable[["Monitor"], None]) -> None:
+    def at_end(self, action: Callable[[Monitor], None]) -> None:
         self._program.endings.append(action)
 
-    def report(self, monitor: "Monitor", step: int | None, message: str, code: str, **details: Any) -> None:
+    def report(self, monitor: Monitor, step: int | None, message: str, code: str, **details: Any) -> None:
         if self.requires_calls and self.index in monitor.doubted:
             self.unmeasured(monitor, step, Unmeasured(f"{message}, unless a call with unknown arguments counts"))
             return
@@ -135,7 +135,7 @@ class Wiring:
         )
         monitor.breaches.append(Breach(self.index, problem, monitor.ended))
 
-    def unmeasured(self, monitor: "Monitor", step: int | None, error: Unmeasured) -> None:
+    def unmeasured(self, monitor: Monitor, step: int | None, error: Unmeasured) -> None:
         problem = Problem(
             str(error), fix=error.fix, step=step, code=error.code, rule=self.rule_id,
             severity=self._severity, unmeasured=True, related=self.place,
@@ -184,7 +184,7 @@ class Wiring:
 
 
 def _asking(test: Callable[[ToolCall], bool]) -> Action:
-    def ask(_monitor: "Monitor", _step: int, call: ToolCall) -> None:
+    def ask(_monitor: Monitor, _step: int, call: ToolCall) -> None:
         test(call)
 
     return ask

@@ -111,11 +111,11 @@ class Operand:
         self._matches: dict[str, Match] = {}
 
     @classmethod
-    def of(cls, *names: str) -> "Operand":
+    def of(cls, *names: str) -> Operand:
         return cls(map(Choice, names))
 
     @classmethod
-    def from_config(cls, value: Any) -> "Operand":
+    def from_config(cls, value: Any) -> Operand:
         if isinstance(value, Seq):
             errors = Errors()
             parts = [
@@ -140,7 +140,7 @@ class Operand:
                 raise Invalid(f"the name `{choice.name}` starts or ends with a space", fix="remove the space")
         return cls(choices)
 
-    def expand(self, aliases: Aliases) -> "Operand":
+    def expand(self, aliases: Aliases) -> Operand:
         """An alias stands for its members and no longer for itself."""
         choices = (Choice(name, c.args_match) for c in self.choices for name in aliases.get(c.name, (c.name,)))
         return Operand(choices, self.label)
@@ -167,7 +167,7 @@ class Operand:
         except Unmeasured:
             return False
 
-    def covers(self, other: "Operand") -> bool:
+    def covers(self, other: Operand) -> bool:
         """Whether every call that the other matches is plainly matched by this one."""
 
         def conditions(choice: Choice) -> set[tuple[str, str]]:

@@ -80,7 +80,7 @@ def _read_vote(text: str) -> Vote | None:
     try:
         # Pairs keep a repeated key visible, where a dict would take the last of two verdicts.
         pairs = json.loads(fenced[1] if fenced else text, object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     if not isinstance(pairs, tuple) or len(dict(pairs)) != len(pairs):
         return None

@@ -35,7 +35,7 @@ class LocalEmbedder:
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return [self._model().embed(text) for text in texts]
 
-    def _model(self) -> "_Model":
+    def _model(self) -> _Model:
         with self._lock:
             # A failure is kept, or every test would wait for the same download to fail.
             if self._loaded is None:
@@ -47,7 +47,7 @@ class LocalEmbedder:
                 raise self._loaded
             return self._loaded
 
-    def _load(self) -> "_Model":
+    def _load(self) -> _Model:
         files = self._files or [_download(self._source, file) for file in ("tokenizer.json", "onnx/model.onnx")]
         try:
             return _Model(*files)

@@ -43,7 +43,7 @@ def detect(folder: Path) -> Detected:
         try:
             with open(folder / name, encoding="utf-8-sig") as file:
                 found.servers.extend(_servers(parse_json(file.read(4 * MIB))))
-        except (OSError, ValueError, JsonError):
+        except OSError, ValueError, JsonError:
             found.unreadable.append(name)
     return found
 

@@ -23,7 +23,7 @@ class Folder:
         path = self.root / name
         try:
             return path.read_text(encoding="utf-8") if path.is_file() else None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def add(self, name: str, text: str) -> None:

@@ -26,7 +26,7 @@ def installed_source() -> str | None:
     """The URL that this copy of Assay was installed from, if another machine can use it too."""
     try:
         return source_of(json.loads(distribution("assay-core").read_text("direct_url.json") or ""))
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
 
 

@@ -1,13 +1,11 @@
 """Reading the fields of a trace record, shared by every format."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from assay_core.model.episode import ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, as_text, parse_json
-
-T = TypeVar("T")
 
 _new = object.__new__
 _KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
@@ -21,7 +19,7 @@ _NOT_ARGS = frozenset({
 })  # fmt: skip
 
 
-def optional(record: dict[str, Any], key: str, kind: type[T]) -> T | None:
+def optional[T](record: dict[str, Any], key: str, kind: type[T]) -> T | None:
     """The field, which must be of this type unless it is null or absent."""
     value = record.get(key)
     if value is None or type(value) is kind:
@@ -29,7 +27,7 @@ def optional(record: dict[str, Any], key: str, kind: type[T]) -> T | None:
     raise TypeError(f"`{key}` must be {_KINDS[kind]}, not {as_text(value)[:12]}")
 
 
-def required(record: dict[str, Any], key: str, kind: type[T]) -> T:
+def required[T](record: dict[str, Any], key: str, kind: type[T]) -> T:
     if (value := optional(record, key, kind)) is None:
         raise KeyError(key)
     return value

@@ -272,7 +272,7 @@ def with_line(location: Location | None) -> Location | None:
         status = os.stat(location.file)
         index = _line_index(os.path.abspath(location.file), status.st_mtime_ns, status.st_size)
         return evolve(location, line=index.line(location.pointer))
-    except (OSError, ValueError, IndexError, RecursionError):
+    except OSError, ValueError, IndexError, RecursionError:
         return location
 
 

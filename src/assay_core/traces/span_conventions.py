@@ -95,7 +95,7 @@ def _read_text_args(call: ToolCall, text: str) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 call.args, call.raw_args = parse_if_json(as_text(ast.literal_eval(text.strip()))), None
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
             return
 
 

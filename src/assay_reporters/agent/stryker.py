@@ -258,5 +258,5 @@ def _installed_version() -> str | None:
     try:
         manifest = parse_json(Path("node_modules/@stryker-mutator/core/package.json").read_bytes())
         return str(required(manifest, "version", str))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -27,7 +27,7 @@ class Pairing:
         for finding in findings:
             if (number := self.episode_of(finding)) is not None:
                 own[number].append(finding)
-        return list(map(_marked, self._episodes, own))
+        return list(map(_marked, self._episodes, own, strict=True))
 
 
 def _lies_in(finding: Finding, episode: EpisodeExplanation) -> bool:

@@ -12,15 +12,13 @@ from contextvars import ContextVar
 from functools import lru_cache
 from hashlib import shake_256
 from itertools import count, islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.escapes import respelled, unescaped
 from assay_core.model.finding import content_key
 from assay_core.model.text_index import Spellings, replace_spans
-
-T = TypeVar("T")
 
 # Each class of characters under a rare one that stands for any of them, and is a letter or a digit as they are.
 # Hex letters are a class, so that a pattern which matched the credential matches its stand-in.
@@ -200,7 +198,7 @@ def judging(episode: Episode | None) -> AbstractContextManager[object]:
     return stand_ins_of(episode) or _NONE
 
 
-def swapped(value: T) -> T:
+def swapped[T](value: T) -> T:
     """The value as the episode that is being judged would hold it. Compare two texts in this form."""
     known = current()
     return value if known is None else known.swapped(value)

@@ -1,5 +1,5 @@
 assay:
-  image: python:3.12
+  image: python:3.14
   variables:
     # Where pip gets Assay: a git+https URL with a commit, or a wheel in this repository. It is not on PyPI.
     ASSAY_SOURCE: @source@
