@@ -1,6 +1,6 @@
 """Finding credentials in JSON data, where a key or the word before says what a value is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -84,8 +84,11 @@ def find_in_leaf(text: str, label: Label) -> list[Found]:
     return [each._replace(start=each.start - shift, end=each.end - shift) for each in found if each.start >= shift]
 
 
-def texts_in(value: Any) -> Iterator[tuple[str, Label | None]]:
-    """Every text of the value with its label, and every key with None. JSON that is written as text is entered."""
+def texts_in(value: Any, is_wanted: Callable[[str], bool] = bool) -> Iterator[tuple[str, Label | None]]:
+    """Every text of the value with its label, and every key with None. JSON that is written as text is entered.
+
+    A text without a label is passed over, with all that is inside it, unless it is wanted.
+    """
     stack = [(value, NO_LABEL)]
     while stack:
         item, label = stack.pop()
@@ -96,8 +99,9 @@ def texts_in(value: Any) -> Iterator[tuple[str, Label | None]]:
         elif isinstance(item, list | tuple):
             stack += reversed(list(labelled_items(item, label)))
         elif (text := as_searched(item, label)) is not None:
-            yield text, label
-            stack.append((_json_in(text), NO_LABEL))
+            if label != NO_LABEL or is_wanted(text):
+                yield text, label
+                stack.append((_json_in(text), NO_LABEL))
         elif not isinstance(item, int | float | None):
             yield str(item), label
 
@@ -113,7 +117,7 @@ def credentials_in(value: Any, least: Certainty) -> Iterator[Credential]:
     """Every credential of at least this certainty in any value."""
     if not may_hold_credential(value):
         return
-    for text, label in texts_in(value):
+    for text, label in texts_in(value, may_hold_secret):
         for found in find_in_leaf(text, label or NO_LABEL):
             if found.certainty >= least:
                 is_value = label is not None and label.name is not None and found.end == len(text)
