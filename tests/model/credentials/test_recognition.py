@@ -118,6 +118,11 @@ def test_a_random_value_under_a_weaker_name_is_masked_and_not_recorded(text, wri
     assert "hunter" not in assay.mask(text) + next(assay.read_traces("r.jsonl")).response
 
 
+@pytest.mark.parametrize("text", FORMS)
+def test_a_credential_is_found_among_words_that_only_look_like_its_name(text):
+    assert "hunter" not in assay.mask('{"key": 1, "passed": true}\n' * 5 + text)
+
+
 def test_colour_codes_around_a_credential_stay():
     shown = "\x1b[31mPASSWORD\x1b[m\x1b[K=\x1b[32m{}\x1b[0m ok"
     assert assay.mask(shown.format("swordfish")) == shown.format("[MASKED]")

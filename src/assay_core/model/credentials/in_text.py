@@ -10,6 +10,9 @@ from assay_core.model.credentials.values import NAME_HINTS, Found, Name, lower_c
 from assay_core.model.escapes import Reading, readings, uncoloured
 
 _HINTS = (*NAME_HINTS, *[hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)])
+# Results often say "passed" or have a field "key". Neither names a credential, and each would cost a whole search.
+_HARMLESS = {"pass": "passe", "key": '"key'}
+_OTHER_HINTS = tuple(hint for hint in _HINTS if hint not in _HARMLESS)
 
 
 def may_hold_secret(text: str) -> bool:
@@ -17,7 +20,9 @@ def may_hold_secret(text: str) -> bool:
     lower = text.lower()
     if len(lower) < 100:
         return _any_hint().search(lower) is not None
-    return any(map(lower.__contains__, _HINTS))
+    if any(map(lower.__contains__, _OTHER_HINTS)):
+        return True
+    return any(lower.count(hint) > lower.count(harmless) for hint, harmless in _HARMLESS.items())
 
 
 @cache
