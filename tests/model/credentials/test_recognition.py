@@ -30,6 +30,7 @@ FORMS = [
     f"echo {S} | sudo -S reboot", f"echo -n '{S}' | docker login -u bob --password-stdin", f"curl -b 'theme=dark; sid={S}' x",
     f'\x1b[34;1m"password"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"{S}"\x1b[0m', f"\x1b[01;31m\x1b[KTOKEN\x1b[m\x1b[K={S}",
     json.dumps({"out": f"\x1b[1mpassword\x1b[0m: \x1b[32m{S}\x1b[0m"}), f"\x1b[32msk-{S}{S}\x1b[0m",
+    rf'{{"db": "postgres:\/\/bob:{S}@db\/x"}}', f"/open?next=ftp%3A%2F%2Fbob%3A{S}%40host",
 ]  # fmt: skip
 NOT_SECRETS = [
     "Password: 8-character minimum.", "Password: 12+ characters", "Password: case-sensitive, as before", "password: required",

@@ -9,7 +9,10 @@ from assay_core.model.credentials.by_shape import FORMAT_1_SHAPES, SHAPE_HINTS, 
 from assay_core.model.credentials.values import NAME_HINTS, Found, Name, lower_case
 from assay_core.model.escapes import Reading, readings, uncoloured
 
-_HINTS = (*NAME_HINTS, *[hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)])
+# The quick look undoes no escapes, so it also knows the `//` of a URL as some JSON writers and queries spell it.
+_ESCAPED_SLASHES = ("/\\", "%2f%2f")
+_OWN_SHAPE_HINTS = [hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)]
+_HINTS = (*NAME_HINTS, *_OWN_SHAPE_HINTS, *_ESCAPED_SLASHES)
 # Results often say "passed" or have a field "key". Neither names a credential, and each would cost a whole search.
 _HARMLESS = {"pass": "passe", "key": '"key'}
 _OTHER_HINTS = tuple(hint for hint in _HINTS if hint not in _HARMLESS)
