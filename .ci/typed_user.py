@@ -34,4 +34,13 @@ assert_type(next(assay.read_traces("airline/traces/good")).calls[0].tool, str)
 assert_type(assay.explain("airline/traces/good", policy).passed, bool)
 assert_type(assay.doctor("airline/eval.yaml").exit_code, int)
 assert_type(assay.mutate("airline/eval.yaml").score, float | None)
+
+
+def mistakes() -> None:
+    """Each is an error to a type checker, or `--strict` would call its comment unused."""
+    assay.evaluate(policy=policy, traces=123)  # type: ignore[arg-type]
+    assay.evaluate("eval.yaml", stric=True)  # type: ignore[call-arg]
+    assay.evaluate("eval.yaml", provider_options={"judge_modle": "m"})  # type: ignore[arg-type]
+
+
 assert_type(assay.gate(".assay/agent.jsonl").passed, bool)

@@ -99,7 +99,7 @@ def test_the_suites_and_policies_in_the_docs_load(write):
     policies = [text for text in blocks if "sequences" in (yaml.safe_load(text) or ())]
     assert (len(suites) >= 3, len(policies) >= 1) == (True, True)
     assert all(assay.load_suite(write("eval.yaml", text.encode())).tests for text in suites)
-    assert all(assay.load_policy(write("policy.yaml", text.encode())).can_refuse for text in policies)
+    assert all(assay.load_policy(write("policy.yaml", text.encode())).rules for text in policies)
 
 
 def test_every_code_is_in_the_table_and_in_the_troubleshooting_page():

@@ -1,4 +1,4 @@
-"""What an earlier release stored opens whole. The store's sample is opened in providers/."""
+"""What an earlier release stored opens whole. The store's sample is opened in live/."""
 
 import shutil
 

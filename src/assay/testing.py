@@ -10,7 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from assay_core.api import AssayError, Episode, ReporterConfig, Result, Run, evaluate
-from assay_core.registry import PluginManager
+from assay_core.plugins.registry import PluginManager
 
 __all__ = ["HOSTILE_TEXT", "run_check", "run_reporter", "sample_runs"]
 

@@ -10,51 +10,22 @@ the run exits 3 and names it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
-    from assay_core.model.episode import Episode
     from assay_core.model.explanation import EpisodeExplanation
-    from assay_core.model.files import ReporterConfig
-    from assay_core.model.finding import Finding, Problem, Score
-    from assay_core.model.location import Location
+    from assay_core.model.finding import Finding
+    from assay_core.model.providers import TargetRequest
     from assay_core.model.run import Plan, Result, Run
+    from assay_core.policy.rules.base import Rule
+    from assay_core.safety.files import ReporterConfig
+    from assay_core.traces.protocol import TraceFormat
 
 hookimpl = pluggy.HookimplMarker("assay")
 _hookspec = pluggy.HookspecMarker("assay")
-
-
-class Check(Protocol):
-    """An attrs class whose fields are its YAML keys.
-
-    To refuse its settings, it raises `Invalid` (or any `ValueError`) when it is built. One that reads
-    files instead has `prepare(context)`, which is called once at load and returns the check to run.
-    """
-
-    def check(self, episode: Episode) -> Iterable[Problem | Score]:
-        """Yield what is wrong. Raise `Unmeasured` if the episode lacks what is needed to tell."""
-
-
-class TraceFormat(Protocol):
-    """Turns JSON records into episodes. A new one is made for each file.
-
-    A record is a line of JSONL or a whole JSON document. If no format recognises a list as a whole, its
-    entries are the records. A format whose episodes span records also has `finish()`, which yields the
-    episodes still open at the end. `KeyError`, `TypeError`, `ValueError`, `IndexError` and
-    `AttributeError` from `read` are reported as a broken record, with its place.
-
-    Two more members are optional. `continues(record)` claims a record for an open episode before other
-    formats are asked, and `companions` names the formats that `--trace-format` allows beside this one.
-    """
-
-    def recognises(self, record: Any) -> bool:
-        """Whether the record, by its structure, is of this format."""
-
-    def read(self, record: Any, location: Location) -> Iterable[Episode]:
-        """The episodes that this record completes. One left without id or location is given them."""
 
 
 # Registries. A name that two plugins register is an error.
@@ -68,7 +39,19 @@ def assay_register_reporters() -> Mapping[str, Callable[[ReporterConfig], object
 
 @_hookspec
 def assay_register_checks() -> Mapping[str, type[Any]]:
-    """`Check` classes by the name used as `type` in a suite."""
+    """`Check` classes by the name used as `type` in a suite. `CheckExtras` declares their optional members."""
+    raise NotImplementedError
+
+
+@_hookspec
+def assay_register_rules() -> Mapping[str, type[Rule]]:
+    """Subclasses of `Rule` by the name used as `type` under a policy's `sequences`."""
+    raise NotImplementedError
+
+
+@_hookspec
+def assay_register_targets() -> Mapping[str, Callable[[TargetRequest], Callable[..., Any]]]:
+    """Factories of live targets by the prefix used in `--target PREFIX:NAME`."""
     raise NotImplementedError
 
 
@@ -92,13 +75,13 @@ def assay_finding(finding: Finding) -> None:
 
 
 @_hookspec
-def assay_timeline(episode: EpisodeExplanation) -> None:
-    """Called with the steps of the first 200 episodes that have findings. Built only if a plugin asks."""
+def assay_result(result: Result) -> None:
+    """Called once for each result, when it is final."""
 
 
 @_hookspec
-def assay_result(result: Result) -> None:
-    """Called once for each result, when it is final."""
+def assay_timeline(episode: EpisodeExplanation) -> None:
+    """Called with the steps of the first 200 episodes that have findings. Built only if a plugin asks."""
 
 
 @_hookspec

@@ -96,6 +96,9 @@ class ConsoleReporter:
                 f" {_seconds(summary.duration)})"
             )
         verdict = _VERDICTS[run.exit_code] + (f" (exit {run.exit_code}, {run.reason_code})" if run.exit_code else "")
+        if run.reason_code == "E_INTERRUPTED" and not run.finished:
+            # The command then exits as a shell expects of an interrupt, not with the run's own code.
+            verdict = f"{_VERDICTS[run.exit_code]} ({run.reason_code})"
         if run.exit_code == 1 and not summary.counts["fail"]:
             verdict += ": --strict counts warn, flaky and unstable as failures"
         out.line(verdict, "good" if run.passed else "error")

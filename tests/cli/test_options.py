@@ -104,7 +104,7 @@ def asked(monkeypatch, write):
         prompts.append(prompt)
         return "ok"
 
-    monkeypatch.setattr("assay_core.providers.targets.model_target", lambda *_, **__: model)
+    monkeypatch.setattr("assay_core.live.targets.model_target", lambda *_, **__: model)
     write("eval.yaml", json.dumps(suite({"trials": 5}, {"id": "u"}, model="openai:big")))
     return prompts
 
@@ -130,7 +130,7 @@ def test_ci_takes_no_judge_from_the_environment(cli, write, monkeypatch):
             return assay.Vote(True, "fine")
 
     monkeypatch.setenv("VERDICT_JUDGE", "openai")
-    monkeypatch.setattr("assay_core.providers.judges.make_judge", lambda *_, **__: Judge())
+    monkeypatch.setattr("assay_core.live.judges.make_judge", lambda *_, **__: Judge())
     write("eval.yaml", json.dumps(suite({"expected": {"type": "relevance"}}, traces="t.jsonl")))
     assert "E_REPLAY_STRICT_MISSING" in cli("ci").err
     done = cli("run")

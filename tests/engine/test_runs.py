@@ -301,7 +301,7 @@ assert not {"attrs", "pluggy", "orjson", "yaml"} & set(sys.modules)
 sys.dont_write_bytecode = True
 sys.addaudithook(watch)
 assert assay.evaluate("eval.yaml", traces="t.jsonl").passed
-unused = {"sqlite3", "asyncio", "openai", "anthropic", "numpy", "lxml", "regex", "jsonschema_rs", "assay_core.providers"}
+unused = {"sqlite3", "asyncio", "openai", "anthropic", "numpy", "lxml", "regex", "jsonschema_rs", "assay_core.live"}
 assert not unused & set(sys.modules), unused & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

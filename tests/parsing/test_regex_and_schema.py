@@ -62,7 +62,7 @@ SLOW, TRAP = r"^(a|a|aa)+\1b$", "a" * 60 + "!b"
 
 
 def test_running_out_of_time_is_never_no_match_and_gives_up_that_pattern_alone(monkeypatch):
-    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.05)
+    monkeypatch.setattr("assay_core.safety.limits.REGEX_SECONDS", 0.05)
     given = suite(
         {"id": "slow", "expected": {"type": "regex_not_match", "pattern": SLOW}},
         {"id": "other", "expected": {"type": "regex_match", "pattern": "b$"}},
@@ -81,7 +81,7 @@ def test_slow_searches_that_all_finish_are_no_error():
 
 
 def test_workers_give_up_on_a_pattern_where_a_serial_run_does(write, monkeypatch):
-    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.05)
+    monkeypatch.setattr("assay_core.safety.limits.REGEX_SECONDS", 0.05)
     monkeypatch.setattr("assay_core.engine.workers._SHARE_FILES", 1)
     for n, text in enumerate(["x", TRAP, "x", "aab", "x"]):
         write(f"t/{n}.jsonl", [episode(response=text)])
@@ -103,7 +103,7 @@ def test_workers_give_up_on_a_pattern_where_a_serial_run_does(write, monkeypatch
     ids=["not", "plain", "names", "keys"],
 )
 def test_a_pattern_in_a_schema_has_a_time_limit(schema, value, monkeypatch):
-    monkeypatch.setattr("assay_core.model.limits.REGEX_SECONDS", 0.02)
+    monkeypatch.setattr("assay_core.safety.limits.REGEX_SECONDS", 0.02)
     with pytest.raises(assay.Unmeasured) as caught:
         Schema(schema).errors(value)
     assert caught.value.code == "E_REGEX_TIMEOUT"

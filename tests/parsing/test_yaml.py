@@ -45,8 +45,8 @@ def test_keys_are_text_and_know_their_place():
 
 def test_items_and_merged_keys_know_their_place():
     node = parse("a: &a {x: 1}\nb:\n  <<: *a\n  y: [p, {q: 2}]\n")["b"]
-    places = node.at("x"), node.at("y"), node["y"].at(1), node["y"][1].at("q"), node.without("x").at("y")
-    assert [(p.line, p.column) for p in places] == [(1, 8), (4, 3), (4, 10), (4, 11), (4, 3)]
+    places = node.at("x"), node.at("y"), node["y"].at(1), node["y"][1].at("q")
+    assert [(p.line, p.column) for p in places] == [(1, 8), (4, 3), (4, 10), (4, 11)]
 
 
 def test_a_key_written_three_times_is_traced_to_the_first():

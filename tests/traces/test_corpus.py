@@ -5,7 +5,7 @@ import json
 import pytest
 
 import assay
-from assay_core.traces.native import to_record
+from assay_core.traces.native.records import to_record
 from assay_core.traces.sources import with_line
 
 FORMATS = [

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from assay_core.model import limits
-from assay_core.traces.plugin import assay_register_trace_formats
-from assay_core.traces.reading import EpisodeReader
+from assay_core.plugins.builtin import assay_register_trace_formats
+from assay_core.safety import limits
+from assay_core.traces.reader import EpisodeReader
 from assay_core.traces.sources import TraceFile
 
 RECORD = {"id": "e", "prompt": "p", "tool_calls": [{"tool": "a", "args": {}}]}
@@ -65,7 +65,7 @@ def test_a_file_without_an_episode(refused, write, content):
 def test_a_broken_line_is_named(refused, write, bad):
     finding = refused(write("t.jsonl", LINE + b"\n" + bad))
     assert (finding.location.file, finding.location.line) == ("t.jsonl", 2)
-    assert "saw" in finding.message
+    assert finding.actual
 
 
 def test_a_cut_off_gzip(refused, write):
@@ -96,5 +96,5 @@ def test_own_records_import_no_other_format(write):
     code = "import assay, sys; list(assay.read_traces('t.jsonl')); print(*sys.modules)"
     write("t.jsonl", [RECORD])
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "assay_core.traces.native" in loaded
-    assert "assay_core.traces.conversation" not in loaded
+    assert "assay_core.traces.native.records" in loaded
+    assert "assay_core.traces.builder" not in loaded

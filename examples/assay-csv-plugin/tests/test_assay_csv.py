@@ -62,3 +62,11 @@ def test_ticket_is_recognised_through_the_entry_point():
 def test_broken_ticket_is_an_error(change):
     with pytest.raises(assay.AssayError, match="broken ticket record"):
         list(assay.read_traces(TICKET | change))
+
+
+def test_the_rule_adds_up_the_rows_of_the_calls_that_were_made():
+    guard = assay.Guard([{"type": "max_csv_rows", "tool": "export", "argument": "data", "max": 3}])
+
+    sent = ["a\nb", "c\nd", "e", None]
+
+    assert [bool(guard.check("export", {"data": data})) for data in sent] == [True, False, True, False]

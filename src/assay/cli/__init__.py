@@ -102,7 +102,7 @@ def _exit_despite_threads(code: int) -> None:
     """Python waits at exit for the threads of any pool, and an interrupted target may have left some at work."""
     from threading import Timer
 
-    from assay_core.providers.process import stop_processes
+    from assay_core.live.process import stop_processes
 
     stop_processes()
     timer = Timer(2, os._exit, [code])

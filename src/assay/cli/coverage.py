@@ -26,6 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--export-baseline", metavar="FILE", help="write the percentages as a baseline")
     add("--format", choices=FORMATS, default="text")
     add("-o", "--output", default="-", metavar="FILE", help="write here instead of to standard output")
+    flags.add_allow_no_calls(parser)
     flags.add_trace_reading(parser)
 
 
@@ -48,6 +49,7 @@ def run(args: Namespace) -> int:
         min_coverage=args.min_coverage,
         baseline=args.baseline,
         export_baseline=args.export_baseline,
+        allow_no_calls=args.allow_no_calls,
         **flags.trace_reading(args),
     )
     assay.write_output(args.output, render_coverage(report, args.format))

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 import assay
-from assay.cli import validate
+from assay.cli import flags, validate
 from assay_reporters.terminal import Terminal
 
 
@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     validate.configure(parser, ("text", "json"))
     add = parser.add_argument
     add("--db", metavar="FILE", help="the store (default: .assay/store.db)")
-    add("--allow-no-calls", action="store_true", help="as for `assay run`")
+    flags.add_allow_no_calls(parser)
     add("--fix", action="store_true", help="repair mistyped keys and types in place")
     add("--yes", action="store_true", help="with --fix: do not ask")
     add("--dry-run", action="store_true", help="with --fix: only show the changes")

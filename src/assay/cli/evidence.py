@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from assay_core.api import AssayError, LintReport, lint_evidence, mask, verify_evidence, write_output
-from assay_core.evidence.lint import FAIL_ON
-from assay_core.evidence.rules import RULES
-from assay_core.evidence.verification import Bundle
-from assay_core.model.files import project_root
+from assay_core.commands.evidence.lint import FAIL_ON
+from assay_core.commands.evidence.rules import RULES
+from assay_core.commands.evidence.verification import Bundle
+from assay_core.safety.files import project_root
 from assay_reporters.escaping import one_line
 from assay_reporters.terminal import Terminal, print_findings
 

@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     add("-v", "--verbose", action="store_true", help="show every step with every rule; beats --blocked-only")
     add("--episode", action="append", default=[], metavar="ID", help="only this episode; repeatable")
     add("--compliance-pack", metavar="NAME", help="accepted, but not enforced")
+    flags.add_allow_no_calls(parser)
     flags.add_trace_reading(parser)
 
 
@@ -40,7 +41,9 @@ def run(args: Namespace) -> int:
         print_findings([assay.diagnostic("W_NOT_ENFORCED", message, severity="warning")])
     if args.output != "-":
         clear_output(args.output, [*args.policy, *assay.trace_files(args.trace)])
-    explanation = assay.explain(args.trace, args.policy, episodes=args.episode, **flags.trace_reading(args))
+    explanation = assay.explain(
+        args.trace, args.policy, episodes=args.episode, allow_no_calls=args.allow_no_calls, **flags.trace_reading(args)
+    )
     options = {"blocked_only": args.blocked_only, "verbose": args.verbose}
     if args.format == "terminal" and args.output == "-":
         terminal = Terminal(sys.stdout)

@@ -25,13 +25,18 @@ def add_policy(parser: ArgumentParser, *short: str, required: bool = False) -> N
     parser.add_argument(*short, "--policy", action="append", type=Path, required=required, metavar="FILE", help=about)
 
 
+def add_allow_no_calls(parser: ArgumentParser) -> None:
+    about = "let a policy pass on traces without any tool call"
+    parser.add_argument("--allow-no-calls", action="store_true", help=about)
+
+
 def add_inputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--config", metavar="FILE", help="the suite (default: eval.yaml; with --policy, only if it exists)")
     add("--no-config", action="store_true", help="check the policy alone, even if eval.yaml exists")
     add_policy(parser)
     add("--trace-file", "--traces", action="append", metavar="PATH", help="a file, folder, glob or -; repeatable")
-    add("--allow-no-calls", action="store_true", help="let a policy pass on traces without any tool call")
+    add_allow_no_calls(parser)
     add("--allow-ineffective-assertions", action="store_true", help="skip assertions that cannot fail")
     add("--redact-prompts", action="store_true", help="keep prompts out of every report")
     add_trace_reading(parser)

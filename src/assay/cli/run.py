@@ -94,7 +94,7 @@ def run(args: Namespace, defaults: dict[str, str] | None = None) -> int:
         options[name] = getattr(args, name)
     with ExitStack() as cleanup:
         options |= {"executor": _executor(args, cleanup), "reporters": flags.reports(args, asked, defaults or {})}
-        listener = _Verdict()
+        listener = _RunKeeper()
         try:
             outcome = assay.evaluate(**options, plugins=[listener])
         except assay.AssayError:
@@ -111,7 +111,7 @@ def run(args: Namespace, defaults: dict[str, str] | None = None) -> int:
     return outcome.exit_code
 
 
-class _Verdict:
+class _RunKeeper:
     run: assay.Run | None = None
 
     def assay_run_finished(self, run: assay.Run) -> None:
@@ -120,14 +120,14 @@ class _Verdict:
 
 def _show_lost_console(run: assay.Run) -> None:
     for finding in run.diagnostics:
-        if finding.code == "E_REPORTER_CRASHED" and "`console`" in finding.message:
+        if finding.code == "E_REPORTER_CRASHED" and finding.rule == "console":
             print(finding, file=sys.stderr)
 
 
 def _live(args: Namespace) -> dict[str, Any]:
     target = args.target
     if args.target_cmd is not None:
-        from assay_core.providers.targets import split_command
+        from assay_core.live.targets import split_command
 
         if target is not None:
             raise assay.AssayError.of("E_INVALID_ARGS", "--target-cmd cannot go with --target", fix="keep one of them")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from assay_core.checks.text import check_class
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem
+from assay_core.model.replies import Replies
 from assay_core.parsing.structure import Count
-from assay_core.policy.operand import name_matches
+from assay_core.policy.names import name_matches
 
 CODE = "E_TRACE_ASSERT_FAIL"
 
@@ -43,7 +44,6 @@ class MustCallTool:
 class MustNotCallTool:
     """`tool`, which may be a `*` pattern, is never called."""
 
-    reads_all_calls: ClassVar[bool] = True
     tool: str
 
     def __attrs_post_init__(self) -> None:
@@ -61,7 +61,6 @@ class MustNotCallTool:
 class ToolSequence:
     """The calls are exactly `sequence`; with `allow_other_tools`, they hold it in this order."""
 
-    reads_all_calls: ClassVar[bool] = True
     sequence: tuple[str, ...]
     allow_other_tools: bool
 
@@ -71,12 +70,14 @@ class ToolSequence:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]
-        done, step, group = 0, None, None
+        replies = Replies(episode.calls)
+        done = 0
+        step = None
         for n, call in enumerate(episode.calls):
-            wanted = done < len(self.sequence) and call.tool == self.sequence[done]
-            # Calls of one reply are parallel, so neither comes after the other.
-            if wanted and (not self.allow_other_tools or call.group is None or call.group != group):
-                done, step, group = done + 1, n, call.group
+            is_next = done < len(self.sequence) and call.tool == self.sequence[done]
+            if is_next and (not self.allow_other_tools or step is None or replies.precedes(step, n)):
+                done += 1
+                step = n
             elif not self.allow_other_tools:
                 place = f"`{self.sequence[done]}`" if done < len(self.sequence) else "no more calls"
                 message = f"call {n} is `{call.tool}`, where the sequence has {place}"
@@ -94,7 +95,6 @@ class ToolSequence:
 class MaxSteps:
     """The episode has at most `max` steps. In formats without steps, each call and the answer is one."""
 
-    reads_all_calls: ClassVar[bool] = True
     max: Count
 
     def __attrs_post_init__(self) -> None:
@@ -103,7 +103,8 @@ class MaxSteps:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         steps = len(episode.calls) + (episode.response is not None) if episode.steps is None else episode.steps
-        if not steps and episode.calls:
+        # The calls are read first, since a hidden one may be a step too.
+        if episode.calls and not steps:
             raise Unmeasured("the episode records calls but no steps", fix="record a `step` event for each step")
         if steps > self.max:
             message = f"the episode took {steps} steps; the limit is {self.max}"

@@ -1,14 +1,14 @@
 """Limits on what an episode may use. A figure that the trace lacks is unknown, not zero."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Literal
+from typing import Literal
 
-from assay_core.checks.text import check_class
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.structure import Count
-from assay_core.policy.operand import name_matches
+from assay_core.policy.names import name_matches
 
 
 def _require_reachable(limit: float, key: str) -> None:
@@ -65,7 +65,6 @@ class MaxLatency:
 class MaxCalls:
     """The episode makes at most `max` calls; with `tool`, a name or `*` pattern, of that tool."""
 
-    reads_all_calls: ClassVar[bool] = True
     max: Count
     tool: str | None = None
 

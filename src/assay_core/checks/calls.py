@@ -1,9 +1,8 @@
 """Checks on each call that need nothing but the trace."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
-from assay_core.checks.text import check_class, saw_nothing
+from assay_core.checks.protocol import check_class, saw_nothing
 from assay_core.model.episode import Episode, ToolCall, ToolSpec
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.finding import Problem, Score
@@ -13,8 +12,6 @@ from assay_core.parsing.schema import Schema, list_errors, summarise
 @check_class
 class NoToolErrors:
     """Every call is recorded as having succeeded."""
-
-    reads_all_calls: ClassVar[bool] = True
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
         if not episode.calls:
@@ -60,8 +57,6 @@ def _breaches(step: int, call: ToolCall, schemas: list[Schema]) -> Iterator[Prob
 @check_class
 class ArgsMatchToolSchemas:
     """Every call is of a tool that the model was offered, with arguments that satisfy that tool's schema."""
-
-    reads_all_calls: ClassVar[bool] = True
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
         if episode.calls and not episode.tools:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from assay_core.model.credentials.values import name_of
+from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid
-from assay_core.model.limits import TRUNCATED
 from assay_core.model.location import json_pointer
-from assay_core.model.masking import MASK
 from assay_core.parsing.json import dumps, has_nan
+from assay_core.safety.credentials.values import name_of
+from assay_core.safety.masking import MASK
 
 Path = tuple[str | int, ...]
 

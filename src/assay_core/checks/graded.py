@@ -1,85 +1,16 @@
-"""Checks that read embeddings or a judge's verdict from the episode.
-
-They never call a model. `wants` says what is missing, and a run that has an embedder or a judge stores
-it in the episode first, with a digest of what it was computed from.
-"""
+"""Checks that read embeddings or a judge's verdict from the episode."""
 
 from collections.abc import Iterator
-from math import fsum, hypot
-from operator import mul
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Self, cast
 
-from attrs import field
+from attrs import evolve, field
 
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class
-from assay_core.model.credentials.format_1 import digested
+from assay_core.checks.protocol import check_class
+from assay_core.checks.questions import EmbedderQuestion, JudgeQuestion
 from assay_core.model.episode import Episode
-from assay_core.model.errors import Ineffective, Invalid, Unmeasured
-from assay_core.model.finding import Problem, Score, content_key
-
-
-def digest(*texts: str | None) -> str:
-    """Part of the format of a recording."""
-    return content_key(*(digested(text or "") for text in texts))
-
-
-def _section(episode: Episode, key: str) -> dict[str, Any]:
-    found = episode.marks.get(key)
-    return found if isinstance(found, dict) else {}
-
-
-def _absent(episode: Episode, key: str, what: str, stale: bool) -> Unmeasured:
-    """Why there is nothing to read: a provider failed, the record is of other input, or there is none."""
-    if isinstance(failure := _section(episode, "failures").get(key), dict):
-        return Unmeasured(str(failure.get("message")), code=str(failure.get("code")))
-    if stale:
-        return Unmeasured(
-            f"the recorded {what} came from another answer, reference or rubric", code="E_RECORDING_STALE"
-        )
-    return Unmeasured(f"the episode has no recorded {what}", code="E_REPLAY_STRICT_MISSING")
-
-
-def note_failure(episode: Episode, key: str, error: Unmeasured) -> None:
-    episode.record("failures", _section(episode, "failures") | {key: {"code": error.code, "message": str(error)}})
-
-
-class WantedVectors(NamedTuple):
-    response: str
-    reference: str
-
-    @property
-    def key(self) -> str:
-        return digest(self.response, self.reference)
-
-    def store(self, episode: Episode, model: str, response: list[float], reference: list[float]) -> None:
-        known = _section(episode, "embeddings")
-        fresh = known.get("model") == model and known.get("response_digest") == digest(self.response)
-        references = (known.get("references") or {} if fresh else {}) | {digest(self.reference): reference}
-        vectors = {
-            "model": model,
-            "response": response,
-            "response_digest": digest(self.response),
-            "references": references,
-        }
-        episode.record("embeddings", vectors)
-
-
-class WantedVerdict(NamedTuple):
-    name: str
-    criteria: str
-    prompt: str | None
-    response: str
-    context: tuple[str, ...]
-    rubric_version: str
-
-    @property
-    def key(self) -> str:
-        return digest(self.name, self.criteria, self.rubric_version, self.prompt, self.response, *self.context)
-
-    def store(self, episode: Episode, verdict: dict[str, Any]) -> None:
-        verdict = verdict | {"rubric_version": self.rubric_version}
-        episode.record("judge", _section(episode, "judge") | {f"{self.name}:{self.key}": verdict})
+from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.finding import Problem, Score
 
 
 @check_class
@@ -88,13 +19,22 @@ class Thresholding:
 
 
 @check_class
-class SemanticSimilarity:
+class _Graded:
+    thresholding: Thresholding | None = field(default=None, kw_only=True)
+
+    @property
+    def max_drop(self) -> float | None:
+        return None if self.thresholding is None else self.thresholding.max_drop
+
+
+@check_class
+class SemanticSimilarity(_Graded):
     """The cosine of the response's and the reference's embeddings reaches `min_score`."""
 
     provider: ClassVar[str] = "embedder"
+
     semantic_similarity_to: str = field(metadata={"aliases": ("text",)})
     min_score: float = field(default=0.8, metadata={"aliases": ("threshold",)})
-    thresholding: Thresholding | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.min_score <= -1:
@@ -102,70 +42,59 @@ class SemanticSimilarity:
         if self.min_score > 1:
             raise Invalid("`min_score` is above 1, which no cosine reaches", fix="write a bar such as 0.8")
 
-    def _vectors(self, episode: Episode, wanted: WantedVectors) -> tuple[Any, Any]:
-        known = _section(episode, "embeddings")
-        reference = known.get("reference")
-        if isinstance(known.get("references"), dict):
-            fresh = known.get("response_digest") == digest(wanted.response)
-            reference = known["references"].get(digest(wanted.reference)) if fresh else None
-        if reference is None or known.get("response") is None:
-            raise _absent(episode, wanted.key, "embeddings", "references" in known)
-        return known["response"], reference
-
-    def carry_over(self, real: Episode, recorded: Episode) -> None:
-        """Stand-ins change the text that the vectors are filed under."""
-        vectors = self._vectors(real, WantedVectors(real.require_response(), self.semantic_similarity_to))
-        if wanted := self.wants(recorded):
-            wanted.store(recorded, _section(real, "embeddings").get("model", ""), *vectors)
-
-    def wants(self, episode: Episode) -> WantedVectors | None:
-        wanted = WantedVectors(episode.require_response(), self.semantic_similarity_to)
-        try:
-            self._vectors(episode, wanted)
-        except Unmeasured:
-            return wanted
-        return None
+    def questions(self, episode: Episode) -> list[EmbedderQuestion]:
+        return [EmbedderQuestion(episode.require_response(), self.semantic_similarity_to)]
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
-        response = episode.require_response()
-        score = _cosine(*self._vectors(episode, WantedVectors(response, self.semantic_similarity_to)))
+        (question,) = self.questions(episode)
+        score = question.similarity(episode)
         yield Score(score)
         if score + 1e-6 < self.min_score:
             message = f"similarity {score:.3f} is below {self.min_score}"
-            yield Problem(message, expected=self.semantic_similarity_to, actual=response)
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and -1e150 < value < 1e150
-
-
-def _cosine(a: Any, b: Any) -> float:
-    if not all(
-        isinstance(vector, list) and set(map(type, vector)) <= {int, float} and _is_number(hypot(*vector))
-        for vector in (a, b)
-    ):
-        raise Unmeasured("the recorded embeddings are not lists of finite numbers", code="E_EMB_DIMS")
-    if len(a) != len(b):
-        raise Unmeasured(f"the response's vector has {len(a)} dimensions, the reference's {len(b)}", code="E_EMB_DIMS")
-    if not (norms := hypot(*a) * hypot(*b)):
-        raise Unmeasured("a recorded vector is empty or zero", code="E_EMB_DIMS")
-    return max(-1.0, min(1.0, fsum(map(mul, a, b, strict=True)) / norms))
+            yield Problem(message, expected=question.reference, actual=question.response)
 
 
 @check_class
-class _Judged:
+class _Judged(_Graded):
     name: ClassVar[str]
+
     min_score: float = field(default=0.8, kw_only=True)
     rubric_version: str = field(default="v1", kw_only=True)
-    thresholding: Thresholding | None = field(default=None, kw_only=True)
+    context: tuple[str, ...] = field(default=(), kw_only=True, metadata={"internal": True})
 
     def criteria(self) -> str:
         raise NotImplementedError
 
-    def prepare(self, context: CheckContext) -> _Verdict:
+    def prepare(self, context: CheckContext) -> Self:
         if not 0 <= self.min_score <= 1:
             raise Invalid("`min_score` must be from 0 to 1", key="min_score", fix="write a bar such as 0.8")
-        return _Verdict(self, context.context, self.thresholding)
+        return cast(Self, evolve(cast(Any, self), context=context.context))
+
+    def questions(self, episode: Episode) -> list[JudgeQuestion]:
+        question = JudgeQuestion(
+            name=self.name,
+            criteria=self.criteria(),
+            prompt=episode.prompt,
+            response=episode.require_response(),
+            context=self.context,
+            rubric_version=self.rubric_version,
+        )
+        return [question]
+
+    def check(self, episode: Episode) -> Iterator[Problem | Score]:
+        (question,) = self.questions(episode)
+        passed, score, rationale, version = question.ruling(episode)
+        why = f": {rationale}" if rationale else ""
+        if passed is None:
+            yield Problem(f"the judge abstained{why}", code="E_JUDGE_UNCERTAIN", actual=question.response)
+            return
+        yield Score(score)
+        if not passed or score + 1e-9 < self.min_score:
+            how = f"scored {score:.2f}, below {self.min_score}" if passed else f"failed it, with score {score:.2f}"
+            yield Problem(f"the judge {how}{why}", expected=question.criteria, actual=question.response)
+        if version not in (None, self.rubric_version):
+            message = f"the verdict is of rubric {version}, but the check asks for {self.rubric_version}"
+            yield Problem(message, severity="warning", code="W_RECORDING_STALE")
 
 
 class Faithfulness(_Judged):
@@ -199,61 +128,3 @@ class Rubric(_Judged):
     def __attrs_post_init__(self) -> None:
         if not self.rubric.strip():
             raise Ineffective("the rubric is empty", fix="say what a good answer does")
-
-
-class _Verdict(NamedTuple):
-    settings: _Judged
-    context: tuple[str, ...]
-    thresholding: Thresholding | None
-
-    @property
-    def provider(self) -> str:
-        return "judge"
-
-    def _wanted(self, episode: Episode) -> WantedVerdict:
-        given, response = self.settings, episode.require_response()
-        return WantedVerdict(given.name, given.criteria(), episode.prompt, response, self.context, given.rubric_version)
-
-    def _recorded(self, episode: Episode, wanted: WantedVerdict) -> Any:
-        known = _section(episode, "judge")
-        # Upstream's records carry no digest, so only ours can be found stale.
-        stale = any(key.startswith(f"{wanted.name}:") for key in known)
-        verdict = known.get(f"{wanted.name}:{wanted.key}", None if stale else known.get(wanted.name))
-        if verdict is None:
-            raise _absent(episode, wanted.key, f"`{wanted.name}` verdict", stale)
-        return verdict
-
-    def carry_over(self, real: Episode, recorded: Episode) -> None:
-        """Stand-ins change the text that the verdict is filed under."""
-        if not self.wants(real) and (wanted := self.wants(recorded)):
-            wanted.store(recorded, self._recorded(real, self._wanted(real)))
-
-    def wants(self, episode: Episode) -> WantedVerdict | None:
-        wanted = self._wanted(episode)
-        try:
-            verdict = self._recorded(episode, wanted)
-        except Unmeasured:
-            return wanted
-        current = isinstance(verdict, dict) and verdict.get("rubric_version") in (None, wanted.rubric_version)
-        return None if current else wanted
-
-    def check(self, episode: Episode) -> Iterator[Problem | Score]:
-        wanted = self._wanted(episode)
-        verdict, bar = self._recorded(episode, wanted), self.settings.min_score
-        verdict = verdict if isinstance(verdict, dict) else {}
-        why = f": {verdict['rationale']}" if verdict.get("rationale") else ""
-        if str(verdict.get("verdict")).lower() == "abstain":
-            yield Problem(f"the judge abstained{why}", code="E_JUDGE_UNCERTAIN", actual=wanted.response)
-            return
-        score, passed = verdict.get("score", 0), verdict.get("passed", False)
-        if verdict.keys().isdisjoint(("score", "passed")) or not (
-            _is_number(score) and 0 <= score <= 1 and isinstance(passed, bool)
-        ):
-            raise Unmeasured(f"the recorded `{wanted.name}` verdict has no `passed` and no `score` from 0 to 1")
-        yield Score(float(score))
-        if not passed or score + 1e-9 < bar:
-            how = f"scored {score:.2f}, below {bar}" if passed else f"failed it, with score {score:.2f}"
-            yield Problem(f"the judge {how}{why}", expected=wanted.criteria, actual=wanted.response)
-        if (version := verdict.get("rubric_version")) not in (None, wanted.rubric_version):
-            message = f"the verdict is of rubric {version}, but the check asks for {wanted.rubric_version}"
-            yield Problem(message, severity="warning", code="W_RECORDING_STALE")

@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Literal
 
 from attrs import field
 
-from assay_core.checks.text import check_class
+from assay_core.checks.protocol import check_class
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors
-from assay_core.policy.operand import Names
+from assay_core.policy.names import Names
 
 
 @check_class

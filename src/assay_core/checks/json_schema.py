@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Invalid
 from assay_core.model.finding import Problem

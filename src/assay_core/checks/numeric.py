@@ -6,13 +6,13 @@ from decimal import Context, Decimal, InvalidOperation
 from typing import Any, Literal
 
 from assay_core.checks.comparison import concealed, is_cut, show
+from assay_core.checks.protocol import check_class
 from assay_core.checks.structured import last_name, select
-from assay_core.checks.text import check_class
-from assay_core.model.credentials import stand_ins
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.jsonpath import JsonPath
+from assay_core.safety.credentials import stand_ins
 
 # Takes in all of `1.2.3` or `3,5`, so that no part of one is mistaken for the number.
 _TOKEN = re.compile(r"(?<!\w)(?<!\d\.)[-+−]?[$€£]?(?:[0-9]+|(?<!\.)\.[0-9]+)(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?")

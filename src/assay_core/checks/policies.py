@@ -1,19 +1,21 @@
 """Checks on the tool calls. Each is a small policy, run by the one policy engine."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from attrs import evolve
 
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class, saw_nothing
+from assay_core.checks.protocol import check_class, saw_nothing
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
 from assay_core.parsing.nodes import Map, Seq
-from assay_core.parsing.structure import Raw, wrong_type
-from assay_core.policy.loader import compile_policy
-from assay_core.policy.model import Policy
+from assay_core.parsing.structure import Raw, Text, wrong_type
+from assay_core.policy.monitor import Monitor
+from assay_core.policy.policy import Policy
+from assay_core.policy.rules.access import Deny, ToolLists
+from assay_core.policy.spelling import misspellings
 
 
 class PolicyCheck(NamedTuple):
@@ -22,39 +24,36 @@ class PolicyCheck(NamedTuple):
     policies: tuple[Policy, ...]
     needs_calls: bool = False
 
-    @property
-    def reads_all_calls(self) -> bool:
-        return True
-
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
-        tools, exercised, clean = {call.tool for call in episode.calls}, False, True
+        monitors = [policy.monitor(episode).run() for policy in self.policies]
+        # What holds of the episode as a whole is said for every check alike, by the judge.
+        problems = [breach.problem for monitor in monitors for breach in monitor.breaches if breach.rule]
+        for problem in problems:
+            yield evolve(problem, value=[problem.rule, problem.value], rule=None)
+        if not problems:
+            yield from self._doubts({call.tool for call in episode.calls}, monitors)
+
+    def _doubts(self, tools: set[str], monitors: list[Monitor]) -> Iterator[Problem | Score]:
+        """Why a pass may mean little."""
+        is_exercised = any(
+            len(policy.unexercised(tools, monitor.history.exercised)) < len(policy.rules)
+            for policy, monitor in zip(self.policies, monitors, strict=True)
+        )
         for policy in self.policies:
-            monitor = policy.check(episode)
-            exercised = exercised or any(policy.exercised(tools, monitor.selected))
-            for breach in [breach for breach in monitor.breaches if breach.problem.code != "W_TRACE_PARTIAL"]:
-                clean = False
-                yield evolve(breach.problem, value=[breach.problem.rule, breach.problem.value], rule=None)
-        for notice in [notice for policy in self.policies for notice in policy.misspellings(tools)] if clean else ():
-            yield Problem(notice.message, severity="note" if exercised else "warning", code=notice.code)
-        if clean and self.needs_calls and not tools:
+            for notice in misspellings(policy, tools):
+                yield Problem(notice.message, severity="note" if is_exercised else "warning", code=notice.code)
+        if self.needs_calls and not tools:
             yield from saw_nothing("the episode has no tool call to check")
-        elif clean and not exercised:
+        elif not is_exercised:
             yield Score(1.0, exercised=False)
-            yield Problem(
-                "no call of the episode reached a rule of this check", severity="note", code="W_NOT_EXERCISED"
-            )
-
-
-def _policy(node: Any) -> Policy:
-    if not isinstance(node, Map | Seq):
-        raise wrong_type("a policy", node)
-    return compile_policy(node)
+            message = "no call of the episode reached a rule of this check"
+            yield Problem(message, severity="note", code="W_NOT_EXERCISED")
 
 
 def _checked(context: CheckContext, *policies: Policy, needs_calls: bool = False) -> PolicyCheck:
-    if not any(policy.can_refuse for policy in policies):
+    if not any(policy.rules for policy in policies):
         raise Ineffective("the policy refuses nothing", fix="give it a schema, a deny list or a rule")
-    context.notices += [notice for policy in policies for notice in policy.notices]
+    context.resources.notices += [notice for policy in policies for notice in policy.notices]
     return PolicyCheck(policies, needs_calls)
 
 
@@ -67,13 +66,13 @@ class ArgsValid:
 
     def prepare(self, context: CheckContext) -> PolicyCheck:
         if self.schema is not None:
-            policy = _policy(self.schema)
+            policy = context.resources.compile(self.schema)
         elif self.policy is not None:
-            policy = context.load(self.policy, _policy, "E_POLICY_PARSE")
+            policy = context.load_policy(self.policy)
         else:
             raise Ineffective("the check has no schema", fix="add `schema:` or `policy:`")
         # Under an allow or deny list, making no call is a way to behave.
-        return _checked(context, policy, needs_calls=all(w.subject is not None for w in policy.program.wirings))
+        return _checked(context, policy, needs_calls=all(rule.subject() is not None for rule in policy.rules))
 
 
 @check_class
@@ -85,27 +84,32 @@ class SequenceValid:
     policy: str | None = None
 
     def prepare(self, context: CheckContext) -> PolicyCheck:
-        node, parts = context.node, []
-        stored: Policy | None = context.load(self.policy, _policy, "E_POLICY_PARSE") if self.policy else None
-        source = stored.sources[0] if stored else None
-        exact = stored is not None and [rule.type for rule in stored.rules] == ["exact"]
+        node = context.node
+        stored = context.load_policy(self.policy) if self.policy else None
+        parts = []
         if self.sequence is not None:
             if not isinstance(node["sequence"], Seq):
                 raise Invalid("`sequence` must be a list", key="sequence", fix="put the name in brackets")
-            parts.append(compile_policy(node["sequence"]))
+            parts.append(context.resources.compile(node["sequence"]))
         if self.rules:
+            if not any(isinstance(rule, Map) for rule in node["rules"]):
+                raise node["rules"].error(wrong_type("a rule such as `{type: require, tool: a}`", node["rules"][0]), 0)
             # The file's aliases still hold for rules that are written here.
-            aliases = source.get("aliases") if isinstance(source, Map) else None
-            parts.append(compile_policy(node.holding({"sequences": node["rules"], "aliases": aliases})))
-        if stored is not None and (self.sequence is None if exact else not self.rules):
-            parts.append(stored)
-        elif isinstance(source, Map):
-            parts.append(compile_policy(source.without("sequences")))
+            parts.append(context.resources.compile(node["rules"], stored.aliases[0] if stored else None))
+        if stored is not None:
+            parts.append(self._not_replaced(stored))
         if not parts:
-            raise Ineffective(
-                "the check has no `sequence` and no `rules`", fix="add a rule, or `sequence: []` for no calls"
-            )
+            fix = "add a rule, or `sequence: []` for no calls"
+            raise Ineffective("the check has no `sequence` and no `rules`", fix=fix)
         return _checked(context, *parts)
+
+    def _not_replaced(self, stored: Policy) -> Policy:
+        is_exact = [rule.origin.type for rule in stored.rules] == ["exact"]
+        is_replaced = self.sequence is not None if is_exact else bool(self.rules)
+        if not is_replaced:
+            return stored
+        kept = [rule for rule in stored.rules if not rule.origin.listed]
+        return Policy(kept, stored.location, notices=stored.notices)
 
 
 @check_class
@@ -117,4 +121,6 @@ class ToolBlocklist:
     def prepare(self, context: CheckContext) -> PolicyCheck:
         if not any(self.blocked):
             raise Ineffective("`blocked` is empty", key="blocked", fix="list the tools that must not be called")
-        return _checked(context, compile_policy(context.node.holding({"deny": context.node["blocked"]})))
+        places = {name: context.node.entry_at("blocked", n) for n, name in enumerate(self.blocked) if name}
+        rule = Deny(id=Text("deny_list"), lists=ToolLists(places), location=next(iter(places.values())))
+        return _checked(context, Policy([rule], context.node.at()))

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from assay_core.checks.text import check_class, saw_nothing
-from assay_core.model.credentials.in_data import credentials_in
-from assay_core.model.credentials.values import Certainty
-from assay_core.model.episode import Episode
+from assay_core.checks.protocol import check_class, saw_nothing
+from assay_core.model.episode import TRUNCATED, Episode
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
-from assay_core.model.limits import TRUNCATED
 from assay_core.parsing.json import as_text
+from assay_core.safety.credentials.in_data import credentials_in
+from assay_core.safety.credentials.values import Certainty
 
 
 def _leaks(value: Any, where: str, step: int | None = None) -> Iterator[Problem]:

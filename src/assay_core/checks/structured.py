@@ -9,14 +9,14 @@ from attrs import field
 
 from assay_core.checks.comparison import ABSENT, concealed, differences, require_comparable
 from assay_core.checks.json_schema import json_or_problem, parse_answer
-from assay_core.checks.text import check_class
-from assay_core.model.credentials.stand_ins import swapped
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.json import JsonError
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.parsing.schema import Schema, SchemaError, list_errors, summarise
+from assay_core.safety.credentials.stand_ins import swapped
 
 _OPENING = re.compile(r'\{\s*["}]|\[')
 

@@ -3,22 +3,14 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import field
 
-from assay_core.model.credentials import stand_ins
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
-from assay_core.model.finding import Problem, Score
+from assay_core.model.finding import Problem
 from assay_core.parsing.regex import Pattern
-
-# A check is built once and never compared or printed, and each generated method costs start-up time.
-check_class = frozen(eq=False, repr=False, slots=False)
-
-
-def saw_nothing(message: str) -> Iterator[Problem | Score]:
-    """What a check yields when the episode holds nothing for it to read: `warn`, not `pass`."""
-    yield Score(1.0, exercised=False)
-    yield Problem(message, severity="warning", code="W_NOT_EXERCISED")
+from assay_core.safety.credentials import stand_ins
 
 
 def contains(response: str, text: str, ignore_case: bool = False) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from assay_core.checks.comparison import hashable
 from assay_core.checks.context import CheckContext
-from assay_core.checks.text import check_class, saw_nothing
+from assay_core.checks.protocol import check_class, saw_nothing
 from assay_core.model.episode import Episode, ToolSpec
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
@@ -14,7 +14,7 @@ from assay_core.parsing.json import parse_if_json
 from assay_core.parsing.schema import Schema, list_errors, summarise
 from assay_core.parsing.structure import Errors, Raw
 from assay_core.policy.arguments import tool_schemas
-from assay_core.traces.native import tool_definitions
+from assay_core.traces.native.records import tool_definitions
 
 _TEXTUAL = ("pattern", "minLength", "maxLength", "format", "not")
 _OF_TYPE = ("type", "enum", "const", "anyOf", "oneOf")

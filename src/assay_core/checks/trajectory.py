@@ -10,17 +10,18 @@ from attrs import evolve, field, frozen
 
 from assay_core.checks.comparison import ABSENT, Difference, differences, is_cut, require_comparable, show
 from assay_core.checks.matching import Wanted, leftovers
-from assay_core.checks.text import check_class
-from assay_core.model.credentials import stand_ins
+from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
+from assay_core.model.replies import Replies
 from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.structure import structure, unknown, wrong_type
+from assay_core.safety.credentials import stand_ins
 
 ArgsMode = Literal["exact", "subset", "ignore"]
-Calls = Sequence[ToolCall]
+_Calls = Sequence[ToolCall]
 
 
 @frozen(eq=False)
@@ -67,24 +68,17 @@ class _Divergence(NamedTuple):
     parallel: bool = False
 
 
-def _replies(calls: Calls) -> list[list[int]]:
-    """The indexes of the calls, by model reply. A call without a group is a reply of its own."""
-    replies: dict[Any, list[int]] = {}
-    for step, call in enumerate(calls):
-        replies.setdefault(step if call.group is None else (call.group,), []).append(step)
-    return list(replies.values())
-
-
-def _of_tool(wanted: Wanted, calls: Calls, steps: Sequence[int]) -> int | None:
+def _of_tool(wanted: Wanted, calls: _Calls, steps: Sequence[int]) -> int | None:
     return next((step for step in steps if calls[step].tool == wanted.tool), None)
 
 
-def _at_extra(step: int, missing: Sequence[Wanted], calls: Calls) -> _Divergence:
+def _at_extra(step: int, missing: Sequence[Wanted], calls: _Calls) -> _Divergence:
     return _Divergence(next((w for w in missing if w.tool == calls[step].tool), None), step)
 
 
-def _strict(stages: Sequence[Sequence[Wanted]], calls: Calls, hopeful: bool) -> _Divergence | None:
-    replies, after = iter(_replies(calls)), None
+def _strict(stages: Sequence[Sequence[Wanted]], calls: _Calls, hopeful: bool) -> _Divergence | None:
+    replies = iter(Replies(calls).steps())
+    after = None
     for stage in stages:
         steps: list[int] = []
         while len(steps) < len(stage) and (reply := next(replies, None)):
@@ -101,8 +95,9 @@ def _strict(stages: Sequence[Sequence[Wanted]], calls: Calls, hopeful: bool) -> 
     return next((_Divergence(step=reply[0]) for reply in replies), None)
 
 
-def _in_order(stages: Sequence[Sequence[Wanted]], calls: Calls, hopeful: bool) -> _Divergence | None:
-    replies, start = _replies(calls), 0
+def _in_order(stages: Sequence[Sequence[Wanted]], calls: _Calls, hopeful: bool) -> _Divergence | None:
+    replies = Replies(calls).steps()
+    start = 0
     used: Sequence[Wanted] = ()
     for stage in stages:
         # Ending each stage as early as possible leaves the most for those that follow.
@@ -110,18 +105,22 @@ def _in_order(stages: Sequence[Sequence[Wanted]], calls: Calls, hopeful: bool) -
         if end is None:
             rest = [step for reply in replies[start:] for step in reply]
             missing, extra = leftovers(stage, calls, rest, hopeful)
-            last = replies[start - 1] if start else []
+            last = replies[start - 1] if start else ()
             after = next((s for s in last if any(w.fits(calls[s], hopeful) for w in used)), None)
             beside = next((s for s in last if s != after and missing[0].fits(calls[s], hopeful)), None)
             if beside is not None:
                 return _Divergence(missing[0], beside, after, True)
             return _Divergence(missing[0], _of_tool(missing[0], calls, extra), after)
-        start, used = end, stage
+        used = stage
+        # The calls of a reply need not be adjacent, and a reply that began among them does not follow them.
+        tools = {wanted.tool for wanted in stage}
+        latest = max(step for reply in replies[start:end] for step in reply if calls[step].tool in tools)
+        start = bisect_left(replies, latest + 1, lo=end, key=lambda reply: reply[0])
     return None
 
 
 def _earliest_end(
-    stage: Sequence[Wanted], calls: Calls, replies: list[list[int]], start: int, hopeful: bool
+    stage: Sequence[Wanted], calls: _Calls, replies: list[Sequence[int]], start: int, hopeful: bool
 ) -> int | None:
     """The least `end` for which the replies from `start` up to it hold the whole stage."""
     if len(stage) == 1:
@@ -146,7 +145,6 @@ def _earliest_end(
 class Trajectory:
     """The calls match `calls`, in the way that `mode` says; arguments as `args` and `args_by_tool` say."""
 
-    reads_all_calls: ClassVar[bool] = True
     calls: tuple[Stage, ...]
     mode: Literal["strict", "in_order", "unordered", "subset", "superset"] = "strict"
     args: ArgsMode = "exact"
@@ -204,20 +202,19 @@ class _Reference:
         self._mode, self._stages, self._wanted = mode, stages, wanted
         self._compared = {entry.tool for entry in wanted if entry.args is not None}
 
-    def fits_as_listed(self, calls: Calls) -> bool:
+    def fits_as_listed(self, calls: _Calls) -> bool:
         """The usual pass, in any mode: the very calls, one after another."""
         if len(calls) != len(self._wanted):
             return False
         for entry, call in zip(self._wanted, calls, strict=True):
             if not entry.fits(call, False):
                 return False
-        groups = [call.group for call in calls if call.group is not None]
-        return len(groups) == len(set(groups))
+        return all(call.group is None for call in calls)
 
     def doubts(self, call: ToolCall) -> bool:
         return call.tool in self._compared and (call.args is None or any(map(is_cut, leaves(call.args))))
 
-    def divergence(self, calls: Calls, hopeful: bool) -> _Divergence | None:
+    def divergence(self, calls: _Calls, hopeful: bool) -> _Divergence | None:
         if self._mode in ("strict", "in_order"):
             return (_strict if self._mode == "strict" else _in_order)(self._stages, calls, hopeful)
         missing, extra = leftovers(self._wanted, calls, range(len(calls)), hopeful)
@@ -227,7 +224,7 @@ class _Reference:
             return _Divergence(missing[0], _of_tool(missing[0], calls, extra))
         return None
 
-    def problem(self, found: _Divergence, calls: Calls, allows_others: bool) -> Problem:
+    def problem(self, found: _Divergence, calls: _Calls, allows_others: bool) -> Problem:
         wanted, call = found.wanted, None if found.step is None else calls[found.step]
         return Problem(
             self._message(found, calls),
@@ -239,7 +236,7 @@ class _Reference:
             value=self._offences(calls, allows_others),
         )
 
-    def _message(self, found: _Divergence, calls: Calls) -> str:
+    def _message(self, found: _Divergence, calls: _Calls) -> str:
         wanted, step, after = found.wanted, found.step, found.after
         earlier = None if after is None else f"the `{calls[after].tool}` at index {after}"
         if step is None:
@@ -262,7 +259,7 @@ class _Reference:
         where = f"argument {first.pointer}" if first.path else "arguments"
         return f"call {step} (`{call.tool}`), {where}: {first.sides()}"
 
-    def _offences(self, calls: Calls, allows_others: bool) -> list[Any]:
+    def _offences(self, calls: _Calls, allows_others: bool) -> list[Any]:
         """All that is wrong apart from order, so that a known first divergence does not hide a new one."""
         missing, extra = leftovers(self._wanted, calls, range(len(calls)), True)
         spare: defaultdict[str, deque[ToolCall]] = defaultdict(deque)

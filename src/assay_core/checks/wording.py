@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from assay_core.checks.text import check_class, contains
-from assay_core.model.credentials import stand_ins
+from assay_core.checks.protocol import check_class
+from assay_core.checks.text import contains
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
 from assay_core.parsing.structure import Count
+from assay_core.safety.credentials import stand_ins
 
 
 def _normal(text: str, ignore_case: bool, trim: bool) -> str:

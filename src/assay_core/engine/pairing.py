@@ -1,12 +1,15 @@
 """Which tests an episode belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from assay_core.model.credentials.stand_ins import shape, stand_ins_of
+from assay_core.engine.judged import Judged
 from assay_core.model.episode import Episode
+from assay_core.model.finding import Problem
 from assay_core.parsing.json import as_text
+from assay_core.parsing.spelling import Suggester
+from assay_core.safety.credentials.stand_ins import shape, stand_ins_of
 
 if TYPE_CHECKING:
     from assay_core.suite.model import Test
@@ -41,7 +44,7 @@ class Pairing:
             if test.match:
                 values = tuple(_text(value) for value in test.match.values())
                 self._by_match.setdefault(tuple(test.match), {}).setdefault(values, []).append(test)
-            elif test.prompt is not None:
+            elif test.goes_by_prompt:
                 self.by_prompt.setdefault(test.prompt, []).append(test)
 
     def tests_of(self, episode: Episode) -> tuple[Sequence[Test], Sequence[Test]]:
@@ -83,3 +86,68 @@ class Pairing:
             if belongs:
                 owners.append(test)
         return owners
+
+
+class Claims:
+    """Which tests take each judged episode. That is certain only once every episode has been added."""
+
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._owning: set[str] = set()
+        self._by_prompt: dict[str | None, list[Judged]] = {}
+        self._sharers: dict[str | None, list[str]] = {}
+
+    def add(self, judged: Judged) -> None:
+        self._owning.update(judged.owners)
+        if judged.prompt is not None:
+            self._by_prompt.setdefault(judged.prompt, []).append(judged)
+
+    def _takes_by_prompt(self, test: Test) -> bool:
+        return test.id not in self._owning and test.goes_by_prompt
+
+    def _sharers_of(self, prompt: str | None) -> list[str]:
+        if prompt not in self._sharers:
+            tests = self._pairing.by_prompt.get(prompt, ())
+            self._sharers[prompt] = [test.id for test in tests if self._takes_by_prompt(test)]
+        return self._sharers[prompt]
+
+    def tests_of(self, judged: Judged) -> list[str]:
+        return [*judged.owners, *self._sharers_of(judged.prompt)]
+
+    def shared_with(self, test: Test) -> Sequence[Judged]:
+        """The episodes that the test takes by their prompt."""
+        return self._by_prompt.get(test.prompt, ()) if self._takes_by_prompt(test) else ()
+
+    def left_over(self) -> Iterator[Judged]:
+        """The episodes with the prompt of tests which all turned out to have episodes of their own."""
+        for prompt, episodes in self._by_prompt.items() if self._owning else ():
+            if not self._sharers_of(prompt):
+                yield from (judged for judged in episodes if not judged.owners)
+
+    def untried(self, selected: Mapping[str, Test]) -> Iterator[tuple[Judged, Test]]:
+        """The trials that were put off, since another test owns the episode, and turn out to be needed."""
+        for prompt, episodes in self._by_prompt.items() if self._owning else ():
+            tests = [selected[name] for name in self._sharers_of(prompt) if name in selected]
+            yield from ((judged, test) for judged in episodes for test in tests if test.id not in judged.trials)
+
+    def release(self, test: Test) -> None:
+        """Tests are closed in order, so after the last with a prompt its episodes can leave memory."""
+        if test.prompt in self._by_prompt and self._pairing.by_prompt[test.prompt][-1] is test:
+            del self._by_prompt[test.prompt]
+
+
+def trace_miss(test: Test, suggester: Suggester | None) -> Problem:
+    """The problem of a test that took no episode. Without a suggester, prompts are not to be shown."""
+    fix = near = None
+    if test.match:
+        wanted = "matches " + ", ".join(f"{key}: {value}" for key, value in test.match.items())
+    elif test.prompt is None:
+        wanted = f"has the id `{test.id}`"
+        fix = "give the episode this id, or give the test an `input` or a `match`"
+    elif suggester is None:
+        wanted = "has this test's prompt"
+    else:
+        wanted = f"has the prompt {test.prompt!r}"
+        near = suggester.nearest(test.prompt[:1000])
+        fix = near and f"did you mean {near!r}? Make the test's prompt and the trace's the same"
+    return Problem(f"no episode {wanted}", fix=fix, code="E_TRACE_MISS", unmeasured=True, actual=near)

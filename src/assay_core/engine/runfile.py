@@ -1,18 +1,19 @@
 """`run.json`: upstream's keys, and under `assay` and `findings` all that is needed to read the run back."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 import attrs
 import orjson
 
-from assay_core.model.errors import AssayError
-from assay_core.model.files import StrPath, display_path
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
-from assay_core.model.run import Input, Plan, Result, Run, Summary
+from assay_core.model.run import STATUSES, Input, Plan, Result, Run, Summary
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.parsing.saved import read_saved
+from assay_core.parsing.stored import Malformed, read_as
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.files import StrPath, display_path
 
 SCHEMA = "assay.run/1"
 
@@ -106,38 +107,77 @@ def _head(run: Run) -> dict[str, Any]:
     }
 
 
+class _Metric(TypedDict):
+    score: float
+
+
+class _Details(TypedDict):
+    prompt: str | None
+    metrics: dict[str, _Metric]
+
+
+class _StoredResult(TypedDict):
+    """Upstream's keys. Those that go into a `Result` as they are get their types there."""
+
+    test_id: str
+    status: Any
+    score: Any
+    findings: Any
+    fingerprint: Any
+    skip_reason: Any
+    details: _Details
+    assay: dict[str, Any]
+
+
+class _Own(TypedDict):
+    finished: bool
+    plan: Plan
+    summary: Summary
+
+
+class _StoredRun(TypedDict):
+    exit_code: int
+    findings: list[Finding]
+    assay: _Own
+    results: list[_StoredResult]
+
+
+def as_run(run: Run | StrPath) -> Run:
+    return run if isinstance(run, Run) else load_run(run)
+
+
 def load_run(source: StrPath | dict[str, Any]) -> Run:
     """The `Run` in a `run.json`, or in what `dump_run` returned. Raises `AssayError`."""
-    import cattrs
-    from cattrs.cols import namedtuple_dict_structure_factory
-
     place = Location("<run>" if isinstance(source, dict) else display_path(source))
-    converter = cattrs.Converter()
-    converter.register_structure_hook(Input, namedtuple_dict_structure_factory(Input, converter))
     try:
         data = source if isinstance(source, dict) else parse_json(read_saved(source, may_be_run=True))
         if not isinstance(data, dict) or data.get("schema") != SCHEMA:
             fix = "pass a report written by `--report json=PATH` or by `assay ci`"
             raise AssayError.of("E_REPORT_INVALID", f"{place.file} is not a run in the format {SCHEMA}", place, fix=fix)
-        results = [
-            {key: entry[key] for key in ("status", "score", "findings", "fingerprint", "skip_reason")}
-            | {"id": entry["test_id"], "prompt": entry["details"]["prompt"]}
-            | {"scores": {name: metric["score"] for name, metric in entry["details"]["metrics"].items()}}
-            | entry["assay"]
-            for entry in data["results"]
-        ]
-        run = Run(
-            plan=converter.structure(data["assay"]["plan"], Plan),
-            results=converter.structure(results, tuple[Result, ...]),
-            diagnostics=converter.structure(data["findings"], tuple[Finding, ...]),
-            summary=converter.structure(data["assay"]["summary"], Summary),
-            finished=data["assay"]["finished"] is True,
-        )
-        str(run.summary)
-        if run.exit_code != data["exit_code"] or run.summary.total != len(run.results):
-            raise ValueError("its results do not add up to its verdict")
+        return _run_of(read_as(data, _StoredRun))
     except OSError as error:
         raise AssayError.of("E_REPORT_INVALID", f"cannot read {place.file}: {error.strerror}", place) from None
-    except (JsonError, KeyError, TypeError, ValueError, AttributeError, cattrs.BaseValidationError) as error:
-        raise AssayError.of("E_REPORT_INVALID", f"{place.file} is damaged: {error!r}", place) from None
+    except (JsonError, Malformed) as error:
+        raise AssayError.of("E_REPORT_INVALID", f"{place.file} is damaged: {error}", place) from None
+
+
+def _run_of(stored: _StoredRun) -> Run:
+    own = stored["assay"]
+    run = Run(
+        plan=own["plan"],
+        results=tuple(map(_result_of, stored["results"])),
+        diagnostics=tuple(stored["findings"]),
+        summary=own["summary"],
+        finished=own["finished"],
+    )
+    has_all_counts = run.summary.counts.keys() >= set(STATUSES)
+    if not has_all_counts or run.exit_code != stored["exit_code"] or run.summary.total != len(run.results):
+        raise Malformed("its results do not add up to its verdict")
     return run
+
+
+def _result_of(stored: _StoredResult) -> Result:
+    details = stored["details"]
+    scores = {name: metric["score"] for name, metric in details["metrics"].items()}
+    renamed = {"id": stored["test_id"], "prompt": details["prompt"], "scores": scores}
+    return read_as({**stored, **renamed, **stored["assay"]}, Result)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from assay_core.engine.drafts import Draft
-from assay_core.engine.examiner import Outcome, Trial
+from assay_core.engine.findings import Draft
+from assay_core.engine.judged import Judged, Trial
 from assay_core.model.finding import Finding
 from assay_core.model.run import Status
 
@@ -40,22 +40,25 @@ class Tally:
         "unexercised",
     )
 
-    def __init__(self, attempts: Sequence[tuple[Outcome, Trial]]) -> None:
+    def __init__(self, attempts: Sequence[tuple[Judged, Trial]]) -> None:
         self.trials: list[Trial] = []
-        self.superseded: tuple[int, ...] = ()
-        self.duration, self.passed, self.troubled = 0.0, 0, False
+        self.superseded: tuple[Judged, ...] = ()
+        self.duration = 0.0
+        self.passed = 0
+        self.troubled = False
         # Only an attempt before the last one that stands can have been tried again.
         last = _last_standing(attempts) if len(attempts) > 1 else 0
-        for n, (outcome, trial) in enumerate(attempts):
-            self.duration += outcome.duration + trial.duration
-            clean = not (trial.drafts or outcome.violations)
+        for n, (judged, trial) in enumerate(attempts):
+            self.duration += judged.duration + trial.duration
+            clean = not (trial.drafts or judged.violations)
             self.troubled = self.troubled or not clean
-            if outcome.retried and n < last:
-                self.superseded += (id(outcome),)
+            if judged.retried and n < last:
+                self.superseded += (judged,)
             else:
                 self.trials.append(trial)
-                self.passed += clean or _passes(outcome, trial)
-        self.run, self.retries = len(self.trials), len(attempts) - len(self.trials)
+                self.passed += clean or _passes(judged, trial)
+        self.run = len(self.trials)
+        self.retries = len(self.superseded)
         scores = self.trials[0].scores if self.run == 1 else _means(self.trials)
         self.score = min(scores.values()) if scores else None
         # Assertions count for the score, but are no metric of a baseline.
@@ -67,15 +70,16 @@ class Tally:
         self.duration += trial.duration
         self.score = min([*trial.scores.values(), *([] if self.score is None else [self.score])], default=None)
         if not self.run:
-            self.run, self.passed = 1, int(trial.passed)
+            self.run = 1
+            self.passed = int(trial.passed)
 
 
-def _last_standing(attempts: Sequence[tuple[Outcome, Trial]]) -> int:
-    return max([n for n, (outcome, _) in enumerate(attempts) if not outcome.retried], default=0)
+def _last_standing(attempts: Sequence[tuple[Judged, Trial]]) -> int:
+    return max([n for n, (judged, _) in enumerate(attempts) if not judged.retried], default=0)
 
 
-def _passes(outcome: Outcome, trial: Trial) -> bool:
-    return trial.passed and all(draft.kind not in ("violation", "unverified") for draft in outcome.violations)
+def _passes(judged: Judged, trial: Trial) -> bool:
+    return trial.passed and all(draft.kind not in ("violation", "unverified") for draft in judged.violations)
 
 
 def _unexercised(metrics: Iterable[str], trials: Sequence[Trial]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Spreading a replay over any `concurrent.futures.Executor`.
 
-Work is split by file and by byte range. Workers read the traces themselves and send back outcomes, which
+Work is split by file and by byte range. Workers read the traces themselves and send back judged episodes, which
 are taken in the order of a serial run, so results and keys do not depend on the split.
 """
 
@@ -8,28 +8,30 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Executor, Future
 from functools import lru_cache
 from typing import NamedTuple
 
-from assay_core.engine.examiner import Examiner, Outcome, Seen
-from assay_core.engine.inputs import Inputs
-from assay_core.model.errors import AssayError
+from assay_core.engine.evaluation import Evaluation
+from assay_core.engine.judge import EpisodeJudge
+from assay_core.engine.judged import Judged, Seen
 from assay_core.model.finding import Finding
-from assay_core.model.limits import MIB
 from assay_core.parsing.budget import given_up, run_limits
 from assay_core.parsing.json import JsonError, parse_json
-from assay_core.traces.reading import EpisodeReader, Formats, SpansLines
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.limits import MIB
+from assay_core.traces.reader import EpisodeReader, Formats, SpansLines
 from assay_core.traces.sources import Source, TraceFile
 
 SHARE_BYTES = 8 * MIB
 _SHARE_FILES = 250
-# Shares in flight: enough to keep a large pool busy, few enough that their outcomes fit in memory.
+# Shares in flight: enough to keep a large pool busy, few enough that their results fit in memory.
 _WINDOW = 256
+_LEAST_AHEAD = 32
 
 
 class _Done(NamedTuple):
-    outcomes: list[Outcome]
+    judged: list[Judged]
     seen: Seen
     notices: dict[str, Finding]
     error: AssayError | None
@@ -38,26 +40,28 @@ class _Done(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _unpacked(job: bytes) -> tuple[Examiner, Formats, str | None]:
-    return pickle.loads(job)  # type: ignore[no-any-return]
+def _unpacked(job: bytes) -> tuple[EpisodeJudge, Formats, str | None]:
+    settings, formats, only = pickle.loads(job)
+    return EpisodeJudge(settings), formats, only
 
 
 def examine_share(job: bytes, folder: str, share: list[TraceFile], given_up_before: frozenset[str]) -> _Done:
     """What a worker does."""
     if os.getcwd() != folder:
         os.chdir(folder)
-    examiner, formats, only = _unpacked(job)
-    reader, seen = EpisodeReader(formats, only), Seen()
-    outcomes: list[Outcome] = []
+    judge, formats, only = _unpacked(job)
+    reader = EpisodeReader(formats, only)
+    seen = Seen()
+    judged: list[Judged] = []
     try:
         with run_limits(given_up_before) as patterns:
             for source in share:
-                outcomes.extend(examiner.examine(episode, seen) for episode in reader.read(source))
+                judged.extend(judge.examine(episode, seen) for episode in reader.read(source))
     except SpansLines:
         return _Done([], Seen(), {}, None, True, set())
     except AssayError as error:
-        return _Done(outcomes, seen, reader.notices, error, False, patterns)
-    return _Done(outcomes, seen, reader.notices, None, False, patterns)
+        return _Done(judged, seen, reader.notices, error, False, patterns)
+    return _Done(judged, seen, reader.notices, None, False, patterns)
 
 
 def _ranges(path: str) -> Iterator[TraceFile]:
@@ -100,80 +104,110 @@ def _shares(sources: Iterable[Source]) -> Iterator[list[TraceFile] | Source]:
         yield small
 
 
-def examine_in_workers(
-    inputs: Inputs, examiner: Examiner, reader: EpisodeReader, formats: Formats, seen: Seen
-) -> Iterator[Outcome]:
-    request = inputs.request
-    try:
-        job = pickle.dumps((examiner, dict(formats), request.trace_format))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        message = f"a check or trace format cannot be sent to workers: {error}"
-        raise AssayError.of("E_PLUGIN", message, fix="define it at the top level of an importable module") from error
+class _Pending(NamedTuple):
+    """A worker's share with its future, or a source that this process reads."""
 
-    patterns = given_up.get()
-    assert patterns is not None
+    share: list[TraceFile] | Source
+    future: Future[_Done] | None = None
 
-    def submit(share: list[TraceFile]) -> Future[_Done]:
-        return request.executor.submit(examine_share, job, os.getcwd(), share, frozenset(patterns))  # type: ignore[no-any-return]
 
-    def submit_again() -> None:
-        for index, (share, future) in enumerate(list(pending)):
+class Workers:
+    """The executor as one run uses it."""
+
+    def __init__(self, evaluation: Evaluation, executor: Executor) -> None:
+        self._evaluation = evaluation
+        self._executor = executor
+        self._job = _packed(evaluation)
+        self._shares = _shares(evaluation.inputs.sources)
+        self._pending: deque[_Pending] = deque()
+        # The file that had to be read in one piece, and the count of episodes before the current file.
+        self._read_whole: str | None = None
+        self._episodes_before = 0
+        patterns = given_up.get()
+        assert patterns is not None
+        self._given_up = patterns
+
+    def judged(self) -> Iterator[Judged]:
+        """Every episode, in the order of a serial run."""
+        try:
+            while self._fill():
+                share, future = self._pending.popleft()
+                if not isinstance(share, list):
+                    yield from self._judged_here(share)
+                elif future is not None:
+                    yield from self._judged_there(share[0], future)
+        except AssayError:
+            raise
+        except (Exception, CancelledError) as error:
+            raise AssayError.of("E_WORKER_LOST", f"a worker did not finish its share: {error!r}") from error
+        finally:
+            for _, future in self._pending:
+                if future is not None:
+                    future.cancel()
+
+    def _fill(self) -> bool:
+        """Submit until the oldest share is ready, so that splitting and collecting overlap with the work."""
+        pending = self._pending
+        while len(pending) < _WINDOW:
+            oldest = pending[0].future if len(pending) > _LEAST_AHEAD else None
+            if (oldest is not None and oldest.done()) or (share := next(self._shares, None)) is None:
+                break
+            pending.append(_Pending(share, self._submit(share) if isinstance(share, list) else None))
+        return bool(pending)
+
+    def _submit(self, share: list[TraceFile]) -> Future[_Done]:
+        return self._executor.submit(examine_share, self._job, os.getcwd(), share, frozenset(self._given_up))
+
+    def _submit_again(self) -> None:
+        """A serial run gives up on a slow pattern from here on, so the shares under way begin again without it."""
+        for index, (share, future) in enumerate(list(self._pending)):
             if future is not None and isinstance(share, list):
                 future.cancel()
-                pending[index] = share, submit(share)
+                self._pending[index] = _Pending(share, self._submit(share))
 
-    def take(done: _Done) -> Iterator[Outcome]:
-        seen.add(done.seen)
-        if not done.given_up <= patterns:
-            # A serial run gives up on a pattern from here on, so the shares under way begin again without it.
-            patterns.update(done.given_up)
-            submit_again()
+    def _judged_here(self, source: Source) -> Iterator[Judged]:
+        evaluation = self._evaluation
+        given_up_before = len(self._given_up)
+        for episode in evaluation.reader.read(source):
+            yield evaluation.judge.examine(episode, evaluation.seen)
+        if len(self._given_up) > given_up_before:
+            self._submit_again()
+
+    def _judged_there(self, part: TraceFile, future: Future[_Done]) -> Iterator[Judged]:
+        seen = self._evaluation.seen
+        if part.path == self._read_whole:
+            future.cancel()
+            return
+        if part.start == 0:
+            self._episodes_before = seen.episodes
+        done = future.result()
+        if done.spans_lines:
+            # From this range on, the file is read in one piece.
+            self._read_whole = part.path
+            done = self._submit([part._replace(stop=None)]).result()
+        yield from self._take(done)
+        is_last_range = part.stop is not None and part.stop >= os.path.getsize(part.path)
+        if is_last_range and seen.episodes == self._episodes_before:
+            # No range had an episode. Reading the file whole gives the error that a serial run gives.
+            yield from self._take(self._submit([TraceFile(part.path)]).result())
+
+    def _take(self, done: _Done) -> Iterator[Judged]:
+        self._evaluation.seen.add(done.seen)
+        if not done.given_up <= self._given_up:
+            self._given_up.update(done.given_up)
+            self._submit_again()
         for message, notice in done.notices.items():
-            reader.notices.setdefault(message, notice)
-        yield from done.outcomes
+            self._evaluation.reader.notices.setdefault(message, notice)
+        yield from done.judged
         if done.error is not None:
             raise done.error
 
-    shares = _shares(inputs.sources)
-    pending: deque[tuple[list[TraceFile] | Source, Future[_Done] | None]] = deque()
-    finished_whole, episodes_before = None, 0
+
+def _packed(evaluation: Evaluation) -> bytes:
+    inputs = evaluation.inputs
     try:
-        while True:
-            # Submit until the oldest share is ready, so that splitting and collecting overlap with the work.
-            while (
-                len(pending) < _WINDOW
-                and not (len(pending) > 32 and pending[0][1] and pending[0][1].done())
-                and (share := next(shares, None))
-            ):
-                pending.append((share, submit(share) if isinstance(share, list) else None))
-            if not pending:
-                return
-            share, future = pending.popleft()
-            if future is None or not isinstance(share, list):
-                given_up_before = len(patterns)
-                yield from (examiner.examine(episode, seen) for episode in reader.read(share))  # type: ignore[arg-type]
-                if len(patterns) > given_up_before:
-                    submit_again()
-                continue
-            part = share[0]
-            if part.path == finished_whole:
-                future.cancel()
-                continue
-            episodes_before = seen.episodes if part.start == 0 else episodes_before
-            done = future.result()
-            if done.spans_lines:
-                # From this range on, the file is read in one piece.
-                finished_whole, done = part.path, submit([part._replace(stop=None)]).result()
-            yield from take(done)
-            last = part.stop is not None and part.stop >= os.path.getsize(part.path)
-            if last and seen.episodes == episodes_before:
-                # No range had an episode. Reading the file whole gives the error that a serial run gives.
-                yield from take(submit([TraceFile(part.path)]).result())
-    except AssayError:
-        raise
-    except (Exception, CancelledError) as error:
-        raise AssayError.of("E_WORKER_LOST", f"a worker did not finish its share: {error!r}") from error
-    finally:
-        for _, future in pending:
-            if future is not None:
-                future.cancel()
+        formats = dict(inputs.extensions.trace_formats)
+        return pickle.dumps((evaluation.judge.settings, formats, inputs.options.trace_format))
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        message = f"a check, rule or trace format cannot be sent to workers: {error}"
+        raise AssayError.of("E_PLUGIN", message, fix="define it at the top level of an importable module") from error

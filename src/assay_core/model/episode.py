@@ -1,13 +1,20 @@
 """What an agent did, whatever format it was recorded in. Unknown values are None, never 0 or success."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, Unpack
 
-from attrs import define, field
+from attrs import define, field, fields
 
 from assay_core.model.errors import Unmeasured
-from assay_core.model.limits import TRUNCATED
 from assay_core.model.location import Location
+from assay_core.model.marks import Marks, typed_marks
+from assay_core.model.replies import Replies
+
+# Upstream's ingest cuts long strings and ends them with this.
+TRUNCATED = "...[TRUNCATED]"
+
+Role = Literal["system", "user", "assistant"]
 
 
 # Not frozen: a reader learns a call's result later than its arguments, and builds millions of calls.
@@ -17,6 +24,7 @@ class ToolCall:
 
     `args` is None when the arguments were not recorded or did not parse; `raw_args` then holds any text.
     Calls with the same `group` came in one model reply, so none of them saw another's result.
+    `agent` is the sub-agent that made the call, and `server` the server or namespace of its tool.
     """
 
     tool: str
@@ -29,6 +37,8 @@ class ToolCall:
     place: Location | None = field(default=None, eq=False, repr=False)
     item: int | None = field(default=None, eq=False, repr=False)
     raw_args: str | None = None
+    agent: str | None = None
+    server: str | None = None
 
     @property
     def location(self) -> Location | None:
@@ -51,6 +61,15 @@ class Turn(NamedTuple):
     step: int = 0
 
 
+class Message(NamedTuple):
+    """Something that was said after `step` calls had been made. `agent` is the sub-agent that said it, or was told."""
+
+    role: Role
+    text: str
+    step: int = 0
+    agent: str | None = None
+
+
 class ToolSpec(NamedTuple):
     """A tool as it was offered to the model."""
 
@@ -66,8 +85,8 @@ class Episode:
 
     `input_tokens` includes cached tokens, `duration` is in seconds and `steps` is the number of steps where
     the format has them. `complete` is false when the recording is known to stop before the agent did.
-    `warnings` says what the reader could not see. `location.end_line` is set when the episode lies wholly
-    within those lines of its file.
+    `warnings` says where calls may be hidden from the reader. `location.end_line` is set when the episode lies
+    wholly within those lines of its file. `reasoning` is what the model thought, which is no answer.
     """
 
     id: str = ""
@@ -85,41 +104,68 @@ class Episode:
     steps: int | None = None
     complete: bool = True
     warnings: Sequence[str] = field(default=(), eq=tuple)
+    recorded_messages: Sequence[Message] = field(default=(), eq=tuple, alias="messages")
+    reasoning: Sequence[Message] = field(default=(), eq=tuple)
 
     @property
-    def marks(self) -> dict[str, Any]:
-        """What Assay or upstream stored with the episode, under `meta.assay`."""
-        own = self.meta.get("assay")
-        return own if isinstance(own, dict) else {}
-
-    def record(self, key: str, value: Any) -> None:
-        """Store something under `meta.assay`. The dicts are copied: they may be the caller's."""
-        self.meta = self.meta | {"assay": self.marks | {key: value}}
+    def messages(self) -> Sequence[Message]:
+        """Everything that was said, in order. Where a format keeps no more, that is the turns and the answer."""
+        if self.recorded_messages:
+            return self.recorded_messages
+        said = [Message("user", turn.text, turn.step) for turn in self.turns()]
+        if self.response:
+            said.append(Message("assistant", self.response, len(self.calls)))
+        return said
 
     def turns(self) -> Sequence[Turn]:
         """Everything the user said: `user_turns`, or the prompt where the format keeps no more."""
-        return self.user_turns or (() if self.prompt is None else (Turn(self.prompt),))
+        if self.user_turns or self.prompt is None:
+            return self.user_turns
+        return (Turn(self.prompt),)
+
+    def replies(self) -> list[list[ToolCall]]:
+        """The calls by model reply. Those of one reply are parallel."""
+        return Replies(self.calls).calls()
+
+    @property
+    def marks(self) -> Marks:
+        """What Assay or upstream stored with the episode, under `meta.assay`."""
+        stored = self.meta.get("assay")
+        return typed_marks(stored) if isinstance(stored, dict) else {}
+
+    def mark(self, **marks: Unpack[Marks]) -> None:
+        """Store these under `meta.assay`. The dicts are copied: they may be the caller's."""
+        stored = self.meta.get("assay")
+        earlier = stored if isinstance(stored, dict) else {}
+        self.meta = self.meta | {"assay": earlier | marks}
 
     def contents(self) -> list[Any]:
-        """Everything that was said, sent and received, as JSON data."""
-        calls = [(step, c.tool, c.args, c.raw_args, c.result) for step, c in enumerate(self.calls)]
+        """Every field as JSON data, for the search for what must be hidden. A new field is in it unasked."""
         meta = {key: value for key, value in self.meta.items() if key != "assay"}
-        return [meta, self.prompt, self.response, [[turn.text] for turn in self.user_turns], calls]
+        parts: list[Any] = [meta]
+        for value in filter(None, _other_fields(self)):
+            parts += _columns(value) if isinstance(value, list | tuple) else [value]
+        return parts
+
+    def blind_spots(self) -> Sequence[str]:
+        """Why calls may have been made that `calls` lacks."""
+        if self.meta and self.marks.get("text_only"):
+            return (*self.warnings, "the target returned only text")
+        return self.warnings
 
     def require_complete(self) -> None:
         """Raise `Unmeasured` if the recording stops before the agent did."""
-        if not self.complete and self.marks.get("altered"):
-            message = (
-                "the recording has stand-ins for credentials, and the live run's verdict depended on the real ones"
-            )
+        if self.complete:
+            return
+        if self.marks.get("altered"):
             raise Unmeasured(
-                message, fix="run it live; to replay it, give the agent made-up values that are not like credentials"
+                "the recording has stand-ins for credentials, and the live run's verdict depended on the real ones",
+                fix="run it live; to replay it, give the agent made-up values that are not like credentials",
             )
-        if not self.complete:
-            raise Unmeasured(
-                "the episode was cut short, so what the agent did next is unknown",
-                fix="record the episode again, through to its end",
-            )
+        raise Unmeasured(
+            "the episode was cut short, so what the agent did next is unknown",
+            fix="record the episode again, through to its end",
+        )
 
     def require_response(self) -> str:
         """The whole final answer; raises `Unmeasured` if the trace does not hold it."""
@@ -128,3 +174,16 @@ class Episode:
             why = "has no final answer" if self.response is None else "holds only part of the answer"
             raise Unmeasured(f"the episode {why}", fix="record the agent's whole final answer")
         return self.response
+
+
+# Only the fields that say where something is take no part in equality.
+_other_fields = attrgetter(*[each.name for each in fields(Episode) if each.eq and each.name != "meta"])
+_call_fields = attrgetter(*[each.name for each in fields(ToolCall) if each.eq])
+
+
+def _columns(items: Sequence[Any]) -> list[Any]:
+    """The values of each field of these calls, messages or tools, leaving out the fields that none of them has."""
+    rows = map(_call_fields, items) if isinstance(items[0], ToolCall) else items
+    columns = zip(*rows, strict=True) if isinstance(items[0], ToolCall | tuple) else [items]
+    # Each opens with a number: in a list that opens with text, a word is taken to name the next one.
+    return [(0, *column) for column in columns if any(column)]

@@ -7,8 +7,9 @@ from attrs import define, field, frozen
 
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.replies import Replies
 
-Verdict = Literal["allowed", "warning", "unmeasured", "blocked"]
+StepVerdict = Literal["allowed", "warning", "unmeasured", "blocked"]
 
 
 @define(weakref_slot=False)
@@ -21,7 +22,7 @@ class RuleEvaluation:
 
     rule_id: str
     rule_type: str
-    verdict: Verdict
+    verdict: StepVerdict
     explanation: str
     context: Mapping[str, Any] | None
     location: Location | None
@@ -61,10 +62,10 @@ class Step:
     result: Any
     is_error: bool | None
     group: int | None
-    verdict: Verdict
-    rules: Sequence[RuleEvaluation]
     place: Location | None
     item: int | None
+    verdict: StepVerdict = "allowed"
+    rules: Sequence[RuleEvaluation] = ()
 
     @property
     def location(self) -> Location | None:
@@ -89,16 +90,23 @@ class EpisodeExplanation:
     def passed(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
+    def replies(self) -> list[list[Step]]:
+        """The steps by model reply, as `Episode.replies` has the calls."""
+        return Replies(self.steps).calls()
+
     def to_dict(self) -> dict[str, Any]:
         """Upstream's explain JSON. Equal rule entries are one shared dict: copy one before changing it."""
         blocking: dict[str, None] = {}
-        steps, blocked, counts = [], [], dict[str, str]()
+        counts: dict[str, str] = {}
+        steps = []
+        blocked = []
         for step in self.steps:
             rules = [r._entry or r.to_dict() for r in step.rules]
             entry: dict[str, Any] = {"index": step.index, "tool": step.tool}
             if step.args is not None:
                 entry["args"] = step.args
-            entry["verdict"], entry["rules_evaluated"] = step.verdict, rules
+            entry["verdict"] = step.verdict
+            entry["rules_evaluated"] = rules
             name = "calls:" + step.tool
             entry["state_snapshot"] = counts = {**counts, name: str(int(counts.get(name, 0)) + 1)}
             if step.verdict != "allowed" and step.location is not None:
@@ -124,16 +132,11 @@ class EpisodeExplanation:
 
 @frozen
 class Explanation:
-    """What `explain` returns. `notices` are remarks about the policy or the traces as a whole."""
+    """What `explain` returns. `notices` are about the policy or the traces as a whole; `exit_code` is a run's."""
 
     episodes: Sequence[EpisodeExplanation]
-    notices: Sequence[Finding] = ()
-
-    @property
-    def exit_code(self) -> int:
-        """1 when anything is violated, else 3 when anything could not be measured, else 0."""
-        kinds = {finding.kind for episode in self.episodes for finding in episode.findings}
-        return 1 if "violation" in kinds else 3 if "unverified" in kinds else 0
+    notices: Sequence[Finding]
+    exit_code: int
 
     @property
     def passed(self) -> bool:

@@ -50,6 +50,7 @@ class Finding:
 
     `kind` decides the status of its result: `failure` and `violation` fail, `unverified` could not be
     measured, `ignored` was excused, and a `notice` changes nothing. `original` is the text at `location`.
+    `replacement` is the word that `fix_patch` puts there, if that is all it does.
     `rests_on` lists the lines or files that the finding follows from; it is empty if some are not files.
     """
 
@@ -69,6 +70,7 @@ class Finding:
     original: str | None = None
     fix: str | None = None
     fix_patch: str | None = None
+    replacement: str | None = None
     rests_on: tuple[Location, ...] = ()
 
     def __str__(self) -> str:

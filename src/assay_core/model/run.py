@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from math import comb, sqrt
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
@@ -10,13 +10,14 @@ from typing import Any, Literal, NamedTuple, NoReturn, get_args
 from attrs import field, frozen
 
 from assay_core import __version__
-from assay_core.model.codes import CODES
 from assay_core.model.errors import GateFailed
+from assay_core.model.exit_codes import FAILED, UNMEASURED, Reason, decide, reasons_in
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 
 Status = Literal["pass", "fail", "warn", "error", "flaky", "unstable", "skipped", "allowed_on_error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+InputRole = Literal["suite", "policy", "trace", "baseline", "referenced"]
 SOFT_STATUSES = ("warn", "flaky", "unstable")
 
 
@@ -24,7 +25,7 @@ class Input(NamedTuple):
     """A file that a run reads. `digest` is the first 16 hex digits of its SHA-256; a stream has none."""
 
     path: str
-    role: Literal["suite", "policy", "trace", "baseline", "referenced"]
+    role: InputRole
     digest: str | None = None
 
 
@@ -34,6 +35,7 @@ class Plan:
 
     `tests` and `rules` are the ids to be checked. `only_*` and `shard` say how the run was narrowed.
     `command` repeats it without those filters, and is empty when an input is not a file.
+    `settings` is a digest of the options in it that name no file.
     `trace_patterns` are the folders and globs that gave its traces. `calls` is the most that it will ask of
     the `target`, the `judge` and the `embedder`; in a replay, for one episode of each test.
     """
@@ -50,6 +52,7 @@ class Plan:
     live: bool = False
     needs_calls: bool = False
     command: tuple[str, ...] = ()
+    settings: str = ""
     trace_patterns: tuple[str, ...] = ()
     calls: Mapping[str, int] = field(factory=dict, hash=False)
     version: str = __version__
@@ -183,34 +186,28 @@ class Run:
     reason: Finding | None = field(init=False, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        exit_code, reason = self._verdict()
+        exit_code, reason = decide(self._reasons())
         findings = (*self.diagnostics, *[f for result in self.results for f in result.findings])
-        for name, value in ("findings", findings), ("exit_code", exit_code), ("reason", reason):
-            object.__setattr__(self, name, value)
+        object.__setattr__(self, "findings", findings)
+        object.__setattr__(self, "exit_code", exit_code)
+        object.__setattr__(self, "reason", reason)
 
-    def _verdict(self) -> tuple[int, Finding | None]:
-        """The exit code and the first finding that calls for it."""
-        first: dict[int, Finding | None] = {}
-        for finding in self.diagnostics:
-            if finding.severity == "error":
-                first.setdefault(CODES[finding.code].exit_code or 3, finding)
-        for result in self.results:
-            for finding in result.findings:
-                if finding.kind in ("failure", "violation"):
-                    first.setdefault(1, finding)
-                elif finding.kind == "unverified" and CODES[finding.code].exit_code == 2:
-                    first.setdefault(2, finding)
-                elif finding.kind == "unverified" and result.status == "error":
-                    first.setdefault(3, finding)
-        for result in self.results:
+    def _reasons(self) -> Iterator[Reason]:
+        yield from reasons_in(self.diagnostics)
+        troubled = [result for result in self.results if result.findings or result.status != "pass"]
+        for result in troubled:
+            for reason in reasons_in(result.findings):
+                # A result that both fails and errs counts as failed.
+                if reason.exit_code != UNMEASURED or result.status == "error":
+                    yield reason
+        for result in troubled:
             if result.status == "error":
-                first.setdefault(3, None)
+                yield Reason(UNMEASURED)
             elif result.status == "fail" or (self.plan.strict and result.status in SOFT_STATUSES):
-                first.setdefault(1, next((f for f in result.findings if f.kind != "notice"), None))
+                yield Reason(FAILED, next((f for f in result.findings if f.kind != "notice"), None))
         # A shard may be empty; `merge` makes sure that the whole is not.
-        if not self.finished or not (self.results or first or self.plan.shard):
-            first.setdefault(3, None)
-        return next(((code, first[code]) for code in (2, 3, 1) if code in first), (0, None))
+        if not self.finished or not (self.results or self.plan.shard):
+            yield Reason(UNMEASURED)
 
     @property
     def passed(self) -> bool:

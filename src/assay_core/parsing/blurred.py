@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from assay_core.model.credentials.stand_ins import ANY_OTHER_LETTER, CLASSES
+from assay_core.safety.credentials.stand_ins import ANY_OTHER_LETTER, CLASSES
 
 _TOKEN = (
     r"(?s)(?P<unknown>\\[\dgkGKRX]|[*+?}]\+|\(\?[a-z]*x|\(\*)"

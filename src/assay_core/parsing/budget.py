@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from assay_core.model.errors import AssayError, Unmeasured
+from assay_core.model.errors import Unmeasured
+from assay_core.safety.diagnostics import AssayError
 
 # The patterns that have run out of time. Each would do so again on every episode.
 given_up: ContextVar[set[str] | None] = ContextVar("given_up", default=None)

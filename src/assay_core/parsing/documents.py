@@ -7,12 +7,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from assay_core.model import limits
-from assay_core.model.errors import AssayError, Invalid
-from assay_core.model.files import StrPath, display_path, project_root
+from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, members, parse_json
 from assay_core.parsing.nodes import Document, Map, Seq, new_node
+from assay_core.safety import limits
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.files import StrPath, display_path, project_root
 
 _JSON_TOKEN = r"""(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?|[^\s"\[\]{},:]++"""
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import orjson
 
-from assay_core.model.limits import JSON_DEPTH
+from assay_core.safety.limits import JSON_DEPTH
 
 # Marks what can precede a number as a space and every digit as 0, so that a plain search finds long integers.
 _NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b":,[ \t\r\n" else b if b == 45 else 120 for b in range(256))
-_DIGITS = _NUMBERS.replace(b"-", b"0")
 
 
 class JsonError(ValueError):
@@ -46,10 +45,10 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def _has_long_integer(raw: bytes) -> bool:
-    # Its twenty characters leave five among every fourth byte, and those are much quicker to look through.
-    if raw[::4].translate(_DIGITS).find(b"00000") < 0:
+    marks = raw.translate(_NUMBERS)
+    if b"0" * 19 not in marks:
         return False
-    marks = b" " + raw.translate(_NUMBERS)
+    marks = b" " + marks
     return b" " + b"0" * 20 in marks or b" -" + b"0" * 19 in marks
 
 

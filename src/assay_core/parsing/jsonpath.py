@@ -3,9 +3,9 @@
 import re
 from typing import Any, ClassVar
 
-from assay_core.model.credentials import stand_ins
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.structure import structure
+from assay_core.safety.credentials import stand_ins
 
 _STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 

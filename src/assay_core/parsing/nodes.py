@@ -7,11 +7,12 @@ from functools import cached_property
 from os import PathLike, fspath
 from typing import Any
 
-from assay_core.model.errors import AssayError, Invalid, diagnostic
+from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding, Severity
-from assay_core.model.limits import CONFIG_DEPTH
 from assay_core.model.location import Location
 from assay_core.parsing.patches import line_patch
+from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.safety.limits import CONFIG_DEPTH
 
 
 class Document:
@@ -46,6 +47,7 @@ class Document:
             severity=severity,
             original=self.line(location.line),
             fix_patch=patch,
+            replacement=error.suggestion[1] if patch and error.suggestion else None,
         )
 
     def _repair_command(self) -> str:
@@ -67,24 +69,15 @@ class Document:
 
 
 class _Node:
-    """`texts` says how non-strings were written."""
+    """`places` has each key's or item's line and column, from 0. `texts` says how non-strings were written."""
 
     __slots__ = ()
     document: Document
     line: int | None
     column: int
     end_line: int | None
-    # A flat list of key, line and column until `places` is read. It takes half the memory, and few nodes are asked.
-    marks: Any
+    places: dict[Any, tuple[int, int]]
     texts: dict[Any, str] | None
-
-    @property
-    def places(self) -> dict[Any, tuple[int, int]]:
-        """Each key's or item's line and column, from 0."""
-        if type(marks := self.marks) is list:
-            flat = iter(marks)
-            self.marks = {key: (line, column) for key, line, column in zip(flat, flat, flat, strict=True)}
-        return self.marks  # type: ignore[no-any-return]
 
     def at(self, key: str | int | None = None) -> Location:
         """The place of a key or an item; without one, of the container."""
@@ -107,7 +100,7 @@ class _Node:
         return AssayError([self.finding(error, key)])
 
 
-_SLOTS = ("column", "document", "end_line", "line", "marks", "texts")
+_SLOTS = ("column", "document", "end_line", "line", "places", "texts")
 
 
 class Map(dict[str, Any], _Node):
@@ -125,15 +118,10 @@ class Map(dict[str, Any], _Node):
             return (head,)
         return head, Location(file, min(entries.end_line + 1, last), None, last)
 
-    def without(self, *keys: str) -> Map:
-        return self.holding({key: value for key, value in self.items() if key not in keys})
-
-    def holding(self, items: Mapping[str, Any]) -> Map:
-        """Other items at the same place."""
-        other = Map(items)
-        other.document, other.line, other.column = self.document, self.line, self.column
-        other.end_line, other.marks, other.texts = self.end_line, self.marks, self.texts
-        return other
+    def entry_at(self, key: str, index: int) -> Location:
+        """The place of an entry of the list under this key. One text may stand for a list of one."""
+        entries = self[key]
+        return entries.at(index) if isinstance(entries, Seq) else self.at(key)
 
 
 class Seq(list[Any], _Node):
@@ -142,8 +130,11 @@ class Seq(list[Any], _Node):
 
 def new_node(kind: type[Any], document: Document, line: int | None = None, column: int = 1) -> Any:
     node = kind()
-    node.document, node.line, node.column, node.end_line = document, line, column, line
-    node.marks, node.texts = [], None
+    node.document = document
+    node.line = node.end_line = line
+    node.column = column
+    node.places = {}
+    node.texts = None
     return node
 
 
@@ -170,6 +161,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: item if type(item) is str else plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def not_enforced(node: Map, key: str, message: str, fix: str | None = None) -> Finding:
+    return node.finding(Invalid(message, code="W_NOT_ENFORCED", fix=fix), key, "warning")
 
 
 def is_anchor_holder(key: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from assay_core.model.files import project_root
+from assay_core.safety.files import project_root
 
 
 @lru_cache(maxsize=64)

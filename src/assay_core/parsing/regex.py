@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar
 
-from assay_core.model import limits
-from assay_core.model.credentials import stand_ins
 from assay_core.model.errors import Invalid
 from assay_core.parsing.budget import give_up, given_up, require_time_for
 from assay_core.parsing.structure import structure
+from assay_core.safety import limits
+from assay_core.safety.credentials import stand_ins
 
 _POSIX = {
     "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "ascii": r"\x00-\x7f", "blank": r"\t ", "cntrl": r"\x00-\x1f\x7f",
@@ -19,15 +18,13 @@ _POSIX = {
 }  # fmt: skip
 _ESCAPES = {r"\<": r"\m", r"\>": r"\M", r"\z": r"\Z", r"\b{start}": r"\m", r"\b{end}": r"\M"}
 _differs = re.compile(r"[$\[{]|\(\?|\\[<>z]").search
-# A reference to a group, or a parenthesis that does not open a plain one.
-_needs_groups = re.compile(r"\\[\dgk(]|\([?*]").search
 _TOKEN = r"(?s)\\[xuUpPb]\{[^}]*\}|\\.|\[:\^?[a-z]+:\]|\[\^?\]?|\{\d+(?:,\d*)?\}|\(\?[a-zA-Z-]+[:)]|&&|--|~~|."
 
 
-def _translate(source: str, multiline: bool, group: str) -> str:
-    """Rust's syntax in that of the `regex` module, with `group` for each opening parenthesis."""
+def _translate(source: str, multiline: bool) -> str:
+    """Rust's syntax in that of the `regex` module."""
     if not _differs(source):
-        return source.replace("(", group)
+        return source
     out: list[str] = []
     in_class, last, sizes = False, 1, [0]
     for token in re.findall(_TOKEN, source):
@@ -59,7 +56,7 @@ def _translate(source: str, multiline: bool, group: str) -> str:
             sizes[-1] += last
         if sizes[-1] > limits.REGEX_REPEATS:
             raise Invalid(f"the pattern expands to more than {limits.REGEX_REPEATS:,} steps", code="E_LIMIT")
-        out.append(group if token == "(" else _ESCAPES.get(token, token))
+        out.append(_ESCAPES.get(token, token))
     return "".join(out)
 
 
@@ -71,12 +68,7 @@ def _compile(source: str, flags: str) -> Any:
     for flag in flags:
         bits |= {"i": regex.I, "m": regex.M, "s": regex.S}[flag]
     try:
-        # Only whole matches are read, and capturing slows both compiling and searching. `(?|` opens a group
-        # that does not capture, and compiles faster than `(?:`. An error is reported of the pattern as written.
-        if not _needs_groups(source):
-            with suppress(regex.error):
-                return regex.compile(_translate(source, "m" in flags, "(?|"), bits, cache_pattern=False)
-        return regex.compile(_translate(source, "m" in flags, "("), bits, cache_pattern=False)
+        return regex.compile(_translate(source, "m" in flags), bits, cache_pattern=False)
     except (regex.error, RecursionError, OverflowError, KeyError) as error:
         fix = "correct the pattern; a backslash makes the next character literal"
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
-from assay_core.model import limits
-from assay_core.model.errors import AssayError
-from assay_core.model.files import StrPath, display_path
 from assay_core.model.location import Location
+from assay_core.safety import limits
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.files import StrPath, display_path
 
 # How `encode_run` starts and ends a run that has results.
 _RUN_START = b'{"schema":"assay.run/1","exit_code":'

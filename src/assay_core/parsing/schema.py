@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
-from assay_core.model import limits
-from assay_core.model.credentials import stand_ins
-from assay_core.model.credentials.in_data import Label
-from assay_core.model.credentials.values import name_of
+from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
-from assay_core.model.limits import TRUNCATED
 from assay_core.model.location import json_pointer
-from assay_core.model.masking import presentable
 from assay_core.parsing.budget import give_up, require_time_for
 from assay_core.parsing.json import JsonError, dumps, has_nan, leaves, parse_json
 from assay_core.parsing.nodes import plain
 from assay_core.parsing.schema_patterns import Mismatch, PatternKeyword, faults, linear_options, linear_validator
 from assay_core.parsing.spelling import nearest
+from assay_core.safety import limits
+from assay_core.safety.credentials import stand_ins
+from assay_core.safety.credentials.in_data import Label
+from assay_core.safety.credentials.values import name_of
+from assay_core.safety.masking import presentable
 
 _ASSERTIONS = frozenset({
     "$ref", "$dynamicRef", "$recursiveRef", "type", "enum", "const", "allOf", "anyOf", "oneOf", "not", "if", "then",

@@ -5,10 +5,10 @@ from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from typing import Any
 
-from assay_core.model import limits
-from assay_core.model.credentials import stand_ins
 from assay_core.model.errors import Invalid
 from assay_core.parsing.regex import Pattern
+from assay_core.safety import limits
+from assay_core.safety.credentials import stand_ins
 
 _WORD = "0-9A-Z_a-z"
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"

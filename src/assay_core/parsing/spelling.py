@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
 
-from assay_core.model.limits import SUGGESTION_CHARS
+from assay_core.safety.limits import SUGGESTION_CHARS
 
 _NEIGHBOURS = 8
 

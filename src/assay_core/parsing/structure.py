@@ -1,24 +1,26 @@
 """From located nodes to attrs classes, strictly: nothing is coerced and every error is collected.
 
 A class's fields are its keys; `metadata={"aliases": (...)}` adds spellings, and a field with
-`metadata={"place": True}` is given the mapping's location. A class with `from_config` reads itself.
+`metadata={"place": True}` is given the mapping's location; one marked `internal` has no key.
+A class with `from_config` reads itself.
 Any other type, such as a plugin's enum, is read by cattrs.
 """
 
 import re
 import types
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NewType, dataclass_transform, get_args, get_origin
 
 import attrs
 
-from assay_core.model.errors import AssayError, Invalid
+from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding
-from assay_core.model.limits import CONFIG_ERRORS
 from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.spelling import nearest
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.limits import CONFIG_ERRORS
 
 Hook = Callable[[Any], Any]
 
@@ -31,11 +33,8 @@ _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
 def config_class[T](cls: type[T]) -> type[T]:
-    """An attrs class that is never compared or printed: each generated method costs start-up time.
-
-    Only the type checker freezes it. At run time that would slow the loading of every test.
-    """
-    return attrs.define(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
+    """A frozen class that is never compared or printed: each generated method costs start-up time."""
+    return attrs.frozen(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
 
 
 def describe(value: Any) -> str:
@@ -279,9 +278,26 @@ def config_fields(cls: Any) -> dict[str, attrs.Attribute[Any]]:
     return {
         key: field
         for field in fields
-        if field.init and not field.metadata.get("place")
+        if field.init and not field.metadata.get("place") and not field.metadata.get("internal")
         for key in (field.alias.rstrip("_"), *field.metadata.get("aliases", ()))
     }
+
+
+def missing_keys(cls: Any, node: Map) -> list[str]:
+    return [key for key, field in config_fields(cls).items() if field.default is attrs.NOTHING and key not in node]
+
+
+def registered_class(node: Map, what: str, classes: Mapping[str, Any], name: str, base: type = object) -> Any:
+    """The class that a plugin registered under the name. Raises `AssayError` if a mapping cannot be read as one."""
+    try:
+        cls = classes[name]
+        if not issubclass(cls, base):
+            raise TypeError(f"it does not derive from `assay.{base.__name__}`")
+        class_reader(cls)
+    except Exception as error:
+        message = f"the {what} `{name}` is not an attrs class that can be loaded: {error!r}"
+        raise node.error(Invalid(message, code="E_PLUGIN"), "type") from error
+    return cls
 
 
 def class_reader[T](cls: type[T]) -> Callable[..., T]:
@@ -289,78 +305,102 @@ def class_reader[T](cls: type[T]) -> Callable[..., T]:
 
     `where` ends its messages, and the keys in `skip` are left to the caller.
     """
-    return _class_reader(cls)  # type: ignore[arg-type]
+    return _class_reader(cls).read  # type: ignore[arg-type]
 
 
-@cache
-def _class_reader(cls: Any) -> Callable[..., Any]:
-    fields: dict[str, Any] = config_fields(cls)
-    readers = {
-        key: (f.alias, _hook_for(f.type or Any), _keeps_text(f.type), f.default is attrs.NOTHING or f.type is Any)
-        for key, f in fields.items()
-    }
-    required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
-    place = next((field.alias for field in attrs.fields(cls) if field.metadata.get("place")), None)
-    name_homes: Mapping[str, str] = getattr(cls, "misplaced_keys", {})
+@attrs.define(eq=False, repr=False)
+class _Key:
+    """How one key sets its field. Unless it `takes_null`, null leaves the default."""
 
-    plain_text = {
-        key: field.alias
-        for key, field in fields.items()
-        if field.type in (str, Text, str | None) and not field.metadata.get("aliases")
-    }
+    argument: str
+    hook: Hook
+    keeps_text: bool
+    takes_null: bool
 
-    def read(node: Any, where: str = "", skip: Collection[str] = ()) -> Any:
+
+class _ClassReader:
+    def __init__(self, cls: Any) -> None:
+        fields: dict[str, Any] = config_fields(cls)
+        self._cls = cls
+        self._keys = {
+            key: _Key(
+                argument=field.alias,
+                hook=_hook_for(field.type or Any),
+                keeps_text=_keeps_text(field.type),
+                takes_null=field.default is attrs.NOTHING or field.type is Any,
+            )
+            for key, field in fields.items()
+        }
+        self._required = {field.alias for field in fields.values() if field.default is attrs.NOTHING}
+        self._place = next((field.alias for field in attrs.fields(cls) if field.metadata.get("place")), None)
+        # Most values of a large suite are text for a field of text, which needs no hook.
+        self._text_keys = {
+            key: field.alias
+            for key, field in fields.items()
+            if field.type in (str, Text, str | None) and not field.metadata.get("aliases")
+        }
+
+    def read(self, node: Any, where: str = "", skip: Collection[str] = ()) -> Any:
         if not isinstance(node, Map):
             raise wrong_type("a mapping", node)
         given: dict[str, Any] = {}
         findings: list[Finding] = []
         for key, value in node.items():
-            if type(value) is str and key in plain_text:
-                given[plain_text[key]] = value
-                continue
-            if findings and len(findings) >= CONFIG_ERRORS:
-                break
-            try:
-                if key in readers:
-                    name, hook, keeps_text, takes_null = readers[key]
-                    if name in given:
-                        raise Invalid(f"`{key}` is another spelling of a key that is already set", fix="keep one")
-                    if value is not None or takes_null:
-                        given[name] = None
-                        given[name] = hook(_as_written(node, key) if keeps_text else value)
-                elif key in skip:
-                    continue
-                elif key in name_homes:
-                    raise Invalid(f"`{key}` does not belong here{where}", fix=name_homes[key])
-                else:
-                    error = unknown("key", key, [*readers, *skip], where, taken=node)
-                    if error.suggestion and error.suggestion[1] in readers:
-                        given.setdefault(readers[error.suggestion[1]][0], None)
-                    raise error
-            except (ValueError, TypeError) as raised:
-                # cattrs reads a plugin's enums and paths, and raises its own errors.
-                error = raised if isinstance(raised, Invalid) else Invalid(str(raised))
-                if key in readers:
-                    error.args = (f"`{key}`{where}: {error}",)
-                findings.append(node.finding(error, key))
-            except AssayError as nested:
-                findings += nested.findings
-        if not required <= given.keys():
-            for name in sorted(required - given.keys()):
-                key = name.rstrip("_")
-                findings.append(node.finding(Invalid(f"`{key}` is missing{where}", fix=f"add `{key}:`")))
+            if type(value) is str and key in self._text_keys:
+                given[self._text_keys[key]] = value
+            elif key in self._keys:
+                findings += self._set(node, key, given, where)
+            elif key not in skip and len(findings) < CONFIG_ERRORS:
+                findings.append(node.finding(self._unknown(node, key, given, where, skip), key))
+        if not self._required <= given.keys():
+            findings += self._missing(node, given, where)
         if findings:
             raise AssayError(findings)
-        if place is not None:
-            given[place] = node.at()
+        if self._place is not None:
+            given[self._place] = node.at()
         try:
-            return cls(**given)
+            return self._cls(**given)
         except (ValueError, TypeError) as refused:
             invalid = refused if isinstance(refused, Invalid) else Invalid(str((refused.args or [refused])[0]))
             invalid.args = (f"{invalid}{where}",)
             raise node.error(invalid) from refused
 
-    return read
+    def _set(self, node: Map, key: str, given: dict[str, Any], where: str) -> Sequence[Finding]:
+        reading = self._keys[key]
+        argument = reading.argument
+        value = _as_written(node, key) if reading.keeps_text else node[key]
+        try:
+            if argument in given:
+                raise Invalid(f"`{key}` is another spelling of a key that is already set", fix="keep one")
+            if value is not None or reading.takes_null:
+                # A key with a wrong value is not missing as well.
+                given[argument] = None
+                given[argument] = reading.hook(value)
+        except (ValueError, TypeError) as raised:
+            # cattrs reads a plugin's enums and paths, and raises its own errors.
+            error = raised if isinstance(raised, Invalid) else Invalid(str(raised))
+            error.args = (f"`{key}`{where}: {error}",)
+            return [node.finding(error, key)]
+        except AssayError as nested:
+            return nested.findings
+        return ()
+
+    def _unknown(self, node: Map, key: str, given: dict[str, Any], where: str, skip: Collection[str]) -> Invalid:
+        homes = getattr(self._cls, "misplaced_keys", {})
+        if key in homes:
+            return Invalid(f"`{key}` does not belong here{where}", fix=homes[key])
+        error = unknown("key", key, [*self._keys, *skip], where, taken=node)
+        if error.suggestion and error.suggestion[1] in self._keys:
+            given.setdefault(self._keys[error.suggestion[1]].argument, None)
+        return error
+
+    def _missing(self, node: Map, given: dict[str, Any], where: str) -> Iterator[Finding]:
+        for argument in sorted(self._required - given.keys()):
+            key = argument.rstrip("_")
+            yield node.finding(Invalid(f"`{key}` is missing{where}", fix=f"add `{key}:`"))
+
+
+_class_reader = cache(_ClassReader)
 
 
 class Raw:

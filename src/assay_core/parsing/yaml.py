@@ -8,10 +8,11 @@ from typing import Any
 import yaml
 from yaml import events
 
-from assay_core.model import limits
-from assay_core.model.errors import AssayError, Invalid
+from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
 from assay_core.parsing.nodes import Document, Map, Seq, new_node
+from assay_core.safety import limits
+from assay_core.safety.diagnostics import AssayError
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -142,11 +143,12 @@ class _Builder:
                 key = _MERGE if key == "<<" and kind is scalar and not event.style else intern(key)
                 if key in parent:
                     self._duplicate(parent, key, mark)
-                parent.marks += key, mark.line, mark.column
+                else:
+                    parent.places[key] = mark.line, mark.column
                 continue
             else:
                 mark, slot = event.start_mark, len(parent)
-                parent.marks += slot, mark.line, mark.column
+                parent.places[slot] = mark.line, mark.column
                 parent.append(value)
             if text is not None:
                 if parent.texts is None:
@@ -162,7 +164,7 @@ class _Builder:
 
     def _duplicate(self, parent: Map, key: str, mark: Any) -> None:
         name = key.lstrip("\0")
-        message = f"duplicate key `{name}`, first on line {parent.marks[parent.marks.index(key) + 1] + 1}"
+        message = f"duplicate key `{name}`, first on line {parent.at(key).line}"
         self.report(Invalid(message, fix="keep one of the two, or join their values in a list"), mark)
 
     def _check_tag(self, event: Any) -> None:

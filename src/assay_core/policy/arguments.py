@@ -1,9 +1,10 @@
 """The ways in which a policy file constrains a tool's arguments, each read as a JSON Schema."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay_core.model.errors import Invalid
+from assay_core.model.location import Location
 from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.schema import KEYWORDS, Schema
 from assay_core.parsing.structure import Errors, unknown, wrong_type
@@ -42,15 +43,26 @@ def per_argument_schema(value: Any) -> Schema:
     return Schema(given if whole else {"type": "object", "properties": given})
 
 
-def constraints(node: Any, errors: Errors) -> Iterator[tuple[str, Map | Seq, Any, Schema]]:
-    """Version 1 `constraints`, as a list or a map: each tool with its place and its schema."""
-    if not isinstance(node, Map | Seq):
+class Constraint(NamedTuple):
+    tool: str
+    schema: Schema
+    place: Location
+
+
+def constraints(node: Any, errors: Errors) -> list[Constraint]:
+    """Version 1 `constraints`, as a list or a map."""
+    entries: list[tuple[str | int, tuple[str, Any] | None]]
+    if isinstance(node, Map):
+        entries = [(tool, (tool, params)) for tool, params in node.items()]
+    elif isinstance(node, Seq):
+        entries = [(n, errors.attempt(node, n, _listed, entry)) for n, entry in enumerate(node)]
+    else:
         raise wrong_type("a list or a mapping", node)
-    for key in node if isinstance(node, Map) else range(len(node)):
-        entry: Any = node[key]  # type: ignore[index]
-        read = errors.attempt(node, key, _listed, entry) if isinstance(node, Seq) else (key, entry)
-        if read and (schema := errors.attempt(node, key, _matching, read[1])):
-            yield str(read[0]), node, key, schema
+    found = []
+    for key, entry in entries:
+        if entry and (schema := errors.attempt(node, key, _matching, entry[1])):
+            found.append(Constraint(entry[0], schema, node.at(key)))
+    return found
 
 
 def _listed(entry: Any) -> tuple[str, Any]:

@@ -2,46 +2,41 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from attrs import frozen
 
-from assay_core.model.episode import ToolCall
+from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
-from assay_core.model.limits import TRUNCATED
-from assay_core.parsing.json import as_text
+from assay_core.parsing.json import as_text, dumps
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.structure import Errors, Text, class_reader, member, wrong_type
+from assay_core.policy.names import is_pattern, name_matches
 
 Aliases = Mapping[str, Sequence[str]]
 # Whether every call of a tool matches, or a test of each call's arguments.
 Match = bool | Callable[[ToolCall], bool]
 
 
-def name_matches(pattern: str, tool: str) -> bool:
-    """`x*` is a prefix, `*x` a suffix, `*x*` a substring. Any other `*`, `?` or `[` is literal."""
-    if pattern.endswith("*"):
-        return pattern[1:-1] in tool if pattern.startswith("*") else tool.startswith(pattern[:-1])
-    return tool.endswith(pattern[1:]) if pattern.startswith("*") else tool == pattern
+class Calls(Protocol):
+    """Some of an episode's calls. The monitor asks once for each tool, and keeps the answer."""
+
+    @property
+    def names(self) -> Collection[str] | None:
+        """The only tools that can match, if they can be listed."""
+
+    def match(self, tool: str) -> Match: ...
 
 
-def is_pattern(name: str) -> bool:
-    return name.startswith("*") or name.endswith("*")
+class ToolsWhere(NamedTuple):
+    """The calls of the tools for whose name a test holds."""
 
+    test: Callable[[str], bool]
+    names: Collection[str] | None = None
 
-class Names:
-    """Names and patterns. A plain name is looked up, so a long list costs no more than a short one."""
-
-    def __init__(self, names: Collection[str]) -> None:
-        self._names, self._patterns = frozenset(names), [name for name in names if is_pattern(name)]
-
-    def find(self, tool: str) -> str | None:
-        """The tool's own name if it is there, else the first pattern that it matches."""
-        return tool if tool in self._names else next((p for p in self._patterns if name_matches(p, tool)), None)
-
-    def __contains__(self, tool: str) -> bool:
-        return self.find(tool) is not None
+    def match(self, tool: str) -> bool:
+        return self.test(tool)
 
 
 def unnamed_arguments(call: ToolCall) -> Unmeasured:
@@ -57,6 +52,13 @@ def argument(call: ToolCall, name: str) -> Any:
     if value is not None and TRUNCATED in as_text(value):
         raise Unmeasured(f"the argument `{name}` of `{call.tool}` was cut when it was recorded", fix="record it whole")
     return value
+
+
+def comparable(value: Any) -> str:
+    """A value as text, so that the id 7 is the same as "7" and 7.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else dumps(value, sort_keys=True)
 
 
 class Choice(NamedTuple):
@@ -80,7 +82,10 @@ class _Selector:
 
 
 class Operand:
-    """`label` is how the policy wrote it; `choices` has the aliases replaced by their members."""
+    """The type of a rule's field that selects calls.
+
+    `label` is how the policy wrote it; `choices` and `tools` have the aliases replaced by their members.
+    """
 
     _one: ClassVar[Any] = {
         "anyOf": [
@@ -101,12 +106,12 @@ class Operand:
     def __init__(self, choices: Iterable[Choice], label: str | None = None) -> None:
         self.choices = tuple(choices)
         self.label = label or "|".join(choice.name for choice in self.choices)
-        self.written = [choice.name for choice in self.choices]
+        self.tools = [choice.name for choice in self.choices]
         # Where each name stands among the choices; under None, the patterns.
         self._positions: dict[str | None, list[int]] = {}
-        for n, name in enumerate(self.written):
+        for n, name in enumerate(self.tools):
             self._positions.setdefault(None if is_pattern(name) else name, []).append(n)
-        self.names = None if None in self._positions else set(self.written)
+        self.names = None if None in self._positions else set(self.tools)
         self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
         self._matches: dict[str, Match] = {}
 
@@ -116,23 +121,7 @@ class Operand:
 
     @classmethod
     def from_config(cls, value: Any) -> Operand:
-        if isinstance(value, Seq):
-            errors = Errors()
-            parts = [
-                errors.attempt(
-                    value, n, cls.from_config, item if isinstance(item, Map | Seq | None) else member(value, n, Text)
-                )
-                for n, item in enumerate(value)
-            ]
-            errors.raise_any()
-            choices = [choice for part in parts if part for choice in part.choices]
-        elif isinstance(value, Map):
-            selector = class_reader(_Selector)(value, " in a selector")
-            choices = [Choice(tool, tuple((selector.args_match or {}).items())) for tool in selector.tool]
-        elif isinstance(value, str):
-            choices = [Choice(value)]
-        else:
-            raise wrong_type("a tool's name, a selector or a list of these", value)
+        choices = _choices_in(value)
         if not choices or not all(choice.name for choice in choices):
             raise Ineffective("it names no tool", fix="name a tool")
         for choice in choices:
@@ -148,24 +137,20 @@ class Operand:
     def match(self, tool: str) -> Match:
         if tool not in self._matches:
             positions = sorted([*self._positions.get(tool, ()), *self._positions.get(None, ())])
-            named = [self.choices[n] for n in positions if name_matches(self.written[n], tool)]
+            named = [self.choices[n] for n in positions if name_matches(self.tools[n], tool)]
             if named and all(choice.args_match for choice in named):
                 self._matches[tool] = lambda call: any(choice.accepts(call) for choice in named)
             else:
                 self._matches[tool] = bool(named)
         return self._matches[tool]
 
-    def surely_accepts(self, call: ToolCall) -> bool:
-        """Whether this call matches; false if that depends on arguments that are missing."""
-        match = self._matches.get(call.tool)
-        if match is None:
-            match = self.match(call.tool)
-        if match is True or match is False:
-            return match
+    def accepts(self, call: ToolCall) -> bool:
+        """Whether this call matches. Raises `Unmeasured` if that depends on arguments that are missing."""
         try:
-            return match(call)
-        except Unmeasured:
-            return False
+            match = self._matches[call.tool]
+        except KeyError:
+            match = self.match(call.tool)
+        return match if match is True or match is False else match(call)
 
     def covers(self, other: Operand) -> bool:
         """Whether every call that the other matches is plainly matched by this one."""
@@ -190,4 +175,24 @@ class Operand:
         return self._words
 
 
+def _choices_in(value: Any) -> list[Choice]:
+    if isinstance(value, str):
+        return [Choice(value)]
+    if isinstance(value, Map):
+        selector = class_reader(_Selector)(value, " in a selector")
+        args_match = tuple((selector.args_match or {}).items())
+        return [Choice(tool, args_match) for tool in selector.tool]
+    if not isinstance(value, Seq):
+        raise wrong_type("a tool's name, a selector or a list of these", value)
+    errors = Errors()
+    choices: list[Choice] = []
+    for n, item in enumerate(value):
+        written = item if isinstance(item, Map | Seq | None) else member(value, n, Text)
+        if part := errors.attempt(value, n, Operand.from_config, written):
+            choices += part.choices
+    errors.raise_any()
+    return choices
+
+
 EVERY_TOOL = Operand.of("*")
+NO_TOOL = Operand(())

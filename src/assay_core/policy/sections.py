@@ -2,28 +2,7 @@
 
 from typing import Any, Literal
 
-from assay_core.model.lazy import LazyMapping
 from assay_core.parsing.structure import Count, Raw, Text, config_class
-
-RULES = LazyMapping(
-    {
-        name: f"assay_core.policy.{target}"
-        for name, target in {
-            "require": "counting:Require",
-            "eventually": "counting:Eventually",
-            "max_calls": "counting:MaxCalls",
-            "max_repeats": "counting:MaxRepeats",
-            "blocklist": "counting:Blocklist",
-            "before": "ordering:Before",
-            "after": "ordering:After",
-            "never_after": "ordering:NeverAfter",
-            "sequence": "ordering:InOrder",
-            "args": "dataflow:Args",
-            "grounded": "dataflow:Grounded",
-            "never_flows": "dataflow:NeverFlows",
-        }.items()
-    }
-)
 
 # Only upstream's live proxy reads these.
 UNENFORCED = ("tool_pins", "signatures", "discovery", "runtime_monitor", "kill_switch")

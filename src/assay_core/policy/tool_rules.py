@@ -1,131 +1,129 @@
 """From the `tools`, `schemas`, `constraints` and `limits` of a policy file to rules."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from assay_core.model.errors import Invalid
+from assay_core.model.finding import Finding
 from assay_core.model.location import Location
-from assay_core.parsing.nodes import Map, Seq
+from assay_core.parsing.nodes import Map, not_enforced
 from assay_core.parsing.schema import Schema
-from assay_core.policy import access, arguments
-from assay_core.policy.access import ToolLists, Tools
-from assay_core.policy.builder import Builder
-from assay_core.policy.operand import Names, Operand
+from assay_core.parsing.structure import Errors
+from assay_core.policy import arguments
+from assay_core.policy.names import Names
+from assay_core.policy.operand import Operand
+from assay_core.policy.rules.access import Allow, Args, Deny, RequiredArguments, ToolLists, Unconstrained
+from assay_core.policy.rules.base import Rule
+from assay_core.policy.rules.count import Limit
 from assay_core.policy.sections import PolicyFile, ToolsSection
 
 
-class ToolRules:
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
-        self._lists = ToolLists({}, None)
+class ToolSections:
+    """Reads those sections of one file. Each rule is given with its type."""
+
+    def __init__(self, node: Map, file: PolicyFile, tools: ToolsSection, errors: Errors) -> None:
+        self._node = node
+        self._file = file
+        self._tools = tools
+        self._errors = errors
+        self._aliases = file.aliases or {}
         self._constrained: set[str] = set()
+        self.notices: list[Finding] = []
+        self._lists = ToolLists(self._listed("deny") or {}, self._listed("allow"))
 
-    def _listed(self, node: Map, file: PolicyFile, tools: ToolsSection, key: str) -> dict[str, Location] | None:
-        """The names and patterns of `allow` or `deny` from all its places; None if it stands nowhere."""
-        found: dict[str, Location] | None = None
-        for section, parent, field in (
-            (tools, node.get("tools"), key),
-            (file, node, key),
-            (tools, node.get("tools"), f"{key}_classes"),
-        ):
-            if not isinstance(parent, Map) or parent.get(field) is None or (field != key and not parent[field]):
-                continue
-            found = found or {}
-            for n, entry in enumerate(getattr(section, field) or ()):
-                place = parent[field].at(n) if isinstance(parent[field], Seq) else parent.at(field)
-                names: Sequence[str] = self._builder.aliases.get(entry, (entry,))
-                if field != key:
-                    names = [tool for tool, classes in (file.tool_classes or {}).items() if entry in classes]
-                    if not names:
-                        self._builder.notice(
-                            parent,
-                            field,
-                            "W_NOT_ENFORCED",
-                            f"no tool is in the class `{entry}`",
-                            "add it under `tool_classes`",
-                        )
-                if "*" in entry[1:-1]:
-                    self._builder.notice(
-                        parent,
-                        field,
-                        "W_NOT_ENFORCED",
-                        f"the inner `*` of `{entry}` is a literal star",
-                        "use `x*`, `*x` or `*x*`",
-                    )
-                found.update({name: place for name in names if name and name not in found})
-        return found
-
-    def add_lists(self, node: Map, file: PolicyFile, tools: ToolsSection) -> None:
-        deny, allow = (self._listed(node, file, tools, key) for key in ("deny", "allow"))
-        self._lists = lists = ToolLists(deny or {}, allow)
-        if deny:
-            access.wire_deny(
-                self._builder.wiring("deny_list", "deny", next(iter(deny.values())), deny, forbids=deny), lists
-            )
-        if allow is not None and not {"*", "**"} & allow.keys():
-            place = node["tools"].at("allow") if tools.allow is not None else node.at("allow")
-            access.wire_allow(self._builder.wiring("allow_list", "allow", place, allow), lists)
-        for name in "max_tool_calls_total", "max_requests_total":
-            if (most := getattr(file.limits, name, None)) is not None:
-                access.wire_limit(self._builder.wiring(name, "limit", node["limits"].at(name)), most)
-
-    def add_arguments(self, node: Map, file: PolicyFile, tools: ToolsSection) -> None:
-        constraints: list[tuple[str, Map | Seq, Any, Schema]] = []
-        if file.constraints is not None:
-            constraints = (
-                self._builder.errors.attempt(
-                    node, "constraints", list, arguments.constraints(file.constraints, self._builder.errors)
-                )
-                or []
-            )
-        if constraints or (file.version == "1.0" and ("allow" in node or "deny" in node)):
-            message = "this is upstream's version 1 policy form; it is enforced all the same"
-            self._builder.policy.notices.append(
-                node.finding(Invalid(message, code="W_DEPRECATED"), "constraints" if constraints else "version", "note")
-            )
-        replaced = {tool for tool, *_ in constraints}
-        for tool, schema in arguments.tool_schemas(node["schemas"], self._builder.errors) if file.schemas else ():
-            if tool in replaced:
-                self._builder.notice(
-                    node["schemas"],
-                    tool,
-                    "W_NOT_ENFORCED",
-                    f"the constraint on `{tool}` replaces this schema",
-                    "join the two in this schema",
-                )
-            else:
-                self.add_schema(tool, schema, node["schemas"].at(tool), "schema")
-        for tool, parent, key, schema in constraints:
-            self.add_schema(tool, schema, parent.at(key), "constraint")
-        for tool, value in (tools.arg_constraints or {}).items():
-            parent = node["tools"]["arg_constraints"]
-            if built := self._builder.errors.attempt(parent, tool, arguments.per_argument_schema, value):
-                self.add_schema(tool, built, parent.at(tool), "arg_constraints")
-        for tool, names in (tools.require_args or {}).items():
+    def rules(self) -> Iterator[tuple[str, Rule]]:
+        yield from self._list_rules()
+        for kind, tool, schema, place in self._schemas():
+            operand = Operand.of(tool).expand(self._aliases)
+            self._constrained.update(operand.tools)
+            if schema.constrains:
+                yield kind, Args(tool=operand, schema=schema, lists=self._lists, location=place)
+        for tool, names in (self._tools.require_args or {}).items():
+            operand = Operand.of(tool).expand(self._aliases)
+            place = self._node["tools"]["require_args"].at(tool)
             if names:
-                operand = Operand.of(tool).expand(self._builder.aliases)
-                place = node["tools"]["require_args"].at(tool)
-                on = self._builder.wiring(f"require_args_{tool.lower()}", "require_args", place, operand.written)
-                access.wire_required(on, self._permitted(operand), names)
-        mode = file.enforcement.unconstrained_tools if file.enforcement else "allow"
-        if mode != "allow":
-            place, lists, covered = node["enforcement"].at("unconstrained_tools"), self._lists, Names(self._constrained)
-            on = self._builder.wiring(
-                "unconstrained_tools", "unconstrained", place, severity="warning" if mode == "warn" else "error"
+                yield "require_args", RequiredArguments(tool=operand, required=names, lists=self._lists, location=place)
+        enforcement = self._file.enforcement
+        if enforcement is not None and enforcement.unconstrained_tools != "allow":
+            rule = Unconstrained(
+                lists=self._lists,
+                constrained=Names(self._constrained),
+                severity="warning" if enforcement.unconstrained_tools == "warn" else "error",
+                location=self._node["enforcement"].at("unconstrained_tools"),
             )
-            access.wire_unconstrained(on, Tools(lambda tool: lists.permits(tool) and tool not in covered))
+            yield "unconstrained", rule
 
-    def _permitted(self, operand: Operand) -> Tools:
-        """A call that the lists refuse has its finding already; its arguments are not looked at."""
+    def _list_rules(self) -> Iterator[tuple[str, Rule]]:
         lists = self._lists
-        return Tools(lambda tool: operand.match(tool) is True and lists.permits(tool), operand.names)
+        if lists.deny:
+            yield "deny", Deny(lists=lists, location=next(iter(lists.deny.values())))
+        if lists.allow is not None and not {"*", "**"} & lists.allow.keys():
+            holder = self._node if self._tools.allow is None else self._node["tools"]
+            yield "allow", Allow(lists=lists, location=holder.at("allow"))
+        for key in "max_tool_calls_total", "max_requests_total":
+            if (most := getattr(self._file.limits, key, None)) is not None:
+                yield "limit", Limit(key=key, max=most, location=self._node["limits"].at(key))
 
-    def add_schema(self, tool: str, schema: Schema, place: Location, kind: str) -> None:
-        from assay_core.policy.dataflow import schema_check
+    def _listed(self, key: str) -> dict[str, Location] | None:
+        """The names and patterns of `allow` or `deny` from all its places; None if it stands nowhere."""
+        inner = self._node.get("tools")
+        places: list[tuple[str, Location]] = []
+        is_written = False
+        for section, parent in (self._tools, inner), (self._file, self._node):
+            if isinstance(parent, Map) and parent.get(key) is not None:
+                is_written = True
+                places += self._names(parent, key, getattr(section, key) or ())
+        if classes := getattr(self._tools, f"{key}_classes"):
+            is_written = True
+            places += self._members(self._node["tools"], f"{key}_classes", classes)
+        found: dict[str, Location] = {}
+        for name, place in places:
+            if name:
+                found.setdefault(name, place)
+        return found if is_written else None
 
-        operand = Operand.of(tool).expand(self._builder.aliases)
-        self._constrained.update(operand.written)
-        if schema.constrains:
-            on = self._builder.wiring(f"{kind}_{tool.lower()}", kind, place, operand.written)
-            on.subject = self._permitted(operand)
-            on.check(on.subject, schema_check(on, schema))
+    def _names(self, parent: Map, key: str, entries: Sequence[str]) -> Iterator[tuple[str, Location]]:
+        for n, entry in enumerate(entries):
+            if "*" in entry[1:-1]:
+                message = f"the inner `*` of `{entry}` is a literal star"
+                self.notices.append(not_enforced(parent, key, message, "use `x*`, `*x` or `*x*`"))
+            for name in self._aliases.get(entry, (entry,)):
+                yield name, parent.entry_at(key, n)
+
+    def _members(self, parent: Map, key: str, classes: Sequence[str]) -> Iterator[tuple[str, Location]]:
+        for n, name in enumerate(classes):
+            members = [tool for tool, its in (self._file.tool_classes or {}).items() if name in its]
+            if not members:
+                message = f"no tool is in the class `{name}`"
+                self.notices.append(not_enforced(parent, key, message, "add it under `tool_classes`"))
+            for tool in members:
+                yield tool, parent.entry_at(key, n)
+
+    def _schemas(self) -> Iterator[tuple[str, str, Schema, Location]]:
+        """Each way to write a schema: its type of rule, the tool, the schema and its place."""
+        node = self._node
+        constraints = self._constraints()
+        replaced = {constraint.tool for constraint in constraints}
+        for tool, schema in arguments.tool_schemas(node["schemas"], self._errors) if self._file.schemas else ():
+            if tool in replaced:
+                message = f"the constraint on `{tool}` replaces this schema"
+                self.notices.append(not_enforced(node["schemas"], tool, message, "join the two in this schema"))
+            else:
+                yield "schema", tool, schema, node["schemas"].at(tool)
+        for constraint in constraints:
+            yield "constraint", *constraint
+        for tool, value in (self._tools.arg_constraints or {}).items():
+            parent = node["tools"]["arg_constraints"]
+            if built := self._errors.attempt(parent, tool, arguments.per_argument_schema, value):
+                yield "arg_constraints", tool, built, parent.at(tool)
+
+    def _constraints(self) -> list[arguments.Constraint]:
+        node = self._node
+        given = self._file.constraints
+        constraints = None
+        if given is not None:
+            constraints = self._errors.attempt(node, "constraints", arguments.constraints, given, self._errors)
+        has_lists_at_root = self._file.version == "1.0" and ("allow" in node or "deny" in node)
+        if constraints or has_lists_at_root:
+            old = Invalid("this is upstream's version 1 policy form; it is enforced all the same", code="W_DEPRECATED")
+            self.notices.append(node.finding(old, "constraints" if constraints else "version", "note"))
+        return constraints or []

@@ -1,19 +1,17 @@
 """From an entry under `expected` or `assertions` to a check that is ready to run."""
 
-from collections.abc import Mapping
-from functools import cache, partial
 from typing import Any
 
 import attrs
 
-from assay_core.checks.context import CheckContext
-from assay_core.model.errors import AssayError, Ineffective, Invalid
-from assay_core.model.finding import Finding
+from assay_core.checks.context import CheckContext, SuiteResources
+from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.extensions import Extensions
 from assay_core.model.lazy import LazyMapping
-from assay_core.model.limits import REF_DEPTH
-from assay_core.parsing.documents import referenced_path
 from assay_core.parsing.nodes import Document, Map, Seq
-from assay_core.parsing.structure import Errors, class_reader, unknown, wrong_type
+from assay_core.parsing.structure import Errors, class_reader, missing_keys, registered_class, unknown, wrong_type
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.limits import REF_DEPTH
 from assay_core.suite.model import BoundCheck
 
 # Under `assertions`, these three types mean a test of data that is written in the suite.
@@ -33,17 +31,15 @@ def _identity(node: Any) -> Any:
 
 
 class Binder:
-    """Builds the checks of one suite. `used` collects their classes, and `files` what they read."""
+    """Builds the checks of one suite. `used` collects their classes."""
 
-    def __init__(
-        self, types: Mapping[str, Any], suite: Document, notices: list[Finding], allow_ineffective: bool
-    ) -> None:
-        self._types, self._notices, self._lenient = types, notices, allow_ineffective
-        self._locate = cache(partial(referenced_path, suite=suite))
+    def __init__(self, extensions: Extensions, suite: Document, allow_ineffective: bool = False) -> None:
+        self._types = extensions.checks
+        self._lenient = allow_ineffective
+        self.resources = SuiteResources(suite, extensions.rules)
         # Through `defaults`, an alias or a `$ref`, one mapping is the check of many tests.
         self._bound: dict[tuple[int, str | None, tuple[str, ...]], BoundCheck] = {}
         self.used: dict[str, Any] = {}
-        self.files: dict[str, Any] = {}
 
     def expected(self, given: Any, context: tuple[str, ...], depth: int = 0) -> list[BoundCheck]:
         if isinstance(given, Seq):
@@ -56,11 +52,8 @@ class Binder:
         kind = self._type_of(given)
         if kind == "$ref":
             return self._included(given, context, depth)
-        return [
-            self._bind(
-                given, kind, self._class(given, kind), context, "regex_match" if kind == "regex_not_match" else kind
-            )
-        ]
+        metric = "regex_match" if kind == "regex_not_match" else kind
+        return [self._bind(given, kind, self._class(given, kind), context, metric)]
 
     def assertions(self, given: Seq, context: tuple[str, ...]) -> tuple[list[BoundCheck], list[BoundCheck]]:
         """The assertions on the episode, and those on inline data."""
@@ -75,10 +68,10 @@ class Binder:
         try:
             return self._bind(node, kind, INLINE_CHECKS.get(kind) or self._class(node, kind), context, None)
         except AssayError as error:
-            lacks_data = kind in INLINE_CHECKS and all("is missing" in f.message for f in error.findings)
+            lacks_data = kind in INLINE_CHECKS and len(missing_keys(INLINE_CHECKS[kind], node)) == len(error.findings)
             if not self._lenient or not (lacks_data or all(f.code == "E_CANNOT_FAIL" for f in error.findings)):
                 raise
-            self._notices += [attrs.evolve(f, kind="notice", severity="warning") for f in error.findings]
+            self.resources.notices += [attrs.evolve(f, kind="notice", severity="warning") for f in error.findings]
             return None
 
     def _type_of(self, node: Any) -> str:
@@ -105,13 +98,7 @@ class Binder:
                 )
             if kind not in self._types:
                 raise node.error(unknown("check type", kind, self._types), "type")
-            try:
-                self.used[kind] = self._types[kind]
-                class_reader(self.used[kind])
-            except Exception as error:
-                self.used.pop(kind, None)
-                message = f"the check `{kind}` is not an attrs class that can be loaded: {error!r}"
-                raise node.error(Invalid(message, code="E_PLUGIN"), "type") from error
+            self.used[kind] = registered_class(node, "check", self._types, kind)
         return self.used[kind]
 
     def _bind(self, node: Map, kind: str, cls: Any, context: tuple[str, ...], metric: str | None) -> BoundCheck:
@@ -122,9 +109,10 @@ class Binder:
         if type(negated := node.get("not", False)) is not bool:
             raise node.error(wrong_type("true or false", negated), "not")
         if hasattr(check, "prepare"):
-            place = CheckContext(node, self._locate, context, self.files, self._notices)
+            place = CheckContext(node, context, self.resources)
             try:
-                check, files = check.prepare(place), tuple(place.files)
+                check = check.prepare(place)
+                files = tuple(place.files)
             except (ValueError, OSError) as error:
                 raise node.error(error if isinstance(error, Invalid) else Invalid(str(error))) from error
             except AssayError as error:
@@ -136,7 +124,7 @@ class Binder:
         name = node.get("path", node.get("$ref"))
         if not isinstance(name, str) or not node.keys() <= {"type", "path", "$ref"}:
             raise node.error(Invalid("a `$ref` takes one path and nothing else", fix="write `$ref: checks/name.yaml`"))
-        place = CheckContext(node, self._locate, context, self.files, self._notices)
+        place = CheckContext(node, context, self.resources)
         if depth >= REF_DEPTH:
             raise node.error(Invalid(f"`$ref` files include each other, or nest over {REF_DEPTH} deep", code="E_LIMIT"))
         block = place.load(name, _identity)

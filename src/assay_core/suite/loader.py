@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
-from assay_core.model.errors import AssayError, Ineffective, Invalid
-from assay_core.model.files import StrPath, display_path
-from assay_core.model.finding import Finding
+from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.extensions import Extensions
 from assay_core.model.location import Location
 from assay_core.parsing.documents import confine, load_document, referenced_path
-from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder
+from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder, not_enforced
 from assay_core.parsing.spelling import nearest
 from assay_core.parsing.structure import Errors, class_reader, config_fields, unknown, wrong_type
+from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.files import StrPath, display_path
 from assay_core.suite.binding import Binder
 from assay_core.suite.model import BoundCheck, IgnoredMutants, Suite, Test
 from assay_core.suite.sections import Settings, SuiteFile, TestSection
@@ -20,7 +21,7 @@ from assay_core.suite.sections import Settings, SuiteFile, TestSection
 SuiteLike = StrPath | Mapping[str, Any] | Suite
 
 
-def read_suite(suite: SuiteLike, check_types: Mapping[str, Any], allow_ineffective: bool = False) -> Suite:
+def read_suite(suite: SuiteLike, extensions: Extensions, allow_ineffective: bool = False) -> Suite:
     if isinstance(suite, Suite):
         return suite
     if isinstance(suite, str | os.PathLike):
@@ -30,19 +31,21 @@ def read_suite(suite: SuiteLike, check_types: Mapping[str, Any], allow_ineffecti
     if not isinstance(node, Map):
         fix = "write a mapping with `suite` and `tests`; `assay init` writes one"
         raise AssayError.of("E_CFG_PARSE", f"{file} holds no suite", Location(file, 1), fix=fix)
-    return compile_suite(node, check_types, allow_ineffective)
+    return compile_suite(node, extensions, allow_ineffective)
 
 
-def compile_suite(node: Map, check_types: Mapping[str, Any], allow_ineffective: bool) -> Suite:
-    return _Loader(node, check_types, allow_ineffective).suite()
+def compile_suite(node: Map, extensions: Extensions, allow_ineffective: bool) -> Suite:
+    return _Loader(node, extensions, allow_ineffective).suite()
 
 
 class _Loader:
-    def __init__(self, node: Map, check_types: Mapping[str, Any], allow_ineffective: bool) -> None:
-        self._node, self._lenient = node, allow_ineffective
+    def __init__(self, node: Map, extensions: Extensions, allow_ineffective: bool) -> None:
+        self._node = node
+        self._lenient = allow_ineffective
         self._errors = Errors()
-        self._notices: list[Finding] = []
-        self._binder = Binder(check_types, node.document, self._notices, allow_ineffective)
+        self._binder = Binder(extensions, node.document, allow_ineffective)
+        self._resources = self._binder.resources
+        self._notices = self._resources.notices
         self._settings = Settings()
         self._defaults: Map | None = None
 
@@ -64,6 +67,7 @@ class _Loader:
         ignored = errors.attempt(node, "mutation", _ignored_mutants, node.get("mutation"))
         errors.raise_any()
         assert head is not None
+        used = Extensions(self._binder.used, self._resources.used_rule_types, {}, {})
         return Suite(
             name=head.suite,
             model=head.model,
@@ -73,18 +77,15 @@ class _Loader:
             traces=traces or (),
             policy=policy,
             ignored_mutants=ignored or (),
-            files=tuple(self._binder.files),
+            files=tuple(self._resources.files),
             frame=node.frame("tests"),
             notices=tuple({(n.key, n.location): n for n in self._notices}.values()),
             source=node,
-            check_types=self._binder.used,
-            allow_ineffective=self._lenient,
+            recipe=(compile_suite, (node, used, self._lenient)),
         )
 
     def _not_enforced(self, node: Map, key: str, fix: str | None = None) -> None:
-        self._notices.append(
-            node.finding(Invalid(f"`{key}` is not enforced", code="W_NOT_ENFORCED", fix=fix), key, "warning")
-        )
+        self._notices.append(not_enforced(node, key, f"`{key}` is not enforced", fix))
 
     def _read_settings(self, node: Any) -> Settings:
         known = list(config_fields(Settings))
@@ -168,19 +169,20 @@ class _Loader:
         if given.match is not None:
             _check_match(node, given.match)
         return Test(
-            given.id,
-            prompt,
-            context,
-            given.match,
-            tuple(checks),
-            tuple(inline),
-            given.tags,
-            (given.on_error or settings.on_error) == "allow",
-            given.min_pass_rate or settings.min_pass_rate,
-            given.trials or settings.trials,
-            given.timeout_seconds or settings.timeout_seconds,
-            given.quarantine,
-            node,
+            id=given.id,
+            prompt=prompt,
+            context=context,
+            match=given.match,
+            checks=tuple(checks),
+            inline=tuple(inline),
+            tags=given.tags,
+            allows_errors=(given.on_error or settings.on_error) == "allow",
+            min_pass_rate=given.min_pass_rate or settings.min_pass_rate,
+            trials=given.trials or settings.trials,
+            timeout=given.timeout_seconds or settings.timeout_seconds,
+            quarantine=given.quarantine,
+            min_floor=settings.thresholding.min_floor,
+            node=node,
         )
 
 

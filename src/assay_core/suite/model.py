@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from attrs import define
 
+from assay_core.checks.protocol import CheckExtras, extras_of
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.nodes import Map
@@ -23,6 +24,14 @@ class BoundCheck:
     negated: bool = False
     files: tuple[str, ...] = ()
 
+    @property
+    def extras(self) -> CheckExtras:
+        return extras_of(self.check)
+
+    @property
+    def asks_questions(self) -> bool:
+        return hasattr(self.check, "questions")
+
 
 @define(eq=False, repr=False, weakref_slot=False)
 class Test:
@@ -40,7 +49,12 @@ class Test:
     trials: int | None
     timeout: float
     quarantine: str | None
+    min_floor: float | None
     node: Map
+
+    @property
+    def goes_by_prompt(self) -> bool:
+        return bool(self.checks) and self.prompt is not None and not self.match
 
     @property
     def location(self) -> Location:
@@ -60,7 +74,8 @@ class IgnoredMutants(NamedTuple):
 class Suite(NamedTuple):
     """A loaded suite, its tests sorted by id. It can serve many runs and threads, and it pickles.
 
-    `files` are those that its checks read, and `frame` is its own lines outside the tests.
+    `files` are those that its checks read, and `frame` is its own lines outside the tests. `recipe` is the
+    function and arguments that load it again.
     """
 
     name: str
@@ -75,13 +90,11 @@ class Suite(NamedTuple):
     frame: tuple[Location, ...]
     notices: tuple[Finding, ...]
     source: Map
-    check_types: Mapping[str, Any]
-    allow_ineffective: bool
+    recipe: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from assay_core.suite.loader import compile_suite
-
-        return compile_suite, (self.source, dict(self.check_types), self.allow_ineffective)
+        """Compiled patterns and schemas do not pickle, so each process reads the source again."""
+        return self.recipe
 
     def __repr__(self) -> str:
         return f"<Suite {self.name!r}: {len(self.tests)} tests>"

@@ -116,9 +116,11 @@ def plain_calls(entries: list[Any], place: Location) -> list[ToolCall]:
         ):
             # Calling the class costs more than filling it, and this is done for every call of a run.
             entries[item] = call = _new(ToolCall)
-            call.tool, call.args = tool, args
-            call.place, call.item = place, item
-            call.result = call.is_error = call.id = call.group = call.raw_args = None
+            call.tool = tool
+            call.args = args
+            call.place = place
+            call.item = item
+            call.result = call.is_error = call.id = call.group = call.raw_args = call.agent = call.server = None
         else:
             entries[item] = plain_call(entry, place, item)
     if indexes:
@@ -142,9 +144,15 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     if "is_error" in entry:
         call.is_error = optional(entry, "is_error", bool)
     if "group" in entry or "raw_args" in entry:
-        call.group, call.raw_args = optional(entry, "group", int), optional(entry, "raw_args", str)
+        call.group = optional(entry, "group", int)
+        call.raw_args = optional(entry, "raw_args", str)
+    if "agent" in entry or "server" in entry:
+        call.agent = identifier(entry, "agent")
+        call.server = identifier(entry, "server")
     if error := entry.get("error"):
-        call.is_error, call.result = True, error if call.result is None and error is not True else call.result
+        call.is_error = True
+        if call.result is None and error is not True:
+            call.result = error
     elif "error" in entry and call.is_error is None and call.result is not None:
         # Upstream writes `"error": null` beside the result of a call that worked.
         call.is_error = False

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple, Protocol, cast
 
 from attrs import evolve
 
-from assay_core.model import limits
 from assay_core.model.episode import Episode
-from assay_core.model.errors import AssayError
-from assay_core.model.files import display_path
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, LineIndex, parse_json
+from assay_core.safety import limits
+from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.safety.files import StrPath, display_path
 
 STDIN = "<stdin>"
 MEMORY = "<memory>"
@@ -38,7 +38,13 @@ class InMemory(NamedTuple):
     items: Iterable[Any]
 
 
+class SdkObject(Protocol):
+    def model_dump(self) -> Any: ...
+
+
 Source = TraceFile | InMemory
+# A file, folder or glob; parsed JSON, an episode or an SDK's object; or any number of these.
+type Traces = StrPath | Mapping[str, Any] | Episode | SdkObject | Iterable[Any]
 
 
 def find_sources(traces: Any) -> list[Source]:
@@ -249,15 +255,17 @@ def _rest(file: IO[bytes]) -> bytes:
 
 
 def _broken(error: JsonError, location: Location, line: bytes, before: bytes = b"") -> AssayError:
-    from assay_core.model.masking import mask
+    from assay_core.safety.masking import mask
 
     if b"\0" in line[:4] or "UTF-8" in str(error):
         return AssayError.of("E_TRACE_INVALID", "the file is not UTF-8 text", location, fix="save it as UTF-8")
     # The line before may be all that marks this one as a credential.
     both = before[-1000:] + b"\n" + line[:10_000].strip()
     seen = mask(both.decode(errors="replace")).rpartition("\n")[2]
-    shown = f"; saw {seen[:60]!r}" + ("…" if len(seen) > 60 else "") if seen else "; the file ends too early"
-    return AssayError.of("E_TRACE_INVALID", f"not valid JSON: {error}{shown}", location)
+    if not seen:
+        return AssayError.of("E_TRACE_INVALID", f"not valid JSON: {error}; the file ends too early", location)
+    excerpt = seen[:60] + ("…" if len(seen) > 60 else "")
+    return AssayError([diagnostic("E_TRACE_INVALID", f"not valid JSON: {error}", location, actual=excerpt)])
 
 
 def with_line(location: Location | None) -> Location | None:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from attrs import field, frozen
 
-from assay_core.api import is_other_file, source_hash, trace_files
+from assay_core.api import exit_code_for, is_other_file, source_hash, trace_files
 from assay_reporters.agent.baseline import HARD_KINDS, SOFT_KINDS, check_comparable, departed, mark_new
 from assay_reporters.agent.jsonl import Line, StrPath
 from assay_reporters.agent.reading import Report, Unfinished, line_span, on_disk, read_report, was_started
@@ -57,11 +57,13 @@ def gate(path: StrPath | None = None, *, since: str | None = None, baseline: Str
         report = read_report(path)
         earlier = None if baseline is None else read_report(baseline)
     except Unfinished as reason:
-        return GateReport(3, warnings=[*notes, f"{reason}: its run did not finish; run it again"])
+        return GateReport(
+            exit_code_for(unmeasured=True), warnings=[*notes, f"{reason}: its run did not finish; run it again"]
+        )
     if earlier:
         check_comparable(report, earlier)
     if narrowing := _narrowing(report):
-        return GateReport(3, warnings=[*notes, f"{report.name} {narrowing}"])
+        return GateReport(exit_code_for(unmeasured=True), warnings=[*notes, f"{report.name} {narrowing}"])
     return _judge(report, since, earlier, notes)
 
 
@@ -83,7 +85,7 @@ def _judge(report: Report, since: str | None, baseline: Report | None, notes: li
     failing = [item for item in items if item["kind"] in _failing_kinds(report) and item.get("new", True)]
     doubts = [f"{file} is stale: {why}; write the report again" for file, why in stale.items()]
     doubts += _doubts(report, items)
-    exit_code = 3 if doubts else 1 if failing else 0
+    exit_code = exit_code_for(failed=bool(failing), unmeasured=bool(doubts))
     if not report.from_stryker:
         summary["gateExitCode"] = exit_code
     stale_lines = [{"kind": "stale", "file": file, "reason": why} for file, why in stale.items()]

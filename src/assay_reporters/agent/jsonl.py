@@ -1,4 +1,4 @@
-"""Reading saved reports as JSON, checking their shape, and writing lines back."""
+"""Reading saved reports as JSON, and writing lines back."""
 
 import json
 import os
@@ -12,12 +12,6 @@ from assay_core.api import AssayError, Location, parse_json
 
 Line = dict[str, Any]
 StrPath = str | os.PathLike[str]
-
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", int: "an integer", bool: "true or false"}
-
-
-class Malformed(ValueError):
-    """A value in a report has the wrong shape. The reader adds the place."""
 
 
 def invalid(message: str, place: Location, fix: str | None = None) -> AssayError:
@@ -40,22 +34,6 @@ def parse(data: bytes, file: str, first_line: int = 1, fix: str | None = None) -
     except ValueError as error:
         place = Location(file, first_line + getattr(error, "line", 1) - 1, getattr(error, "column", None))
         raise invalid(f"the report is not valid JSON: {error}", place, fix) from None
-
-
-def required(record: Any, name: str, kind: type) -> Any:
-    if (value := optional(record, name, kind)) is None:
-        raise Malformed(f"`{name}` is missing")
-    return value
-
-
-def optional(record: Any, name: str, kind: type) -> Any:
-    """The field if it has exactly this type, or None if it is absent or null."""
-    if not isinstance(record, dict):
-        raise Malformed(f"expected an object with `{name}`")
-    value = record.get(name)
-    if value is not None and type(value) is not kind:
-        raise Malformed(f"`{name}` must be {_TYPE_NAMES[kind]}")
-    return value
 
 
 def known(**fields: Any) -> Line:

@@ -4,9 +4,19 @@ import shlex
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from assay_core.api import Mutant, Mutation, MutationPlan, MutationReport, is_stream, write_output
+from assay_core.api import (
+    Mutant,
+    Mutation,
+    MutationPlan,
+    MutationReport,
+    Options,
+    PolicyLike,
+    SuiteLike,
+    Traces,
+    is_stream,
+    write_output,
+)
 from assay_reporters.agent.jsonl import Line, encode, known
 from assay_reporters.agent.writer import PartialFile, head_line, place_fields, rests_on, scope_lines
 
@@ -15,10 +25,10 @@ _KINDS = ("survivor", "unverified", "noCoverage", "ignored")
 
 
 def mutate(
-    suite: Any = None,
+    suite: SuiteLike | None = None,
     *,
-    traces: Any = None,
-    policy: Any = None,
+    traces: Traces | None = None,
+    policy: PolicyLike | None = None,
     output: str | PathLike[str] | None = None,
     mutators: Sequence[str] = (),
     mutants: Sequence[str] = (),
@@ -38,12 +48,23 @@ def mutate(
     The inputs are as for `evaluate`. `mutators` and `mutants` (keys) narrow the run. With `output`, the
     agent report is written there, and beside it a normalised copy of any trace that patches need.
     """
-    options = {
-        name: (value,) if name in _LISTS and isinstance(value, str) else value for name, value in locals().items()
-    }
-    mutators, mutants = options.pop("mutators"), options.pop("mutants")
-    del options["output"], options["plugins"]
-    mutation, path = Mutation(options, plugins), None if output is None else Path(output)
+    options = Options(
+        suite,
+        traces=traces,
+        policy=policy,
+        tests=tests,
+        episodes=episodes,
+        tags=tags,
+        strict=strict,
+        trace_format=trace_format,
+        allow_no_calls=allow_no_calls,
+        allow_ineffective_assertions=allow_ineffective_assertions,
+        redact_prompts=redact_prompts,
+        plugins=plugins,
+        autoload=autoload,
+    )
+    mutation = Mutation(options)
+    path = None if output is None else Path(output)
     to_file = path is not None and not is_stream(path)
     if path is not None and to_file:
         mutation.refuse_overwrite(path)
@@ -67,15 +88,11 @@ def mutate(
     return report
 
 
-_LISTS = ("mutators", "mutants", "tests", "episodes", "tags")
-
-
 class _Lines:
     def __init__(self, plan: MutationPlan, output: Path | None) -> None:
         self._plan = plan
-        words = [word for word in plan.run.command[2:] if word != "--replay-strict"]
         elsewhere = [] if output in (None, Path(DEFAULT_OUTPUT)) else ["--output", str(output)]
-        self._command = shlex.join(["assay", "mutate", *words, *elsewhere]) if words else None
+        self._command = shlex.join([*plan.command, *elsewhere]) if plan.command else None
 
     def head(self) -> Iterator[Line]:
         plan = self._plan

@@ -3,16 +3,13 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
-from assay_core.api import AssayError, Location, saved_lines
-from assay_reporters.agent.jsonl import Line, Malformed, StrPath, invalid, optional, parse, reading, required
+from assay_core.api import AssayError, Location, Malformed, saved_lines
+from assay_reporters.agent.jsonl import Line, StrPath, invalid, parse, reading
+from assay_reporters.agent.shapes import check_line, check_run
 
-_STRYKER_KINDS = ("survivor", "unverified", "timeout", "noCoverage", "ignored", "invalid")
-_ASSAY_KINDS = ("failure", "violation", "warning", "flaky", *_STRYKER_KINDS)
-_COUNTS = ("exitCode", "total", "survived", "noCoverage", "unverified", "pending", "compileError", "runtimeError")
 _FIX = "write an agent report with `assay ci`, `assay mutate` or `assay convert`, and pass its path"
 
 
@@ -68,9 +65,9 @@ def read_report(path: StrPath) -> Report:
             raise
         try:
             if lines:
-                _check(line, kinds)
+                check_line(line, kinds)
             else:
-                kinds = _check_run(line)
+                kinds = check_run(line)
         except Malformed as error:
             raise invalid(f"not an agent report: {error}", Location(name, number), _FIX) from None
         lines.append(line)
@@ -85,66 +82,6 @@ def read_report(path: StrPath) -> Report:
 def _rows(path: StrPath) -> Iterator[tuple[int, bytes]]:
     with reading(path, _FIX):
         yield from ((number, row) for number, row in saved_lines(path) if not row.isspace())
-
-
-def _check_run(line: Any) -> tuple[str, ...]:
-    """The kinds of item that a report with this first line holds."""
-    if optional(line, "kind", str) != "run":
-        raise Malformed('the first line must have `"kind": "run"`')
-    version = required(line, "schemaVersion", str)
-    if version == "3":
-        return _STRYKER_KINDS
-    if version != "assay/1":
-        raise Malformed(f'its `schemaVersion` is "{version}", and this Assay reads "assay/1" and "3"')
-    if required(line, "mode", str) not in ("run", "mutation"):
-        raise Malformed("`mode` must be `run` or `mutation`")
-    for name, kind in ("strict", bool), ("live", bool), ("filter", dict), ("shard", str), ("suite", str):
-        optional(line, name, kind)
-    for pattern in _strings(line, "tracePatterns"):
-        _check_path(pattern)
-    return _ASSAY_KINDS
-
-
-def _check(line: Any, kinds: tuple[str, ...]) -> None:
-    kind = required(line, "kind", str)
-    if kind == "run":
-        raise Malformed("a second `run` line begins here, and reports cannot be joined end to end")
-    if kind == "scope":
-        _check_path(required(line, "file", str))
-        optional(line, "sourceHash", str)
-        for name in "keys", "pending", "tests", "rules", "episodes":
-            _strings(line, name)
-    elif kind == "summary":
-        for name in _COUNTS:
-            optional(line, name, int)
-    elif kind in kinds:
-        _check_item(line)
-
-
-def _strings(line: Line, name: str) -> list[str]:
-    values = optional(line, name, list) or []
-    if not all(isinstance(value, str) for value in values):
-        raise Malformed(f"`{name}` must be a list of strings")
-    return values
-
-
-def _check_item(item: Line) -> None:
-    required(item, "key", str)
-    _check_path(optional(item, "file", str) or "")
-    for name in "test", "rule", "episode":
-        optional(item, name, str)
-    location = optional(item, "location", dict) or {}
-    for end in "start", "end":
-        optional(optional(location, end, dict) or {}, "line", int)
-    for span in optional(item, "restsOn", list) or ():
-        _check_path(required(span, "file", str))
-        optional(span, "startLine", int)
-        optional(span, "endLine", int)
-
-
-def _check_path(file: str) -> None:
-    if "\0" in file:
-        raise Malformed("`file` is not a path")
 
 
 def line_span(item: Line) -> tuple[int | None, int | None]:

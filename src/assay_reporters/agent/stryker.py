@@ -8,9 +8,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assay_core.api import Location, parse_json
-from assay_reporters.agent.jsonl import Line, Malformed, invalid, known, optional, required
+from assay_core.api import Location, Malformed, parse_json, read_as
+from assay_reporters.agent.jsonl import Line, invalid, known
 from assay_reporters.agent.sourcetext import Range, SourceText, code_units
+from assay_reporters.agent.stryker_shapes import Manifest, MutantRecord, Report, SourceFile
 
 _KINDS = {
     "Survived": "survivor",
@@ -57,8 +58,9 @@ def stryker_lines(report: Any, name: str) -> list[Line]:
         version = report.get("schemaVersion") if isinstance(report, dict) else None
         if not re.fullmatch(r"[12](\..*)?", str(version)):
             raise Malformed("`schemaVersion` must be 1 or 2, or `schema` must be that of an Assay run.json")
-        converter = _Converter(report, place)
-        files = required(report, "files", dict)
+        read = read_as(report, Report)
+        converter = _Converter(read, place)
+    files = read["files"]
     for file in sorted(files, key=code_units):
         converter.add(file, files[file])
     return converter.lines()
@@ -70,15 +72,15 @@ def _reading(place: Location) -> Iterator[None]:
         yield
     except Malformed as error:
         fix = "pass Stryker's `mutation.json` (its `json` reporter), or the `run.json` of `assay ci`"
-        raise invalid(f"not a mutation report: {error}", place, fix) from None
+        raise invalid(f"not a mutation report: {error}", place.child(*error.path), fix) from None
 
 
 class _Converter:
-    def __init__(self, report: Line, place: Location) -> None:
+    def __init__(self, report: Report, place: Location) -> None:
         self._place = place
         self._config = report["config"] if isinstance(report.get("config"), dict) else {}
-        self._root = optional(report, "projectRoot", str) or ""
-        self._tests = dict(self._read_tests(optional(report, "testFiles", dict) or {}))
+        self._root = report.get("projectRoot") or ""
+        self._tests = dict(self._read_tests(report))
         folder = self._setting("tempDirName", str) or ".stryker-tmp"
         self._sandbox = re.compile(re.escape(folder) + r"[/\\]sandbox-[A-Za-z0-9]+[/\\]")
         self._scopes: list[Line] = []
@@ -91,22 +93,21 @@ class _Converter:
         value = self._config.get(name)
         return value if type(value) in kinds else None
 
-    def _read_tests(self, files: Line) -> Iterator[tuple[str, _Test]]:
+    def _read_tests(self, report: Report) -> Iterator[tuple[str, _Test]]:
         root = self._root.replace("\\", "/").rstrip("/") + "/"
-        for path, entry in files.items():
+        for path, entry in (report.get("testFiles") or {}).items():
             file = path.replace("\\", "/").removeprefix(root).lstrip("/")
             with _reading(self._place.child("testFiles", path)):
-                for test in optional(entry, "tests", list) or ():
-                    start = optional(optional(test, "location", dict) or {}, "start", dict) or {}
-                    yield (_id(test.get("id")), _Test(file, required(test, "name", str), optional(start, "line", int)))
+                for test in entry.get("tests") or ():
+                    start = (test.get("location") or {}).get("start") or {}
+                    yield _id(test["id"]), _Test(file, test["name"], start.get("line"))
 
-    def add(self, file: str, entry: Any) -> None:
+    def add(self, file: str, entry: SourceFile) -> None:
         place = self._place.child("files", file)
-        with _reading(place):
-            source, records = required(entry, "source", str), required(entry, "mutants", list)
+        source = entry["source"]
         last_line = sum(map(source.count, "\n\r\u2028\u2029")) + _LINES_PAST_THE_END
         mutants = []
-        for index, record in enumerate(records):
+        for index, record in enumerate(entry["mutants"]):
             with _reading(place.child("mutants", index)):
                 mutants.append(_read_mutant(record, last_line))
         mutants.sort(key=lambda m: (m.at[:2], code_units(m.mutator), code_units(m.replacement or "")))
@@ -219,21 +220,21 @@ class _Converter:
         }
 
 
-def _read_mutant(record: Any, last_line: int) -> _Mutant:
-    location = required(record, "location", dict)
-    ends = required(location, "start", dict), required(location, "end", dict)
-    at = Range(*(required(end, name, int) for end in ends for name in ("line", "column")))
+def _read_mutant(record: MutantRecord, last_line: int) -> _Mutant:
+    start = record["location"]["start"]
+    end = record["location"]["end"]
+    at = Range(start["line"], start["column"], end["line"], end["column"])
     if max(at.line, at.end_line) > last_line:
         raise Malformed("`location` lies far past the end of `source`")
     return _Mutant(
         at=at,
-        mutator=required(record, "mutatorName", str),
-        replacement=optional(record, "replacement", str),
-        status=required(record, "status", str),
-        reason=optional(record, "statusReason", str),
-        static=optional(record, "static", bool),
-        covered_by=frozenset(map(_id, optional(record, "coveredBy", list) or ())),
-        killed_by=frozenset(map(_id, optional(record, "killedBy", list) or ())),
+        mutator=record["mutatorName"],
+        replacement=record.get("replacement"),
+        status=record["status"],
+        reason=record.get("statusReason"),
+        static=record.get("static"),
+        covered_by=frozenset(map(_id, record.get("coveredBy") or ())),
+        killed_by=frozenset(map(_id, record.get("killedBy") or ())),
         tests_completed=record.get("testsCompleted"),
     )
 
@@ -257,6 +258,6 @@ def _percent(part: int, whole: int) -> float:
 def _installed_version() -> str | None:
     try:
         manifest = parse_json(Path("node_modules/@stryker-mutator/core/package.json").read_bytes())
-        return str(required(manifest, "version", str))
+        return read_as(manifest, Manifest)["version"]
     except OSError, ValueError:
         return None

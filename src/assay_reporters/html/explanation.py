@@ -3,11 +3,11 @@
 from collections import Counter
 
 from assay_core.api import Explanation
+from assay_reporters import steps
 from assay_reporters.html.findings import findings_section
 from assay_reporters.html.markup import tone
 from assay_reporters.html.page import figures, page
 from assay_reporters.html.timeline import Timelines
-from assay_reporters.views import steps
 
 
 def explanation_page(explanation: Explanation, *, problems_only: bool = False) -> str:

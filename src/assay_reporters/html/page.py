@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from assay_core.api import __version__
 from assay_reporters.html.markup import Content, Html, join, tag
-from assay_reporters.views.steps import HEADLINES
+from assay_reporters.steps import HEADLINES
 
 _TONES = {0: "good", 1: "bad"}
 

@@ -7,10 +7,9 @@ from assay_reporters.escaping import clip
 from assay_reporters.html.findings import MOST_FINDINGS, findings_section
 from assay_reporters.html.markup import Content, Html, badge, cap_note, prose, tag, tone
 from assay_reporters.html.page import figures, page, section
-from assay_reporters.html.pairing import Pairing
 from assay_reporters.html.timeline import Timelines, anchor
 from assay_reporters.ordering import worst_first
-from assay_reporters.views.steps import episode_verdict
+from assay_reporters.steps import episode_verdict
 
 MOST_RESULTS = 10_000
 _WORST_FIRST = ("fail", "error", "flaky", "unstable", "warn", "allowed_on_error", "skipped", "pass")
@@ -34,13 +33,13 @@ class HtmlReporter:
 def run_page(run: Run, episodes: Sequence[EpisodeExplanation]) -> str:
     findings = worst_first(run.findings)
     # An episode comes here because something is wrong with it, so one left without a mark would mislead.
-    marked = [e for e in Pairing(episodes).marked(findings) if episode_verdict(e) != "allowed"]
-    pairing = Pairing(marked)
-    missing = any(f.episode and f.kind != "notice" and pairing.episode_of(f) is None for f in findings)
+    marked = [episode for episode in episodes if episode_verdict(episode) != "allowed"]
+    episode_of = {finding.key: number for number, episode in enumerate(marked) for finding in episode.findings}
+    missing = any(f.episode and f.kind != "notice" and f.key not in episode_of for f in findings)
     timelines = Timelines(marked, _timelines_note(bool(marked)) if missing else None)
 
     def anchor_of(finding: Finding) -> str | None:
-        if (number := pairing.episode_of(finding)) is None:
+        if (number := episode_of.get(finding.key)) is None:
             return None
         return exact if (exact := anchor(number, finding.step)) in timelines.anchors else anchor(number)
 

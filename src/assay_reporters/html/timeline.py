@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import orjson
 
 from assay_core.api import EpisodeExplanation, RuleEvaluation, Step
+from assay_reporters import steps
 from assay_reporters.escaping import clip, show
 from assay_reporters.html.markup import Content, Html, badge, cap_note, facts, places, prose, tag, tone
 from assay_reporters.html.page import section
-from assay_reporters.views import steps
 
 
 class Caps(NamedTuple):
@@ -105,7 +105,7 @@ class _Timeline:
 
     def _rows(self) -> Iterator[Html | None]:
         calls, previous = self._episode.steps, -1
-        spans = steps.parallel_spans(calls)
+        spans = steps.parallel_spans(self._episode)
         for _, members in groupby(self.shown, key=lambda index: spans.get(index, index)):
             rows: list[Html | None] = []
             for index in members:

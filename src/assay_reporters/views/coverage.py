@@ -8,9 +8,9 @@ import orjson
 from assay_core.api import AssayError, CoverageReport, ReporterConfig
 from assay_reporters.escaping import log_safe, markdown_code, one_line, workflow_command
 from assay_reporters.ordering import worst_first
+from assay_reporters.steps import HEADLINES, count
 from assay_reporters.terminal import describe
 from assay_reporters.views.markdown import ICONS, finding_item
-from assay_reporters.views.steps import HEADLINES, count
 
 FORMATS = ("text", "json", "markdown", "md", "github")
 _MOST_FINDINGS = 50

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from assay_core.api import EpisodeExplanation, Explanation, Finding, RuleEvaluation, Step
+from assay_reporters import steps
 from assay_reporters.escaping import clip, show
 from assay_reporters.escaping import markdown_code as code
-from assay_reporters.views import steps
 
 ICONS = {0: "✅", 1: "❌", 2: "⚠️", 3: "⚠️"}
 
@@ -27,7 +27,7 @@ def finding_item(finding: Finding) -> str:
 
 
 def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> Iterator[str]:
-    spans = steps.parallel_spans(episode.steps)
+    spans = steps.parallel_spans(episode)
     yield f"\n### Episode {code(episode.id)}: {steps.outcome(steps.episode_verdict(episode))}\n"
     yield (steps.tally(episode) + (f". Trace: {code(str(episode.location))}" if episode.location else "") + "\n")
     if episode.prompt:

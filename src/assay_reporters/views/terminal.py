@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from assay_core.api import EpisodeExplanation, Explanation, RuleEvaluation, Step
+from assay_reporters import steps
 from assay_reporters.escaping import clip, one_line, show
 from assay_reporters.terminal import describe
-from assay_reporters.views import steps
 
 # Text, and its style in `Terminal`.
 Line = tuple[str, str | None]
@@ -28,7 +28,8 @@ def terminal_lines(explanation: Explanation, *, blocked_only: bool, verbose: boo
 
 
 def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> Iterator[Line]:
-    verdict, spans = steps.episode_verdict(episode), steps.parallel_spans(episode.steps)
+    verdict = steps.episode_verdict(episode)
+    spans = steps.parallel_spans(episode)
     head = f"Episode {one_line(episode.id)}: {steps.outcome(verdict)} ({steps.tally(episode)})"
     yield head, _STYLES.get(verdict, "good")
     if episode.location:

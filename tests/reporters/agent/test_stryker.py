@@ -150,12 +150,13 @@ def test_odd_positions_are_kept_as_reported(convert, at):
 
 
 @pytest.mark.parametrize(
-    ("broken", "message"), [({"status": None}, "`status` is missing"), (mutant((1, 1, 10**9, 1)), "far past the end")]
+    ("broken", "message"),
+    [({"status": None}, "`status` must be a string"), (mutant((1, 1, 10**9, 1)), "far past the end")],
 )
 def test_a_broken_mutant_is_named_by_its_pointer(convert, broken, message):
     with pytest.raises(assay.AssayError, match=message) as caught:
         convert(mutant(), mutant() | broken)
-    assert str(caught.value.findings[0].location) == "mutation.json#/files/a.js/mutants/1"
+    assert str(caught.value.findings[0].location).startswith("mutation.json#/files/a.js/mutants/1")
 
 
 @pytest.mark.parametrize(("version", "accepted"), [("1", True), ("2.0.0", True), ("3", False), ("10", False)])

@@ -3,9 +3,10 @@
 import assay
 from assay_csv.check import CsvColumns
 from assay_csv.reporter import CsvReporter
+from assay_csv.rule import MaxCsvRows
 from assay_csv.tickets import TicketFormat
 
-__all__ = ["CsvColumns", "CsvReporter", "TicketFormat"]
+__all__ = ["CsvColumns", "CsvReporter", "MaxCsvRows", "TicketFormat"]
 
 
 @assay.hookimpl
@@ -16,6 +17,11 @@ def assay_register_reporters() -> dict[str, type[CsvReporter]]:
 @assay.hookimpl
 def assay_register_checks() -> dict[str, type[CsvColumns]]:
     return {"csv_columns": CsvColumns}
+
+
+@assay.hookimpl
+def assay_register_rules() -> dict[str, type[MaxCsvRows]]:
+    return {"max_csv_rows": MaxCsvRows}
 
 
 @assay.hookimpl

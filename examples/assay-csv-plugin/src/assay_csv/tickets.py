@@ -17,8 +17,11 @@ class TicketFormat:
             raise TypeError("`actions` must be a list of objects with a `name`")
         if not isinstance(record["question"], str) or not isinstance(answer, str | None):
             raise TypeError("`question` and `answer` must be text")
-        calls = [
-            assay.ToolCall(action["name"], action.get("input"), place=location.child("actions", n))
-            for n, action in enumerate(actions)
-        ]
-        yield assay.Episode(str(record["ticket"]), record["question"], answer, calls)
+        builder = assay.EpisodeBuilder()
+        builder.user(record["question"])
+        for n, action in enumerate(actions):
+            builder.call(action["name"], action.get("input"), place=location.child("actions", n))
+            builder.end_reply()
+        if answer is not None:
+            builder.say(answer)
+        yield builder.episode(str(record["ticket"]))

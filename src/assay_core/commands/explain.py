@@ -1,0 +1,46 @@
+"""`explain`: a policy's verdict on every step of every episode."""
+
+from collections.abc import Sequence
+
+from assay_core.engine.evaluation import Evaluation
+from assay_core.engine.inputs import Inputs
+from assay_core.engine.options import Options
+from assay_core.engine.timeline import Narrator
+from assay_core.model.explanation import Explanation
+from assay_core.plugins.registry import get_registry
+from assay_core.policy.loader import PolicyLike
+from assay_core.traces.sources import Traces
+
+
+def explain(
+    traces: Traces,
+    policy: PolicyLike,
+    *,
+    episodes: Sequence[str] = (),
+    allow_no_calls: bool = False,
+    trace_format: str | None = None,
+    plugins: Sequence[object] = (),
+    autoload: bool = True,
+) -> Explanation:
+    """Step each episode through the policy; with `episodes`, only those ids. Raises `AssayError`."""
+    options = Options(
+        traces=traces, policy=policy, episodes=episodes, allow_no_calls=allow_no_calls, trace_format=trace_format
+    )
+    inputs = Inputs(options, get_registry(plugins, autoload=autoload).extensions).load().require_no_errors()
+    evaluation = Evaluation(inputs)
+    evaluation.note(inputs.notices)
+    narrator = Narrator(inputs.policy, evaluation.judge.hider)
+    wanted = set(options.episodes)
+    explained = []
+    with evaluation.running():
+        for episode in evaluation.episodes():
+            if wanted and episode.id not in wanted:
+                # Its findings still take their keys, which count equal findings.
+                evaluation.add(episode)
+                continue
+            steps, monitor = narrator.step_through(episode)
+            judged = evaluation.add(episode, monitor)
+            explained.append(narrator.explanation(episode, steps, judged.reported))
+        evaluation.finish()
+    run = evaluation.conclude()
+    return Explanation(explained, run.diagnostics, run.exit_code)

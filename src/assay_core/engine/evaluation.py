@@ -1,0 +1,156 @@
+"""One run, from loaded inputs to a `Run`. Every command that judges episodes is built on this."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from assay_core.engine.inputs import Inputs
+from assay_core.engine.judge import EpisodeJudge, JudgeSettings
+from assay_core.engine.judged import Judged
+from assay_core.engine.plan import plan_of
+from assay_core.engine.results import Collector, Listener
+from assay_core.model.episode import Episode
+from assay_core.model.finding import Finding
+from assay_core.model.run import Result, Run, Summary, count_statuses
+from assay_core.parsing.budget import run_limits
+from assay_core.safety.diagnostics import diagnostic
+from assay_core.traces.reader import EpisodeReader
+
+if TYPE_CHECKING:
+    from assay_core.policy.monitor import Monitor
+    from assay_core.suite.model import Test
+
+
+class _Nobody:
+    def finding(self, finding: Finding) -> None:
+        pass
+
+    def result(self, result: Result) -> None:
+        pass
+
+
+class Evaluation:
+    """Within `running`, go through `replay` or `collect` judged episodes from elsewhere, and then `finish`.
+
+    `troubled` has the first `keep` episodes with something wrong, whole.
+    """
+
+    def __init__(self, inputs: Inputs, listener: Listener | None = None, *, keep: int = 0) -> None:
+        self.inputs = inputs
+        self.plan = plan_of(inputs)
+        settings = JudgeSettings(
+            suite=inputs.suite,
+            policy=inputs.policy,
+            selected=frozenset(self.plan.tests),
+            redact_prompts=inputs.options.redact_prompts,
+            secrets=inputs.secrets,
+            keep=keep,
+        )
+        self.judge = EpisodeJudge(settings)
+        self._listener = listener or _Nobody()
+        self.collector = Collector(inputs, self.judge, self._listener)
+        self.seen = self.collector.seen
+        self.diagnostics: list[Finding] = []
+        self.troubled: list[Judged] = []
+        self.cache_hits = 0
+        self.cache_misses = 0
+        self._keep = keep
+        self._started = perf_counter()
+
+    @cached_property
+    def reader(self) -> EpisodeReader:
+        return EpisodeReader(self.inputs.extensions.trace_formats, self.inputs.options.trace_format)
+
+    def note(self, findings: Iterable[Finding]) -> None:
+        """Report findings that belong to no result."""
+        for finding in findings:
+            self.diagnostics.append(finding)
+            self._listener.finding(finding)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Within the limits of one run. What the reader had to say is noted, also if the traces prove broken."""
+        notices = self.reader.notices
+        try:
+            with run_limits():
+                yield
+        finally:
+            self.note(notices.values())
+
+    def episodes(self) -> Iterator[Episode]:
+        """Raises `AssayError` if the traces turn out to be unreadable."""
+        if self.inputs.is_stubbed:
+            yield from self._stub_episodes()
+        for source in self.inputs.sources:
+            yield from self.reader.read(source)
+
+    def _stub_episodes(self) -> Iterator[Episode]:
+        suite = self.inputs.suite
+        tests = [test for test in self.inputs.selected if test.checks]
+        if suite is not None and tests:
+            message = f"no traces or target were given, so `model: {suite.model}` answers `passed` to every prompt"
+            self.note([diagnostic("W_STUB_MODEL", message, suite.source.at("model"), severity="warning")])
+        return (Episode(test.id, test.prompt, "passed", steps=1) for test in tests)
+
+    def replay(self) -> Iterator[tuple[Episode, Judged]]:
+        """Judge and collect each episode of the traces."""
+        for episode in self.episodes():
+            yield episode, self.add(episode)
+
+    def add(self, episode: Episode, monitor: Monitor | None = None) -> Judged:
+        judged = self.judge.examine(episode, self.seen, monitor)
+        self.collect(judged)
+        return judged
+
+    def collect(self, judged: Judged) -> None:
+        self.collector.add(judged)
+        if len(self.troubled) < self._keep and judged.episode is not None and not judged.is_clean:
+            self.troubled.append(judged)
+
+    def untried(self) -> Iterator[tuple[Judged, Episode, Test]]:
+        """The trials that are known to be needed only now that every episode is in."""
+        for judged, test in self.collector.claims.untried(self.collector.open_tests):
+            assert judged.episode is not None
+            yield judged, judged.episode, test
+
+    def finish(self) -> None:
+        for judged, episode, test in self.untried():
+            judged.trials[test.id] = self.judge.trial(test, episode)
+        self.collector.finish()
+
+    def _closing_findings(self) -> Iterator[Finding]:
+        policy = self.inputs.policy
+        shard = self.plan.shard
+        if policy is not None:
+            from assay_core.policy.spelling import misspellings
+
+            # A live shard sees only its own tests' calls; `merge` judges the whole.
+            if self.plan.needs_calls and not self.seen.calls and not (self.plan.live and shard):
+                yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.location)
+            yield from misspellings(policy, self.seen.tools)
+        if not shard and not self.collector.has_results:
+            yield diagnostic("E_NOTHING_SELECTED", "no selected test or rule covers the selected episodes")
+
+    def conclude(self) -> Run:
+        """The run, once it has finished."""
+        self.note(self._closing_findings())
+        return self.run(finished=True)
+
+    def run(self, *, finished: bool) -> Run:
+        """The run as it stands."""
+        policy = self.inputs.policy
+        results = self.collector.results()
+        idle = policy.unexercised(self.seen.tools, self.seen.exercised) if policy and finished else ()
+        summary = Summary(
+            counts=count_statuses(results),
+            episodes=self.seen.episodes,
+            calls=self.seen.calls,
+            unexercised_rules=tuple([rule.id for rule in idle]),
+            cache_hits=self.cache_hits,
+            cache_misses=self.cache_misses,
+            duration=perf_counter() - self._started,
+        )
+        diagnostics = tuple(self.diagnostics)
+        return Run(plan=self.plan, results=results, diagnostics=diagnostics, summary=summary, finished=finished)

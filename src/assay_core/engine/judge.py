@@ -1,0 +1,133 @@
+"""Judging one episode. No verdict depends on another episode, so any worker or thread can do it."""
+
+from collections.abc import Collection, Sequence
+from time import perf_counter
+from typing import TYPE_CHECKING, NamedTuple
+
+from assay_core.engine.findings import Draft, Drafter, subject_of
+from assay_core.engine.grading import grade
+from assay_core.engine.hiding import Hider, secrets_in_prompt
+from assay_core.engine.judged import Judged, Seen, Trial
+from assay_core.engine.pairing import Pairing
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import Problem, Score
+from assay_core.safety.masking import Hidden
+from assay_core.traces.sources import with_line
+
+if TYPE_CHECKING:
+    from assay_core.policy.monitor import Monitor
+    from assay_core.policy.policy import Policy
+    from assay_core.suite.model import Suite, Test
+
+
+class JudgeSettings(NamedTuple):
+    """`selected` has the ids of the tests to run. The first `keep` episodes with findings are kept whole."""
+
+    suite: Suite | None
+    policy: Policy | None
+    selected: frozenset[str]
+    redact_prompts: bool
+    secrets: Collection[str]
+    keep: int
+
+
+class EpisodeJudge:
+    def __init__(self, settings: JudgeSettings) -> None:
+        self.settings = settings
+        suite = self._suite = settings.suite
+        self._policy = settings.policy
+        self._selected = settings.selected
+        self._left_to_keep = settings.keep
+        self.pairing = Pairing(suite.tests if suite else ())
+        self.hider = Hider(suite, settings.policy, settings.redact_prompts, settings.secrets)
+        self.drafter = Drafter(suite, settings.policy, self.hider)
+
+    def tests_of(self, episode: Episode) -> list[Test]:
+        """The selected tests that the episode is tried on at once."""
+        owners, sharing = self.pairing.tests_of(episode)
+        return [test for test in owners or sharing if test.id in self._selected]
+
+    def examine(self, episode: Episode, seen: Seen, monitor: Monitor | None = None) -> Judged:
+        """`monitor` is for a caller that has stepped the episode through the policy already."""
+        seen.episodes += 1
+        seen.calls += len(episode.calls)
+        owners, sharing = self.pairing.tests_of(episode)
+        judged = Judged(episode.id, {})
+        target_failed = False
+        if episode.meta:
+            judged.retried = episode.marks.get("retried", False)
+            target_failed = "error" in episode.marks and not episode.calls
+        # When the target failed there is no episode to speak of, and its test says so.
+        if self._policy is not None and not (owners and target_failed):
+            self._apply_policy(self._policy, episode, judged, seen, monitor)
+            judged.location = None if owners else with_line(episode.location)
+        if self._suite is not None:
+            self._try_tests(episode, judged, seen, owners, sharing)
+        if self._left_to_keep and not judged.is_clean:
+            self._left_to_keep -= 1
+            judged.episode = episode
+        return judged
+
+    def _apply_policy(
+        self, policy: Policy, episode: Episode, judged: Judged, seen: Seen, monitor: Monitor | None
+    ) -> None:
+        started = perf_counter()
+        monitor = monitor or policy.monitor(episode).run()
+        seen.tools.update([call.tool for call in episode.calls])
+        seen.exercised |= monitor.history.exercised
+        if monitor.breaches:
+            judged.violations = [self.drafter.violation(breach, episode) for breach in monitor.breaches]
+            judged.subject = subject_of(episode)
+        judged.duration = perf_counter() - started
+
+    def _try_tests(
+        self, episode: Episode, judged: Judged, seen: Seen, owners: Sequence[Test], sharing: Sequence[Test]
+    ) -> None:
+        for test in owners or sharing:
+            if test.id in self._selected:
+                judged.trials[test.id] = self.trial(test, episode)
+        judged.prompt_secrets = secrets = secrets_in_prompt(episode)
+        if owners:
+            judged.owners = [test.id for test in owners]
+            # Other tests with this prompt mostly have episodes of their own, so they wait until that is known.
+            if len(sharing) > sum(test.goes_by_prompt for test in owners):
+                judged.prompt = sharing[0].prompt
+                judged.episode = episode
+        elif sharing:
+            judged.prompt = sharing[0].prompt
+        elif episode.prompt:
+            prompt = Hidden(secrets=secrets).conceal(episode.prompt) if secrets else episode.prompt
+            seen.spare(prompt, episode.location)
+
+    def trial(self, test: Test, episode: Episode | None) -> Trial:
+        """The test's checks on an episode; without one, its inline assertions."""
+        if episode is not None and episode.meta and (error := episode.marks.get("error")) is not None:
+            problem = Unmeasured(str(error.get("message")), code=str(error.get("code"))).problem()
+            return Trial([self.drafter.failure(problem, test, None, episode)], {})
+        started = perf_counter()
+        drafts: tuple[Draft, ...] = ()
+        scores: dict[str, float] = {}
+        unexercised: tuple[str, ...] = ()
+        for bound in test.inline if episode is None else test.checks:
+            problems, score = grade(bound, episode, test.min_floor)
+            metric = bound.metric or ""
+            value: float | None = 1.0
+            if problems or score is not None:
+                drafts += tuple([self.drafter.failure(problem, test, bound, episode) for problem in problems])
+                value = _value(problems, score)
+            if value is None:
+                continue
+            if score is not None and not score.exercised:
+                unexercised += (metric,)
+            if metric not in scores or value < scores[metric]:
+                scores[metric] = value
+        return Trial(drafts, scores, unexercised, perf_counter() - started)
+
+
+def _value(problems: list[Problem], score: Score | None) -> float | None:
+    """A check's score; None if it was not measured."""
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if any(problem.unmeasured for problem in errors):
+        return None
+    return float(not errors) if score is None else score.value

@@ -1,0 +1,80 @@
+"""What a run keeps of an episode once it is judged. Workers send these back."""
+
+from collections.abc import Collection, Sequence
+
+from attrs import define
+
+from assay_core.engine.findings import Draft
+from assay_core.model.episode import Episode
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.safety.limits import SUGGESTION_CANDIDATES
+
+
+@define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
+class Trial:
+    """One test on one episode. `scores` is by metric, with the assertions under ""."""
+
+    drafts: Sequence[Draft]
+    scores: dict[str, float]
+    unexercised: Collection[str] = ()
+    duration: float = 0.0
+    fingerprint: str | None = None
+    skipped: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return not self.drafts or all(draft.kind not in ("failure", "unverified", "ignored") for draft in self.drafts)
+
+
+@define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
+class Judged:
+    """An episode with its trials, which are those of the selected tests, and its violations of the policy.
+
+    `owners` are the tests that take it for certain; `prompt` is set if other tests may take it by that.
+    The `episode` itself is kept only while it may be needed. `prompt_secrets` are the credentials in its prompt
+    that only the rest of it gives away.
+    """
+
+    id: str
+    trials: dict[str, Trial]
+    owners: Sequence[str] = ()
+    prompt: str | None = None
+    violations: Sequence[Draft] = ()
+    subject: str = ""
+    location: Location | None = None
+    duration: float = 0.0
+    retried: bool = False
+    episode: Episode | None = None
+    prompt_secrets: Collection[str] = ()
+    # Set as the run goes on: its number among all episodes, and each finding that is reported of it.
+    position: int = 0
+    reported: Sequence[tuple[Draft, Finding]] = ()
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.violations and not any(trial.drafts for trial in self.trials.values())
+
+
+class Seen:
+    """What the episodes held, summed up: the ground for saying that a rule was never exercised."""
+
+    def __init__(self) -> None:
+        self.episodes = 0
+        self.calls = 0
+        self.tools: set[str] = set()
+        self.exercised: set[str] = set()
+        self.spare_prompts: dict[str, Location | None] = {}
+
+    def add(self, other: Seen) -> None:
+        self.episodes += other.episodes
+        self.calls += other.calls
+        self.tools |= other.tools
+        self.exercised |= other.exercised
+        for prompt, location in other.spare_prompts.items():
+            self.spare(prompt, location)
+
+    def spare(self, prompt: str, location: Location | None) -> None:
+        """Remember a prompt that no test has, to suggest it to a test that finds no episode."""
+        if len(self.spare_prompts) < SUGGESTION_CANDIDATES:
+            self.spare_prompts.setdefault(prompt[:1000], location)

@@ -1,0 +1,1 @@
+"""What calls an agent or a model, and what keeps their answers: recordings and the store."""

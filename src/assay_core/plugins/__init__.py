@@ -1,0 +1,1 @@
+"""The plugin manager, and the events that it carries to reporters."""

@@ -1,0 +1,83 @@
+"""A loaded policy."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from assay_core.model.episode import Episode
+from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import Finding
+from assay_core.model.location import Location
+from assay_core.parsing.json import leaves
+from assay_core.parsing.nodes import Map, Seq
+from assay_core.policy.dispatch import Dispatch
+from assay_core.policy.monitor import Monitor
+from assay_core.policy.operand import Aliases
+from assay_core.policy.rules.base import Rule
+
+
+class Policy:
+    """A list of rules, each with an id of its own. It holds no state, so it can serve many runs and threads.
+
+    `sources` are the files or mappings that it was read from, and `toothless` those of them that have no rule.
+    `notices` are what the loader had to say, `rule_types` the registered classes that it used, and `recipe` the
+    function and arguments that load the policy again.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        location: Location,
+        *,
+        name: str = "",
+        version: str = "",
+        aliases: Sequence[Aliases] = (),
+        sources: Sequence[Map | Seq] = (),
+        toothless: Sequence[Map | Seq] = (),
+        notices: Sequence[Finding] = (),
+        rule_types: Mapping[str, type[Rule]] | None = None,
+        recipe: tuple[Any, ...] = (),
+    ) -> None:
+        self.rules = tuple(rules)
+        self.location = location
+        self.name = name
+        self.version = version
+        self.aliases = aliases
+        self.sources = sources
+        self.toothless = toothless
+        self.notices = notices
+        self.rule_types = rule_types or {}
+        self._recipe = recipe
+        self.dispatch = Dispatch(self.rules)
+        self.guarded = [pattern for rule in self.rules if (pattern := rule.guarded_pattern())]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled patterns and schemas do not pickle, so each process reads the sources again."""
+        return self._recipe
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.name or self.location.file!r}: {len(self.rules)} rules>"
+
+    def monitor(self, episode: Episode) -> Monitor:
+        return Monitor(self.dispatch, episode)
+
+    def secrets_in(self, value: Any) -> list[str]:
+        """The texts inside a JSON value that a rule guards. One that cannot be searched counts whole."""
+        found: list[str] = []
+        for text in [leaf for leaf in leaves(value, keys=True) if isinstance(leaf, str)]:
+            for pattern in self.guarded:
+                try:
+                    found += pattern.find_all(text)
+                except Unmeasured:
+                    found.append(text)
+        return found
+
+    def unexercised(self, tools: Collection[str], exercised: Collection[str]) -> list[Rule]:
+        """The rules that had nothing to judge, given the tools that were called and `History.exercised`."""
+        subjects = [rule.subject() for rule in self.rules]
+        for tool in tools:
+            for position in self.dispatch.concerning(tool):
+                subject = subjects[position]
+                if subject is not None and subject.match(tool) is True:
+                    subjects[position] = None
+        unmet = [rule for rule, subject in zip(self.rules, subjects, strict=True) if subject is not None]
+        return [rule for rule in unmet if rule.id not in exercised]

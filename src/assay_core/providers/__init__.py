@@ -1,1 +1,0 @@
-"""Live targets, judges and embedders. A replay imports none of them."""

@@ -1,0 +1,1 @@
+"""Masking, limits and file output: what keeps Assay from leaking or destroying anything."""

@@ -1,0 +1,94 @@
+"""The Agent Trajectory Interchange Format, which Harbor and Terminal-Bench write."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from assay_core.model.episode import Episode
+from assay_core.model.location import Location
+from assay_core.traces.builder import SUB_AGENT, EpisodeBuilder
+from assay_core.traces.chat.content import read_blocks
+from assay_core.traces.chat.items import result_value
+from assay_core.traces.fields import elapsed, identifier, meta_of, optional, required
+
+
+class AtifFormat:
+    def recognises(self, record: Any) -> bool:
+        return type(record) is dict and str(record.get("schema_version")).startswith("ATIF-v")
+
+    def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
+        conversation, steps = EpisodeBuilder(), required(record, "steps", list)
+        agent, totals = record.get("agent") or {}, record.get("final_metrics") or {}
+        conversation.model = agent.get("model_name")
+        conversation.offer(agent.get("tool_definitions"))
+        _read_steps(conversation, record, location)
+        if type(totals.get("total_prompt_tokens")) is int:
+            conversation.input_tokens = totals["total_prompt_tokens"]
+        if type(totals.get("total_completion_tokens")) is int:
+            conversation.output_tokens = totals["total_completion_tokens"]
+        if rest := record.get("continued_trajectory_ref"):
+            conversation.complete = False
+            conversation.warn(f"the trajectory continues in {rest}, which is not part of this episode")
+        meta = meta_of(record, "steps", "subagent_trajectories")
+        episode = conversation.episode(identifier(record, "session_id", "trajectory_id"), meta, location)
+        episode.steps, episode.duration = len(steps), elapsed(step.get("timestamp") for step in steps)
+        yield episode
+
+
+def _read_steps(conversation: EpisodeBuilder, trajectory: dict[str, Any], place: Location) -> None:
+    children = dict(enumerate(trajectory.get("subagent_trajectories") or ()))
+    positions = {child.get("trajectory_id"): index for index, child in children.items()}
+
+    def read_child(index: int) -> None:
+        if index in children:
+            child = children.pop(index)
+            parent = conversation.agent
+            conversation.agent = identifier(child.get("agent") or {}, "name") or SUB_AGENT
+            _read_steps(conversation, child, place.child("subagent_trajectories", index))
+            conversation.agent = parent
+
+    for index, step in enumerate(trajectory["steps"]):
+        results = (step.get("observation") or {}).get("results") or []
+        _read_step(conversation, step, results, place.child("steps", index, "tool_calls"))
+        for reference in (ref for result in results for ref in result.get("subagent_trajectory_ref") or ()):
+            if (name := reference.get("trajectory_id")) is not None and name in positions:
+                read_child(positions[name])
+            else:
+                where = identifier(reference, "trajectory_path", "session_id") or "another file"
+                conversation.warn(f"a sub-agent's calls are in {where}, which is not part of this episode")
+    for index in list(children):
+        read_child(index)
+
+
+def _read_step(conversation: EpisodeBuilder, step: dict[str, Any], results: list[Any], place: Location) -> None:
+    source = required(step, "source", str)
+    text = step.get("message")
+    if type(text) is list:
+        text = read_blocks(conversation, text, place)
+    conversation.end_reply()
+    if source == "agent":
+        conversation.think(optional(step, "reasoning_content", str) or "")
+        if conversation.agent is None:
+            conversation.response = None
+            conversation.model = conversation.model or step.get("model_name")
+        conversation.say(text or "")
+    elif source == "user" and type(text) is str:
+        conversation.user(text)
+    elif text:
+        conversation.system(text)
+    answer = conversation.response
+    calls = [
+        conversation.call(call["function_name"], call.get("arguments"), call.get("tool_call_id"), place, item)
+        for item, call in enumerate(optional(step, "tool_calls", list) or ())
+    ]
+    for result in results:
+        if result.get("content") is None and result.get("subagent_trajectory_ref"):
+            continue
+        if result.get("source_call_id") is not None:
+            conversation.result(result["source_call_id"], result_value(result.get("content")))
+        elif len(calls) == 1 and calls[0].result is None:
+            conversation.result(calls[0].id, result_value(result.get("content")))
+        elif not calls and source == "agent":
+            conversation.warn("a step has results but no calls: no rule sees commands in the message text")
+    conversation.use(step.get("metrics"))
+    # A step's message is the answer even beside a call: agents end by calling a tool that says so.
+    conversation.response = answer

@@ -1,0 +1,1 @@
+"""Conversations as the model APIs write them, and the formats that hold them."""

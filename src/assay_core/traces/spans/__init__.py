@@ -1,0 +1,1 @@
+"""OpenTelemetry spans, under the GenAI and OpenInference conventions."""
