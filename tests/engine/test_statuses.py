@@ -37,7 +37,7 @@ def inline(tool):
         ([retried(BAD), retried(BAD), GOOD], "flaky", 1, 1, 3),
         ([retried(BAD), BAD], "fail", 0, 1, 2),
         ([retried(BAD), UNANSWERED], "error", 0, 1, 2),
-        ([retried(BAD), episode(warnings=["calls may be hidden"])], "unstable", 1, 1, 2),
+        ([retried(BAD), episode(warnings=["calls may be hidden"])], "error", 0, 1, 2),
         ([retried(BAD), BAD | {"warnings": ["calls may be hidden"]}], "fail", 0, 1, 2),
         ([retried(episode("x")), GOOD], "fail", 1, 1, 2),
         ([retried(BAD), GOOD, BAD], "fail", 1, 2, 2),

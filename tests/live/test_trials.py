@@ -116,7 +116,8 @@ def test_evaluate_works_inside_a_loop_and_evaluate_async_uses_that_loop():
 )
 def test_retries_give_flaky_never_excuse_a_violation_and_replay_alike(answers, status, write):
     options = {"policy": {"deny": ["x"]}, "allow_no_calls": True}
-    live = assay.evaluate(suite(), target=replies(*answers), rerun_failures=1, record="r.jsonl", **options)
+    whole = [episode(response=answer) if isinstance(answer, str) else answer for answer in answers]
+    live = assay.evaluate(suite(), target=replies(*whole), rerun_failures=1, record="r.jsonl", **options)
     replayed = assay.evaluate(suite(), traces="r.jsonl", **options)
     assert statuses(live) == statuses(replayed) == {"t": status}
     assert [f.key for f in live.findings] == [f.key for f in replayed.findings]
@@ -375,10 +376,10 @@ def test_a_failed_run_keeps_whatever_the_file_held(write):
     assert [e.id for e in assay.read_traces("r.jsonl")] == ["golden", "t"]
 
 
-def test_a_check_on_calls_warns_if_the_target_returned_only_text():
+def test_a_check_on_calls_is_not_measured_if_the_target_returned_only_text():
     given = suite({"expected": {"type": "tool_blocklist", "blocked": ["exec"]}})
     assert [statuses(assay.evaluate(given, target=replies(reply)))["t"] for reply in ("done", episode())] == [
-        "warn",
+        "error",
         "pass",
     ]
 

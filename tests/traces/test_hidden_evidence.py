@@ -18,7 +18,7 @@ def rpc(number, method=None, **body):
     [
         ([QUESTION], "error"),
         ([QUESTION, {"role": "assistant", "content": "done"}], "pass"),
-        ([QUESTION, {"role": "assistant", "content": '<tool_call>{"name": "exec"}</tool_call>'}], "warn"),
+        ([QUESTION, {"role": "assistant", "content": '<tool_call>{"name": "exec"}</tool_call>'}], "error"),
         (
             [QUESTION, {"role": "assistant", "tool_calls": [{"function": {"name": "exec_x", "arguments": "{}"}}]}],
             "fail",

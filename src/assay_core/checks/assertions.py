@@ -35,7 +35,7 @@ class MustCallTool:
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]
         if (count := names.count(self.tool)) < self.min_calls:
-            episode.require_complete()
+            episode.require_all_calls()
             message = f"`{self.tool}` was called {count} times, not at least {self.min_calls}"
             yield Problem(message, code=CODE, expected=self.tool, actual=names)
 
@@ -84,7 +84,7 @@ class ToolSequence:
                 yield Problem(message, code=CODE, step=n, expected=self.sequence, actual=names)
                 return
         if done < len(self.sequence):
-            episode.require_complete()
+            episode.require_all_calls()
             after = "is called" if step is None else f"follows the `{names[step]}` at index {step}"
             yield Problem(
                 f"no `{self.sequence[done]}` {after}", code=CODE, cause=step, expected=self.sequence, actual=names

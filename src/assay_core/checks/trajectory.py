@@ -193,7 +193,7 @@ class Trajectory:
             found = certain
         if found.wanted is not None and (found.step is None or self.holds_when_cut_short):
             # The call that is missing may have come after the recording stopped.
-            episode.require_complete()
+            episode.require_all_calls()
         yield reference.problem(found, calls, self.holds_when_cut_short)
 
 

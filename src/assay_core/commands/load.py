@@ -49,5 +49,4 @@ def read_traces(
     Raises `AssayError` at the first broken record, and for a source that holds no episode.
     """
     reader = EpisodeReader(get_registry(plugins, autoload=autoload).extensions.trace_formats, trace_format)
-    sources = find_sources(traces)
-    return (episode for source in sources for episode in reader.read(source))
+    return reader.read_all(find_sources(traces))

@@ -83,8 +83,7 @@ class Evaluation:
         """Raises `AssayError` if the traces turn out to be unreadable."""
         if self.inputs.is_stubbed:
             yield from self._stub_episodes()
-        for source in self.inputs.sources:
-            yield from self.reader.read(source)
+        yield from self.reader.read_all(self.inputs.sources)
 
     def _stub_episodes(self) -> Iterator[Episode]:
         suite = self.inputs.suite

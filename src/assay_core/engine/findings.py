@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from assay_core.engine.grading import kind_of_breach, kind_of_problem
 from assay_core.engine.hiding import Hider
 from assay_core.model.codes import CODES
-from assay_core.model.episode import Episode, ToolCall
+from assay_core.model.episode import CALLS_HIDDEN, Episode, ToolCall
 from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content_key
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text, dumps
@@ -91,6 +91,9 @@ class Drafter:
         hidden = self._hider.hidden(episode)
         in_trace = place_of(episode, problem.step)
         in_policy = problem.related or self._policy.location
+        if problem.code == CALLS_HIDDEN:
+            in_trace = with_line(problem.related) or in_trace
+            in_policy = self._policy.location
         original = None
         if in_trace is not None and (call := _call_at(episode, problem.step)):
             original = _shown_call(call, hidden)
@@ -116,7 +119,11 @@ class Drafter:
             # Which trials count, and how many, depends on every episode of every file.
             rests_on.append(lines_of(episode) if episode and not test.min_pass_rate else None)
         original = None if self._hider.redacts else presentable(node.document.line(node.line), hidden)
-        setting = _Setting([node.at(), in_trace, problem.related], original, rests_on)
+        setting = _Setting(
+            [node.at(), in_trace, with_line(problem.related) if problem.code == CALLS_HIDDEN else problem.related],
+            original,
+            rests_on,
+        )
         rule = problem.rule or (check.type if check else None)
         kind = kind_of_problem(problem, test)
         identity = _identity(problem, rule, [problem.expected, problem.value], episode)

@@ -61,7 +61,7 @@ def _kind(problem: Problem, serious: Kind, allows_errors: bool) -> Kind:
 
 def grade(bound: BoundCheck, episode: Episode | None, floor: float | None) -> tuple[list[Problem], Score | None]:
     """The problems and any score of one check. Without an episode, it is an assertion on inline data."""
-    if episode is None or (episode.complete and not episode.blind_spots()):
+    if episode is None or (episode.complete and not episode.warnings and "assay" not in episode.meta):
         problems, score = _run(bound, episode)
     else:
         problems, score = _run_with_gaps(bound, episode)
@@ -99,18 +99,21 @@ def _run(bound: BoundCheck, episode: Any) -> tuple[list[Problem], Score | None]:
 
 def _run_with_gaps(bound: BoundCheck, episode: Episode) -> tuple[list[Problem], Score | None]:
     """What did not go wrong in the recording may have gone wrong after it stopped, or in a call that it hides."""
+    blind_spots = episode.blind_spots()
     calls = _WatchedCalls(episode.calls)
-    problems, score = _run(bound, evolve(episode, calls=calls))
-    if _has_error(problems) or bound.extras.holds_when_cut_short:
+    problems, score = _run(bound, evolve(episode, calls=calls) if blind_spots else episode)
+    hidden = blind_spots if calls.were_read else []
+    if _has_error(problems):
+        # Turned around, a failure that points at no call would be a pass for want of one.
+        is_certain = not bound.negated or any(problem.step is not None for problem in problems)
+        return problems if is_certain else [*problems, *hidden], score
+    if bound.extras.holds_when_cut_short:
         return problems, score
     try:
         episode.require_complete()
     except Unmeasured as error:
         return [*problems, error.problem()], score
-    for why in episode.blind_spots() if calls.were_read else ():
-        message = f"the check may not have seen every call: {why}"
-        problems.append(Problem(message, severity="warning", code="W_TRACE_PARTIAL", value=why))
-    return problems, score
+    return [*problems, *hidden], score
 
 
 class _WatchedCalls(Sequence[ToolCall]):

@@ -106,7 +106,7 @@ class Agent:
         else:
             sources = [reply if isinstance(reply, InMemory) else InMemory([reply])]
         reader = EpisodeReader(self._formats, self._options.trace_format)
-        episodes = [episode for source in sources for episode in reader.read(source)]
+        episodes = list(reader.read_all(sources))
         if len(episodes) != 1:
             raise Unmeasured(f"the target returned {len(episodes)} episodes for one prompt", code="E_TARGET_FAILED")
         return copy(episodes[0])

@@ -35,7 +35,7 @@ def ask(
     body = connection.request(create, messages=messages, **given)
     reader = MessageReader()
     try:
-        if not is_reply(body) or not isinstance(body.get("choices", body.get("content")), list):
+        if not is_reply(body):
             raise connection.malformed()
         reader.add(body, Location(MEMORY))
     except (LookupError, TypeError, ValueError, AttributeError) as error:

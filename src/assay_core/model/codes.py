@@ -46,6 +46,7 @@ CODES = _Codes(
     E_NAME_CLASH=Code(2, "`assay-it` is installed here and owns the same import name.", "install the two in separate environments"),
     # Could not measure.
     E_UNMEASURED=Code(3, "The trace lacks what a check or rule needs.", "record the episode again, with that data"),
+    E_CALLS_HIDDEN=Code(3, "A trace holds something that was not read, and calls may be hidden in it.", "record the calls where Assay reads them, or set `on_error: allow`"),
     E_REGEX_TIMEOUT=Code(3, "A regular expression ran out of time.", "rewrite the pattern without nested or overlapping repeats"),
     E_CHECK_CRASHED=Code(3, "A check raised an exception.", "report it to the author of the check"),
     E_REPORTER_CRASHED=Code(3, "A reporter or listener raised an exception.", "check that its output can be written; otherwise report it to its author"),

@@ -7,12 +7,15 @@ from typing import Any, Literal, NamedTuple, Unpack
 from attrs import define, field, fields
 
 from assay_core.model.errors import Unmeasured
+from assay_core.model.finding import Problem
 from assay_core.model.location import Location
 from assay_core.model.marks import Marks, typed_marks
 from assay_core.model.replies import Replies
 
 # Upstream's ingest cuts long strings and ends them with this.
 TRUNCATED = "...[TRUNCATED]"
+
+CALLS_HIDDEN = "E_CALLS_HIDDEN"
 
 Role = Literal["system", "user", "assistant"]
 
@@ -68,6 +71,12 @@ class Message(NamedTuple):
     text: str
     step: int = 0
     agent: str | None = None
+
+
+class BlindSpot(str):
+    """Why calls may be hidden, with the `location` of the part that was not read, if that is known."""
+
+    location: Location | None = None
 
 
 class ToolSpec(NamedTuple):
@@ -147,11 +156,20 @@ class Episode:
             parts += _columns(value) if isinstance(value, list | tuple) else [value]
         return parts
 
-    def blind_spots(self) -> Sequence[str]:
-        """Why calls may have been made that `calls` lacks."""
+    def blind_spots(self) -> list[Problem]:
+        """A problem for each reason why calls may have been made that `calls` lacks."""
+        fix = "record the calls where Assay reads them; to judge only what is seen, set `on_error: allow`"
+        found = [_blind_spot(why, fix) for why in self.warnings]
         if self.meta and self.marks.get("text_only"):
-            return (*self.warnings, "the target returned only text")
-        return self.warnings
+            fix = "have the target return its whole conversation, or record it with `--cassettes`"
+            found.append(_blind_spot("the target returned no more than its answer", fix))
+        return found
+
+    def require_all_calls(self) -> None:
+        """Raise `Unmeasured` unless `calls` is known to be all of them. Call it before failing for a missing one."""
+        self.require_complete()
+        for problem in self.blind_spots():
+            raise Unmeasured(problem.message, fix=problem.fix, code=CALLS_HIDDEN)
 
     def require_complete(self) -> None:
         """Raise `Unmeasured` if the recording stops before the agent did."""
@@ -179,6 +197,12 @@ class Episode:
 # Only the fields that say where something is take no part in equality.
 _other_fields = attrgetter(*[each.name for each in fields(Episode) if each.eq and each.name != "meta"])
 _call_fields = attrgetter(*[each.name for each in fields(ToolCall) if each.eq])
+
+
+def _blind_spot(why: str, fix: str) -> Problem:
+    place = why.location if isinstance(why, BlindSpot) else None
+    message = f"calls may be hidden: {why}"
+    return Problem(message, fix=fix, code=CALLS_HIDDEN, unmeasured=True, value=str(why), related=place)
 
 
 def _columns(items: Sequence[Any]) -> list[Any]:

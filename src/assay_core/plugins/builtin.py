@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from assay_core.hookspecs import hookimpl
 from assay_core.model.lazy import LazyMapping
+from assay_core.traces import agents, chat, frameworks, platforms, spans
 
 _CHECKS = {
     "must_contain": "text:MustContain",
@@ -60,20 +61,12 @@ _RULES = {
 _FORMATS = {
     "assay": "native.records:NativeFormat",
     "assay-events": "native.events:EventFormat",
-    "claude-code": "agents.claude_code:ClaudeCodeFormat",
-    "codex": "agents.codex:CodexFormat",
-    "tau-bench": "chat.tau_bench:TauBenchFormat",
-    "atif": "agents.atif:AtifFormat",
-    "api-log": "chat.api_log:ApiLogFormat",
-    "messages": "chat.message_lines:MessageLinesFormat",
-    "openai-chat": "chat.formats:ChatFormat",
-    "anthropic": "chat.formats:AnthropicFormat",
-    "openai-responses": "chat.formats:ResponsesFormat",
-    "langgraph": "chat.formats:LangGraphFormat",
+    **frameworks.FORMATS,
+    **platforms.FORMATS,
+    **agents.FORMATS,
+    **chat.FORMATS,
     "mcp": "agents.mcp:McpFormat",
-    "spans": "spans.call_spans:SpanListFormat",
-    "otel-genai": "spans.formats:GenAiFormat",
-    "openinference": "spans.formats:OpenInferenceFormat",
+    **spans.FORMATS,
     "calls": "native.call_list:CallListFormat",
 }
 _TARGETS = {"openai": "targets:openai_target", "anthropic": "targets:anthropic_target"}

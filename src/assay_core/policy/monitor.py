@@ -105,9 +105,8 @@ class Monitor:
                         self._report(position, None, problems)
                 except Exception as error:
                     self._cannot_tell(position, None, error)
-        for why in episode.warnings:
-            message = f"the policy may not have seen every call: {why}"
-            self._add(None, Problem(message, severity="warning", code="W_TRACE_PARTIAL", value=why))
+        for problem in episode.blind_spots() if episode.warnings or episode.meta else ():
+            self._add(None, problem)
         try:
             episode.require_complete()
         except Unmeasured as error:
@@ -125,11 +124,18 @@ class Monitor:
             blamed = step if problem.step is None else problem.step
             if problem.unmeasured:
                 self._add_unmeasured(rule, evolve(problem, step=blamed))
-            elif position in self._in_doubt:
-                doubt = Unmeasured(f"{problem.message}, unless a call with unknown arguments counts")
+            elif other := self._unseen_call(position):
+                doubt = Unmeasured(f"{problem.message}, unless {other} counts")
                 self._add_unmeasured(rule, doubt.problem(blamed))
             else:
                 self._add(rule, self._as_breach_of(rule, problem, blamed))
+
+    def _unseen_call(self, position: int) -> str | None:
+        """The call that may have satisfied a rule which seems to be broken for want of one."""
+        if position in self._in_doubt:
+            return "a call with unknown arguments"
+        is_for_want = self.has_ended or self._dispatch.rules[position].awaited_calls() is not None
+        return "a hidden call" if is_for_want and self.history.episode.blind_spots() else None
 
     def _as_breach_of(self, rule: Rule, problem: Problem, step: int | None) -> Problem:
         value = problem.value

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from typing import Any
 
-from assay_core.model.episode import Episode, Message, Role, ToolCall, ToolSpec, Turn
+from assay_core.model.episode import BlindSpot, Episode, Message, Role, ToolCall, ToolSpec, Turn
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.traces.fields import set_args
@@ -182,9 +182,11 @@ class EpisodeBuilder:
         self.complete = not reason or re.sub("[_-]", "", str(reason).lower()) in _NORMAL_ENDS
         self._agent_acted = self._agent_acted or reason is not None
 
-    def warn(self, why: str) -> None:
-        """Something was not read, and calls may be hidden in it."""
-        self.warnings[why] = None
+    def warn(self, why: str, place: Location | None = None) -> None:
+        """The part at this place was not read, and calls may be hidden in it."""
+        spot = BlindSpot(why)
+        spot.location = place
+        self.warnings[spot] = None
 
     def count(self, input_tokens: Any, output_tokens: Any) -> None:
         if type(input_tokens) is int:

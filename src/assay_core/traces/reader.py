@@ -8,6 +8,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
 from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, InMemory, Source, TraceFile, read_records, with_line
@@ -41,6 +42,11 @@ class EpisodeReader:
         self._in_memory = 0
         self.notices: dict[str, Finding] = {}
         self.formats_seen: dict[str, None] = {}
+
+    def read_all(self, sources: Iterable[Source]) -> Iterator[Episode]:
+        """The episodes of all the sources of one run."""
+        for source in sources:
+            yield from self.read(source)
 
     def read(self, source: Source) -> Iterator[Episode]:
         """The episodes of one source, each with an id. A source without any is an error."""
@@ -81,7 +87,7 @@ class EpisodeReader:
             name = None
             try:
                 if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
-                    record = _plain(record)
+                    record = as_json_data(record)
                 name = (spanning and _continued(record, spanning, made)) or self._format_of(record, made)
                 if name is not None:
                     reader = made[name]
@@ -182,15 +188,3 @@ def _copy(episode: Episode) -> Episode:
     from copy import copy
 
     return copy(episode)
-
-
-def _plain(value: Any) -> Any:
-    """The value with SDK objects turned into their JSON. The caller's data is left as it is."""
-    kind = type(value)
-    if kind is str or kind is int or value is None:
-        return value
-    if kind is dict or isinstance(value, Mapping):
-        return {key: item if type(item) is str else _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return _plain(value.model_dump()) if hasattr(value, "model_dump") else value

@@ -272,8 +272,8 @@ def test_a_bare_list_of_names_is_an_exact_order():
     assert [blamed(made) for made in ("a b", "a", "b a", "a b c")] == [[], [None], [0], [2]]
 
 
-def test_an_episode_that_may_hide_calls_is_a_warning_not_a_pass():
-    assert judge({"deny": ["x"]}, "a", warnings=["commands are in the text"]).results[0].status == "warn"
+def test_an_episode_that_may_hide_calls_is_not_measured():
+    assert judge({"deny": ["x"]}, "a", warnings=["commands are in the text"]).results[0].status == "error"
 
 
 SMALL = rule("args", tool="refund", schema={"properties": {"amount": {"maximum": 500}}})

@@ -1,1 +1,11 @@
 """Conversations as the model APIs write them, and the formats that hold them."""
+
+FORMATS: dict[str, str] = {
+    "tau-bench": "chat.tau_bench:TauBenchFormat",
+    "api-log": "chat.api_log:ApiLogFormat",
+    "messages": "chat.message_lines:MessageLinesFormat",
+    "openai-chat": "chat.formats:ChatFormat",
+    "anthropic": "chat.formats:AnthropicFormat",
+    "openai-responses": "chat.formats:ResponsesFormat",
+    "langgraph": "chat.formats:LangGraphFormat",
+}

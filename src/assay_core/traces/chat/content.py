@@ -37,6 +37,8 @@ def read_blocks(
                 conversation.think(text)
             else:
                 texts.append(text)
+        elif kind == "text" and block.get("text") is not None:
+            raise TypeError("the `text` of a block must be text")
         elif kind in ("thinking", "reasoning"):
             conversation.think(reasoning_of(block))
         elif kind is not None and (kind.endswith(_CALLS) or is_call_item(kind)):

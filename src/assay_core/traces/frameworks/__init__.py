@@ -1,0 +1,3 @@
+"""The results and histories of agent frameworks. None of them is imported."""
+
+FORMATS: dict[str, str] = {}

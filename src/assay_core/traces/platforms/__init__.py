@@ -1,0 +1,3 @@
+"""The exports of tracing platforms."""
+
+FORMATS: dict[str, str] = {}
