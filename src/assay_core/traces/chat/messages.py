@@ -5,9 +5,10 @@ from typing import Any
 from assay_core.model.location import Location
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.chat.content import read_blocks
-from assay_core.traces.chat.items import add_item, result_value
+from assay_core.traces.chat.items import add_item
 from assay_core.traces.chat.streams import Stream
 from assay_core.traces.fields import ARGS_KEYS, NAME_KEYS, first_of, optional
+from assay_core.traces.results import error_flag, unwrap
 from assay_core.traces.shapes import LANGCHAIN_ROLES, is_chunk, is_reply, unread_calls
 
 _ROLES = {
@@ -110,10 +111,9 @@ class MessageReader(EpisodeBuilder):
         key = "parts" if message.get("parts") is not None else "content"
         content = message.get(key)
         if role == "tool" and not _holds_results(content):
-            failed = first_of(message, "is_error", "isError")
-            if type(failed) is not bool:
-                failed = {"error": True, "success": False}.get(message.get("status") or "")
-            self.result(first_of(message, "tool_call_id", "toolCallId"), result_value(content), failed)
+            if message.get("requestor") != "user":
+                call_id = first_of(message, "tool_call_id", "toolCallId", "id" if "requestor" in message else "")
+                self.result(call_id, *unwrap(content, error_flag(message)))
             return
         usual = _USUAL_KEYS.issuperset(message)
         calls_before = len(self.calls)
@@ -135,7 +135,8 @@ class MessageReader(EpisodeBuilder):
         elif role == "assistant":
             self._reply_text(message, content)
         for path, item, entry in listed:
-            self._listed_call(entry, _at(place, index, *path), item)
+            if entry.get("requestor") != "user":
+                self._listed_call(entry, _at(place, index, *path), item)
         if not usual:
             self._details(role, message, calls_before)
 
