@@ -147,3 +147,43 @@ def test_shards_of_different_trials_do_not_merge(write):
         for shard, trials in (("1/2", 1), ("2/2", 1), ("2/2", 2))
     )
     assert [assay.merge(pair).exit_code for pair in ([one, two], [one, other])] == [0, 3]
+
+
+class Pieces:
+    """Records `{piece_of, name}`, each a call of the episode that it names."""
+
+    spans_files = True
+
+    def __init__(self):
+        self.calls = {}
+
+    def recognises(self, record):
+        return "piece_of" in record
+
+    def read(self, record, location):
+        self.calls.setdefault(record["piece_of"], []).append(assay.ToolCall(record["name"], {}))
+        return ()
+
+    def finish(self):
+        return [assay.Episode(name, "p", "ok", calls) for name, calls in self.calls.items()]
+
+
+class PiecesPlugin:
+    def assay_register_trace_formats(self):
+        return {"pieces": Pieces}
+
+
+@pytest.mark.parametrize("share_bytes", [100, 10_000])
+def test_an_episode_that_spans_files_is_one_however_the_work_is_split(share_bytes, write, monkeypatch):
+    monkeypatch.setattr("assay_core.engine.workers.SHARE_BYTES", share_bytes)
+    write("traces/1.jsonl", [episode("a b")])
+    write("traces/2.jsonl", [episode("a b"), episode("a b"), {"piece_of": "x", "name": "a"}])
+    write("traces/3.json", json.dumps([{"piece_of": name, "name": "b"} for name in "xy"], indent=1))
+    write("traces/4.jsonl", [episode("a b")])
+    policy = {"sequences": [{"type": "before", "first": "a", "then": "b"}]}
+    options = {"policy": policy, "traces": "traces", "plugins": [PiecesPlugin()]}
+    serial = assay.evaluate(**options)
+    assert (serial.summary.episodes, serial.summary.calls, len(serial.findings)) == (6, 11, 1)
+    with ThreadPoolExecutor(2) as executor:
+        assert assay.evaluate(**options, executor=executor) == serial
+    assert assay.merge([assay.evaluate(**options, shard=(n, 2)) for n in (1, 2)]) == serial

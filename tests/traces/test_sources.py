@@ -98,3 +98,18 @@ def test_own_records_import_no_other_format(write):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "assay_core.traces.native.records" in loaded
     assert "assay_core.traces.builder" not in loaded
+
+
+def test_indented_documents_that_follow_each_other(read, write):
+    document = json.dumps(RECORD, indent=4)
+    size = len(document.splitlines())
+    episodes = read(write("t.txt", f"{document}\n{document}\n\n{document}\n".replace("\n", "\r\n").encode()))
+    assert [episode.location.line for episode in episodes] == [1, size + 1, 2 * size + 2]
+
+
+@pytest.mark.parametrize("rest", ['{"id": ', "oops", "}"])
+def test_what_is_broken_after_a_document_is_named(refused, write, rest):
+    document = json.dumps(RECORD, indent=4)
+    finding = refused(write("t.json", f"{document}\n{rest}"))
+    assert "not valid JSON" in finding.message
+    assert finding.location.line == len(document.splitlines()) + 1

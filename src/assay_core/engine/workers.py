@@ -1,7 +1,8 @@
 """Spreading a replay over any `concurrent.futures.Executor`.
 
 Work is split by file and by byte range. Workers read the traces themselves and send back judged episodes, which
-are taken in the order of a serial run, so results and keys do not depend on the split.
+are taken in the order of a serial run, so results and keys do not depend on the split. A file whose episodes
+reach beyond a share is handed back to this process.
 """
 
 import os
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from assay_core.engine.evaluation import Evaluation
 from assay_core.engine.judge import EpisodeJudge
 from assay_core.engine.judged import Judged, Seen
+from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 from assay_core.parsing.budget import given_up, run_limits
 from assay_core.parsing.json import JsonError, parse_json
@@ -35,7 +37,7 @@ class _Done(NamedTuple):
     seen: Seen
     notices: dict[str, Finding]
     error: AssayError | None
-    spans_lines: bool
+    handed_back: list[TraceFile]
     given_up: set[str]
 
 
@@ -50,18 +52,28 @@ def examine_share(job: bytes, folder: str, share: list[TraceFile], given_up_befo
     if os.getcwd() != folder:
         os.chdir(folder)
     judge, formats, only = _unpacked(job)
-    reader = EpisodeReader(formats, only)
+    reader = EpisodeReader(formats, only, is_worker=True)
     seen = Seen()
     judged: list[Judged] = []
-    try:
-        with run_limits(given_up_before) as patterns:
-            for source in share:
-                judged.extend(judge.examine(episode, seen) for episode in reader.read(source))
-    except SpansLines:
-        return _Done([], Seen(), {}, None, True, set())
-    except AssayError as error:
-        return _Done(judged, seen, reader.notices, error, False, patterns)
-    return _Done(judged, seen, reader.notices, None, False, patterns)
+    handed_back = []
+    error = None
+    with run_limits(given_up_before) as patterns:
+        for index, source in enumerate(share):
+            # A file that is handed back must leave nothing behind.
+            seen_in_file = Seen()
+            judged_before = len(judged)
+            try:
+                judged.extend(judge.examine(episode, seen_in_file) for episode in reader.feed(source))
+            except SpansLines:
+                del judged[judged_before:]
+                handed_back = share[index:]
+                break
+            except AssayError as raised:
+                error = raised
+            seen.add(seen_in_file)
+            if error is not None:
+                break
+    return _Done(judged, seen, reader.notices, error=error, handed_back=handed_back, given_up=patterns)
 
 
 def _ranges(path: str) -> Iterator[TraceFile]:
@@ -129,13 +141,15 @@ class Workers:
 
     def judged(self) -> Iterator[Judged]:
         """Every episode, in the order of a serial run."""
+        reader = self._evaluation.reader
         try:
             while self._fill():
                 share, future = self._pending.popleft()
                 if not isinstance(share, list):
-                    yield from self._judged_here(share)
+                    yield from self._judged_here(reader.feed(share))
                 elif future is not None:
                     yield from self._judged_there(share[0], future)
+            yield from self._judged_here(reader.finish())
         except AssayError:
             raise
         except (Exception, CancelledError) as error:
@@ -165,10 +179,10 @@ class Workers:
                 future.cancel()
                 self._pending[index] = _Pending(share, self._submit(share))
 
-    def _judged_here(self, source: Source) -> Iterator[Judged]:
+    def _judged_here(self, episodes: Iterable[Episode]) -> Iterator[Judged]:
         evaluation = self._evaluation
         given_up_before = len(self._given_up)
-        for episode in evaluation.reader.read(source):
+        for episode in episodes:
             yield evaluation.judge.examine(episode, evaluation.seen)
         if len(self._given_up) > given_up_before:
             self._submit_again()
@@ -181,13 +195,13 @@ class Workers:
         if part.start == 0:
             self._episodes_before = seen.episodes
         done = future.result()
-        if done.spans_lines:
-            # From this range on, the file is read in one piece.
-            self._read_whole = part.path
-            done = self._submit([part._replace(stop=None)]).result()
         yield from self._take(done)
+        for source in done.handed_back:
+            # From this range on, the file is read in one piece.
+            self._read_whole = source.path
+            yield from self._judged_here(self._evaluation.reader.feed(source._replace(stop=None)))
         is_last_range = part.stop is not None and part.stop >= os.path.getsize(part.path)
-        if is_last_range and seen.episodes == self._episodes_before:
+        if is_last_range and not done.handed_back and seen.episodes == self._episodes_before:
             # No range had an episode. Reading the file whole gives the error that a serial run gives.
             yield from self._take(self._submit([TraceFile(part.path)]).result())
 

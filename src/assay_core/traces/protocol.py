@@ -12,10 +12,11 @@ class TraceFormat(Protocol):
 
     A record is a line of JSONL or a whole JSON document. If no format recognises a list as a whole, its
     entries are the records. `KeyError`, `TypeError`, `ValueError`, `IndexError` and `AttributeError` from
-    `read` are reported as a broken record, with its place. Three members are optional:
+    `read` are reported as a broken record, with its place. Four members are optional:
 
     - `finish()`, for a format whose episodes span records: it yields those still open at the end.
     - `continues(record)` claims a record for an open episode before other formats are asked.
+    - `spans_files = True`, beside `finish`: the one made for the first file reads all of a run's, and is finished last.
     - `companions` names the formats that `--trace-format` allows beside this one.
     """
 

@@ -1,7 +1,7 @@
 """From JSON records to episodes: each record goes to the first format that recognises it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
@@ -11,7 +11,7 @@ from assay_core.safety.diagnostics import AssayError, diagnostic
 from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import MEMORY, InMemory, Source, TraceFile, read_records, with_line
+from assay_core.traces.sources import MEMORY, InMemory, Source, read_records, with_line
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
@@ -23,13 +23,23 @@ _CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", 
 
 
 class SpansLines(Exception):
-    """Part of a file was asked for, but its episodes span lines: it has to be read whole."""
+    """Part of the traces was asked for, but its episodes reach beyond that part."""
+
+
+class _Open(NamedTuple):
+    """A format in mid-episode, and the first record that it was given."""
+
+    format: Any
+    first: Location
 
 
 class EpisodeReader:
-    """Reads sources into episodes. Afterwards `notices` and `formats_seen` say what it met."""
+    """Reads sources into episodes. Afterwards `notices` and `formats_seen` say what it met.
 
-    def __init__(self, formats: Formats, only: str | None = None) -> None:
+    With `is_worker`, it sees only some of a run's files, and raises `SpansLines` where it would need them all.
+    """
+
+    def __init__(self, formats: Formats, only: str | None = None, *, is_worker: bool = False) -> None:
         if only is not None and only not in formats:
             raise AssayError.of("E_INVALID_ARGS", f"unknown trace format `{only}`", fix=did_you_mean(only, formats))
         self._formats = formats
@@ -39,47 +49,73 @@ class EpisodeReader:
             # The same messages may be laid out one to a line, or as logged requests.
             wanted = (only, *getattr(formats[only], "companions", ()))
             self._names = [name for name in formats if name in wanted]
+        self._is_worker = is_worker
         self._in_memory = 0
+        self._across_files: dict[str, _Open] = {}
+        self._records_held = 0
         self.notices: dict[str, Finding] = {}
         self.formats_seen: dict[str, None] = {}
 
     def read_all(self, sources: Iterable[Source]) -> Iterator[Episode]:
         """The episodes of all the sources of one run."""
         for source in sources:
-            yield from self.read(source)
+            yield from self.feed(source)
+        yield from self.finish()
 
     def read(self, source: Source) -> Iterator[Episode]:
-        """The episodes of one source, each with an id. A source without any is an error."""
+        """The episodes of one source by itself."""
+        self._across_files.clear()
+        return self.read_all([source])
+
+    def feed(self, source: Source) -> Iterator[Episode]:
+        """The episodes that end in this source, each with an id. A source that adds to none is an error."""
+        name = MEMORY
+        partial = False
         if isinstance(source, InMemory):
-            name, partial = MEMORY, False
             records: Records = ((item, Location(MEMORY)) for item in source.items)
         else:
-            name, partial = source.path, source.stop is not None
+            name = source.path
+            partial = source.stop is not None
             records = read_records(source)
+        held_before = self._records_held
         count = 0
         for count, episode in enumerate(self._episodes(records, partial, name == MEMORY), 1):
-            if (fault := _fault_in(episode)) is not None:
-                raise AssayError.of("E_TRACE_INVALID", f"broken episode: {fault}", with_line(episode.location))
-            if not episode.id:
-                episode.id = self._id_for(source, episode.location, count)
-            for warning in episode.warnings:
-                self._notice(f"{name}: {warning}", episode.location)
-            yield episode
-        if not count and not partial:
-            raise _no_episode("the data" if name == MEMORY else name, Location(name, 1))
+            yield self._checked(episode, name, count)
+        if not count and not partial and self._records_held == held_before:
+            raise _no_episode_in(name)
 
-    def _id_for(self, source: Source, location: Location | None, count: int) -> str:
-        if not isinstance(source, TraceFile):
+    def finish(self) -> Iterator[Episode]:
+        """The episodes of the formats that span files, once every source has been fed."""
+        still_open = self._across_files
+        self._across_files = {}
+        for name, opened in still_open.items():
+            count = 0
+            for count, episode in enumerate(_finished(name, opened), 1):
+                yield self._checked(episode, (episode.location or opened.first).file, count)
+            if not count:
+                raise _no_episode_in(opened.first.file)
+
+    def _checked(self, episode: Episode, file: str, count: int) -> Episode:
+        if (fault := _fault_in(episode)) is not None:
+            raise AssayError.of("E_TRACE_INVALID", f"broken episode: {fault}", with_line(episode.location))
+        if not episode.id:
+            episode.id = self._id_for(file, episode.location, count)
+        for warning in episode.warnings:
+            self._notice(f"{file}: {warning}", episode.location)
+        return episode
+
+    def _id_for(self, file: str, location: Location | None, count: int) -> str:
+        if file == MEMORY:
             self._in_memory += 1
             return f"episode-{self._in_memory}"
         if location is None or not (location.line or location.pointer):
-            return source.path if count == 1 else f"{source.path}#{count}"
+            return file if count == 1 else f"{file}#{count}"
         line = f":{location.line}" if location.line else ""
-        return source.path + line + (f"#{location.pointer}" if location.pointer else "")
+        return file + line + (f"#{location.pointer}" if location.pointer else "")
 
     def _episodes(self, records: Records, partial: bool, in_memory: bool) -> Iterator[Episode]:
         made: dict[str, TraceFormat] = {}
-        spanning: dict[str, tuple[Any, Location]] = {}
+        spanning: dict[str, _Open] = {}
         for record, location in records:
             if in_memory and isinstance(record, Episode):
                 yield record if record.id else _copy(record)
@@ -88,36 +124,45 @@ class EpisodeReader:
             try:
                 if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
                     record = as_json_data(record)
-                name = (spanning and _continued(record, spanning, made)) or self._format_of(record, made)
+                name = (spanning and _continued(record, spanning)) or self._format_of(record, made)
                 if name is not None:
+                    self.formats_seen[name] = None
                     reader = made[name]
                     if name not in spanning and hasattr(reader, "finish"):
                         if partial:
                             raise SpansLines
-                        spanning[name] = reader.finish, location
-                    self.formats_seen[name] = None
+                        if getattr(reader, "spans_files", False):
+                            reader = made[name] = self._kept_open(name, reader, record, location)
+                        spanning[name] = _Open(reader, location)
                     for episode in reader.read(record, location):
                         episode.location = episode.location or location
                         yield episode
                 elif isinstance(record, list | tuple):
-                    # A list is a stream of its own: two lists of calls are two episodes.
-                    entries = ((item, location.child(i)) for i, item in enumerate(record))
-                    if not record and location.pointer:
-                        yield Episode(location=location)
-                    elif not record and not in_memory:
-                        raise _no_episode("this empty list", location)
-                    yield from self._episodes(entries, False, in_memory)
+                    yield from self._entries(record, location, in_memory)
                 else:
                     self._unknown(record, location)
             except _WRONG_SHAPE as error:
                 raise _wrong_shape(name, error, location) from error
-        for name, (finish, first) in spanning.items():
-            try:
-                for episode in finish():
-                    episode.location = episode.location or Location(first.file, first.line)
-                    yield episode
-            except _WRONG_SHAPE as error:
-                raise _wrong_shape(name, error, first) from error
+        for name, opened in spanning.items():
+            if not getattr(opened.format, "spans_files", False):
+                yield from _finished(name, opened)
+
+    def _entries(self, record: Sequence[Any], location: Location, in_memory: bool) -> Iterator[Episode]:
+        """A list is a stream of its own: two lists of calls are two episodes."""
+        if not record and location.pointer:
+            yield Episode(location=location)
+        elif not record and not in_memory:
+            raise _no_episode("this empty list", location)
+        entries = ((item, location.child(index)) for index, item in enumerate(record))
+        yield from self._episodes(entries, False, in_memory)
+
+    def _kept_open(self, name: str, fresh: TraceFormat, record: Any, location: Location) -> Any:
+        """The format that an earlier file opened for such records; failing that, this one from now on."""
+        if self._is_worker:
+            raise SpansLines
+        self._records_held += 1
+        name = _continued(record, self._across_files) or name
+        return self._across_files.setdefault(name, _Open(fresh, location)).format
 
     def _format_of(self, record: Any, made: dict[str, TraceFormat]) -> str | None:
         for name in self._names:
@@ -161,12 +206,25 @@ def _fault_in(episode: Episode) -> str | None:
     return None
 
 
-def _continued(record: Any, spanning: Iterable[str], made: Mapping[str, Any]) -> str | None:
+def _continued(record: Any, spanning: Mapping[str, _Open]) -> str | None:
     """The format in mid-episode that claims the record: some lines tell nothing on their own."""
-    for name in spanning:
-        if hasattr(made[name], "continues") and made[name].continues(record):
+    for name, opened in spanning.items():
+        if hasattr(opened.format, "continues") and opened.format.continues(record):
             return name
     return None
+
+
+def _finished(name: str, opened: _Open) -> Iterator[Episode]:
+    try:
+        for episode in opened.format.finish():
+            episode.location = episode.location or Location(opened.first.file, opened.first.line)
+            yield episode
+    except _WRONG_SHAPE as error:
+        raise _wrong_shape(name, error, opened.first) from error
+
+
+def _no_episode_in(file: str) -> AssayError:
+    return _no_episode("the data" if file == MEMORY else file, Location(file, 1))
 
 
 def _no_episode(what: str, location: Location) -> AssayError:

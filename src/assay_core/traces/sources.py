@@ -1,6 +1,7 @@
 """From what the user gave as `traces` to files and in-memory data, and from a file to JSON records."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -43,6 +44,7 @@ class SdkObject(Protocol):
 
 
 Source = TraceFile | InMemory
+Records = Iterator[tuple[Any, Location]]
 # A file, folder or glob; parsed JSON, an episode or an SDK's object; or any number of these.
 type Traces = StrPath | Mapping[str, Any] | Episode | SdkObject | Iterable[Any]
 
@@ -201,8 +203,8 @@ def _too_large(location: Location) -> AssayError:
     return AssayError.of("E_LIMIT", message, location, fix="write one episode per line (JSONL)")
 
 
-def read_records(source: TraceFile) -> Iterator[tuple[Any, Location]]:
-    """Each line of a JSONL file, or the one document of a JSON file, told apart by content."""
+def read_records(source: TraceFile) -> Records:
+    """Each line of a JSONL file, or each document of a JSON file, told apart by content."""
     path = source.path
     try:
         with _open(path) as file:
@@ -217,7 +219,7 @@ def read_records(source: TraceFile) -> Iterator[tuple[Any, Location]]:
                         raise _broken(
                             error, Location(path, number, error.column if error.line == 1 else None), line
                         ) from None
-                    yield _document(path, number, line, error, file), Location(path)
+                    yield from _documents(path, number, line, error, file)
                     return
                 first = False
                 yield record, Location(path, number, None, number)
@@ -235,7 +237,7 @@ def _unreadable(path: str, error: Exception) -> AssayError:
     return AssayError.of(code, f"cannot read {path}: {reason or error}", Location(path))
 
 
-def _document(path: str, number: int, first: bytes, first_error: JsonError, file: IO[bytes]) -> Any:
+def _documents(path: str, number: int, first: bytes, first_error: JsonError, file: IO[bytes]) -> Records:
     second = file.readline(limits.JSON_RECORD_BYTES)
     if first.lstrip().startswith(b'{"') and second.startswith(b'{"') and not first.rstrip().endswith((b"[", b",")):
         raise _broken(first_error, Location(path, number), first)
@@ -243,10 +245,37 @@ def _document(path: str, number: int, first: bytes, first_error: JsonError, file
     if len(text) > limits.JSON_RECORD_BYTES:
         raise _too_large(Location(path))
     try:
-        return parse_json(text)
+        document = parse_json(text)
     except JsonError as error:
-        *before, seen = text.split(b"\n", error.line)[max(0, error.line - 2) : error.line]
-        raise _broken(error, Location(path, error.line, error.column), seen, *before) from None
+        if str(error) != "extra data":
+            raise _broken_at(path, text, error) from None
+        yield from _concatenated(path, text)
+    else:
+        yield document, Location(path)
+
+
+def _concatenated(path: str, text: bytes) -> Records:
+    """Indented documents that follow each other, as OpenTelemetry's console exporter writes them."""
+    # Only the last line of such a document begins with a closing bracket.
+    line = 1
+    for piece in re.split(rb"(?<=\n[}\]])", text):
+        document = piece.lstrip()
+        line += piece.count(b"\n", 0, len(piece) - len(document))
+        if not document:
+            continue
+        try:
+            record = parse_json(document)
+        except JsonError as error:
+            error.line += line - 1
+            raise _broken_at(path, text, error) from None
+        last_line = line + document.count(b"\n")
+        yield record, Location(path, line, end_line=last_line)
+        line = last_line
+
+
+def _broken_at(path: str, text: bytes, error: JsonError) -> AssayError:
+    *before, seen = text.split(b"\n", error.line)[max(0, error.line - 2) : error.line]
+    return _broken(error, Location(path, error.line, error.column), seen, *before)
 
 
 def _rest(file: IO[bytes]) -> bytes:
