@@ -3,11 +3,14 @@
 from collections.abc import Collection, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
+from assay_core.engine.behaviour import behaviour_of, shown_meta, task_of
 from assay_core.engine.findings import Draft, Drafter, subject_of
 from assay_core.engine.grading import grade
 from assay_core.engine.hiding import Hider, secrets_in_prompt
 from assay_core.engine.judged import Judged, Seen, Trial
+from assay_core.engine.outcomes import RuleExercises, name_in_trial
 from assay_core.engine.pairing import Pairing
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from assay_core.policy.monitor import Monitor
     from assay_core.policy.policy import Policy
     from assay_core.suite.model import Suite, Test
+
+_MOST_CALLS_KEPT = 200
 
 
 class JudgeSettings(NamedTuple):
@@ -39,6 +44,7 @@ class EpisodeJudge:
         self._policy = settings.policy
         self._selected = settings.selected
         self._left_to_keep = settings.keep
+        self._exercises = RuleExercises(settings.policy) if settings.policy else None
         self.pairing = Pairing(suite.tests if suite else ())
         self.hider = Hider(suite, settings.policy, settings.redact_prompts, settings.secrets)
         self.drafter = Drafter(suite, settings.policy, self.hider)
@@ -54,32 +60,44 @@ class EpisodeJudge:
         seen.calls += len(episode.calls)
         owners, sharing = self.pairing.tests_of(episode)
         judged = Judged(episode.id, {})
+        tools = [call.tool for call in episode.calls]
         target_failed = False
         if episode.meta:
             judged.retried = episode.marks.get("retried", False)
             target_failed = "error" in episode.marks and not episode.calls
+            judged.meta = shown_meta(episode, self.hider)
         # When the target failed there is no episode to speak of, and its test says so.
         if self._policy is not None and not (owners and target_failed):
-            self._apply_policy(self._policy, episode, judged, seen, monitor)
+            started = perf_counter()
+            self._take_verdict(monitor or self._policy.monitor(episode).run(), frozenset(tools), judged, seen)
+            judged.duration = perf_counter() - started
             judged.location = None if owners else with_line(episode.location)
         if self._suite is not None:
             self._try_tests(episode, judged, seen, owners, sharing)
+        self._describe(episode, tools, judged, seen)
         if self._left_to_keep and not judged.is_clean:
             self._left_to_keep -= 1
             judged.episode = episode
         return judged
 
-    def _apply_policy(
-        self, policy: Policy, episode: Episode, judged: Judged, seen: Seen, monitor: Monitor | None
-    ) -> None:
-        started = perf_counter()
-        monitor = monitor or policy.monitor(episode).run()
-        seen.tools.update([call.tool for call in episode.calls])
+    def _take_verdict(self, monitor: Monitor, tools: frozenset[str], judged: Judged, seen: Seen) -> None:
+        assert self._exercises is not None
+        judged.rules = self._exercises.of(tools, monitor)
+        seen.tools |= tools
         seen.exercised |= monitor.history.exercised
         if monitor.breaches:
+            episode = monitor.history.episode
             judged.violations = [self.drafter.violation(breach, episode) for breach in monitor.breaches]
             judged.subject = subject_of(episode)
-        judged.duration = perf_counter() - started
+
+    def _describe(self, episode: Episode, tools: list[str], judged: Judged, seen: Seen) -> None:
+        """Masking costs more than judging, so it is done only for the few episodes that a comparison may show."""
+        judged.checksum = crc32(f"{' '.join(tools)}\0{episode.response}".encode(errors="replace"))
+        may_stand_alone = self._policy is not None and not judged.owners
+        if tools or may_stand_alone:
+            judged.task = task_of(episode, self.hider)
+            if len(tools) <= _MOST_CALLS_KEPT and seen.sampler.takes(judged, seen.episodes):
+                judged.behaviour = behaviour_of(episode, self.hider)
 
     def _try_tests(
         self, episode: Episode, judged: Judged, seen: Seen, owners: Sequence[Test], sharing: Sequence[Test]
@@ -104,11 +122,14 @@ class EpisodeJudge:
         """The test's checks on an episode; without one, its inline assertions."""
         if episode is not None and episode.meta and (error := episode.marks.get("error")) is not None:
             problem = Unmeasured(str(error.get("message")), code=str(error.get("code"))).problem()
-            return Trial([self.drafter.failure(problem, test, None, episode)], {})
+            types = [bound.type for bound in test.checks]
+            return Trial([self.drafter.failure(problem, test, None, episode)], {}, unmeasured=types)
         started = perf_counter()
         drafts: tuple[Draft, ...] = ()
         scores: dict[str, float] = {}
         unexercised: tuple[str, ...] = ()
+        broken: tuple[str, ...] = ()
+        unmeasured: tuple[str, ...] = ()
         for bound in test.inline if episode is None else test.checks:
             problems, score = grade(bound, episode, test.min_floor)
             metric = bound.metric or ""
@@ -116,13 +137,16 @@ class EpisodeJudge:
             if problems or score is not None:
                 drafts += tuple([self.drafter.failure(problem, test, bound, episode) for problem in problems])
                 value = _value(problems, score)
+                if any(problem.severity == "error" and not problem.unmeasured for problem in problems):
+                    broken += (bound.type,)
             if value is None:
+                unmeasured += (bound.type,)
                 continue
             if score is not None and not score.exercised:
-                unexercised += (metric,)
+                unexercised += (name_in_trial(bound),)
             if metric not in scores or value < scores[metric]:
                 scores[metric] = value
-        return Trial(drafts, scores, unexercised, perf_counter() - started)
+        return Trial(drafts, scores, unexercised, perf_counter() - started, broken, unmeasured)
 
 
 def _value(problems: list[Problem], score: Score | None) -> float | None:

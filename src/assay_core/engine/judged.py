@@ -1,6 +1,7 @@
 """What a run keeps of an episode once it is judged. Workers send these back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from attrs import define
 
@@ -8,17 +9,27 @@ from assay_core.engine.findings import Draft
 from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.trials import Behaviour, Exercise
 from assay_core.safety.limits import SUGGESTION_CANDIDATES
+
+_NO_RULES = Exercise()
+_SAMPLED_EPISODES = 5_000
+_SAMPLES_OF_A_TASK = 8
 
 
 @define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
 class Trial:
-    """One test on one episode. `scores` is by metric, with the assertions under ""."""
+    """One test on one episode. `scores` is by metric, with the assertions under "".
+
+    `broken` and `unmeasured` are types of check.
+    """
 
     drafts: Sequence[Draft]
     scores: dict[str, float]
     unexercised: Collection[str] = ()
     duration: float = 0.0
+    broken: Collection[str] = ()
+    unmeasured: Collection[str] = ()
     fingerprint: str | None = None
     skipped: bool = False
 
@@ -33,7 +44,7 @@ class Judged:
 
     `owners` are the tests that take it for certain; `prompt` is set if other tests may take it by that.
     The `episode` itself is kept only while it may be needed. `prompt_secrets` are the credentials in its prompt
-    that only the rest of it gives away.
+    that only the rest of it gives away. `rules` is how it met the policy; what follows that is for a `TrialRecord`.
     """
 
     id: str
@@ -47,13 +58,35 @@ class Judged:
     retried: bool = False
     episode: Episode | None = None
     prompt_secrets: Collection[str] = ()
+    rules: Exercise = _NO_RULES
+    checksum: int = 0
+    task: str = ""
+    meta: Mapping[str, Any] | None = None
+    behaviour: Behaviour | None = None
     # Set as the run goes on: its number among all episodes, and each finding that is reported of it.
     position: int = 0
     reported: Sequence[tuple[Draft, Finding]] = ()
 
     @property
     def is_clean(self) -> bool:
-        return not self.violations and not any(trial.drafts for trial in self.trials.values())
+        return not (self.violations or (self.trials and any(trial.drafts for trial in self.trials.values())))
+
+
+class Sampler:
+    """Picks the episodes whose behaviour is kept: early in the run, the first clean and troubled ones of each task.
+
+    What it picks in a worker's share includes all that it picks of that share in the whole run.
+    """
+
+    def __init__(self) -> None:
+        self._taken: dict[tuple[object, ...], int] = {}
+
+    def takes(self, judged: Judged, position: int) -> bool:
+        if position > _SAMPLED_EPISODES:
+            return False
+        group = judged.task, judged.is_clean, *judged.owners
+        self._taken[group] = count = self._taken.get(group, 0) + 1
+        return count <= _SAMPLES_OF_A_TASK
 
 
 class Seen:
@@ -64,6 +97,7 @@ class Seen:
         self.calls = 0
         self.tools: set[str] = set()
         self.exercised: set[str] = set()
+        self.sampler = Sampler()
         self.spare_prompts: dict[str, Location | None] = {}
 
     def add(self, other: Seen) -> None:

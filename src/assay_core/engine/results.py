@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Protocol
 from assay_core.engine.findings import Draft
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.judge import EpisodeJudge
-from assay_core.engine.judged import Judged, Seen, Trial
+from assay_core.engine.judged import Judged, Sampler, Seen, Trial
+from assay_core.engine.outcomes import outcome_of_episode, outcome_of_trial
 from assay_core.engine.pairing import Claims, trace_miss
 from assay_core.engine.statuses import Tally, excuse, rate_is_met, status_of
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Problem, content_key
 from assay_core.model.run import Result
+from assay_core.model.trials import Outcome, TrialRecord
+from assay_core.parsing.json import dumps
 from assay_core.parsing.spelling import Suggester, did_you_mean
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import SUGGESTION_CANDIDATES
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
 
 # Shared, because a run may hold a million results of episodes.
 _NO_SCORES: dict[str, float] = {}
+# With this much, a `run.json` stays within the limits of a saved file.
+_BEHAVIOUR_CHARS = 4_000_000
 
 
 class Listener(Protocol):
@@ -63,6 +68,8 @@ class Collector:
         self._result_ids = {test.id: 1 for test in inputs.suite.tests} if inputs.suite and inputs.policy else {}
         self._episode_ids: dict[str, None] = {}
         self._position = 0
+        self._sampler = Sampler()
+        self._behaviour_chars = 0
         self._tests: list[Result] = []
         self._episodes: list[Result] = []
 
@@ -80,6 +87,8 @@ class Collector:
     def add(self, judged: Judged) -> None:
         self._position += 1
         judged.position = self._position
+        if judged.behaviour is not None and not self._has_room_for(judged):
+            judged.behaviour = None
         if self._only and (judged.id in self._only or len(self._episode_ids) < SUGGESTION_CANDIDATES):
             self._episode_ids[judged.id] = None
         if not judged.owners and judged.prompt is None:
@@ -89,6 +98,16 @@ class Collector:
         for test_id in judged.owners:
             if test_id in self.open_tests:
                 self._add_attempt(self.open_tests[test_id], judged)
+
+    def _has_room_for(self, judged: Judged) -> bool:
+        """A worker samples its own share, so the choice is made again for the whole run."""
+        assert judged.behaviour is not None
+        if not self._sampler.takes(judged, judged.position):
+            return False
+        prompt, calls, answer, _ = judged.behaviour
+        size = len(dumps([prompt, answer, *map(tuple, calls)]))
+        self._behaviour_chars += size * max(1, len(judged.trials))
+        return self._behaviour_chars <= _BEHAVIOUR_CHARS
 
     def _add_attempt(self, test: Test, judged: Judged) -> None:
         gathered = self._gathered[test.id]
@@ -132,7 +151,8 @@ class Collector:
         """An episode that no test takes is a result of its own, if there is a policy to judge it."""
         if self._inputs.policy is None or self._options.selects_tests:
             return
-        result_id = self._unique_id(presentable(judged.id))
+        name = presentable(judged.id)
+        result_id = self._unique_id(name)
         findings = self._report(judged.violations, None, judged) if judged.violations else []
         if not (self.is_shown(judged) and self._is_in_shard(judged)):
             return
@@ -147,9 +167,26 @@ class Collector:
             location=judged.location,
             position=judged.position,
             scores=_NO_SCORES,
+            trials=(self._record(name, judged, outcome_of_episode(judged), task=judged.task),),
         )
         self._episodes.append(result)
         self._listener.result(result)
+
+    def _record(
+        self, name: str, judged: Judged, outcome: Outcome, *, task: str = "", is_retry: bool = False
+    ) -> TrialRecord:
+        # Live trials are numbered as they finish, which differs from run to run.
+        position = judged.position if self._inputs.target is None else 0
+        return TrialRecord(name, position, outcome, judged.checksum, task, judged.meta, judged.behaviour, is_retry)
+
+    def _records(self, test: Test, attempts: Sequence[tuple[Judged, Trial]]) -> tuple[TrialRecord, ...]:
+        records = []
+        is_retry = False
+        for judged, trial in attempts:
+            outcome = outcome_of_trial(judged, trial, test.checks)
+            records.append(self._record(presentable(judged.id), judged, outcome, is_retry=is_retry))
+            is_retry = judged.retried
+        return tuple(records)
 
     def _unique_id(self, name: str) -> str:
         result_id = name
@@ -187,17 +224,20 @@ class Collector:
             flaky = f"passed {tally.passed} of {tally.run} trials" if is_flaky else None
             self._settle(test, gathered, flaky, tally.superseded)
         drafts = [self._judge.drafter.failure(*fault, None) for fault in self._faults_of(test, tally)]
+        records = self._records(test, shown)
         if test.inline:
             inline = self._judge.trial(test, None)
+            if not test.checks:
+                records = (TrialRecord("", 0, outcome_of_trial(Judged("", {}), inline, test.inline)),)
             drafts += inline.drafts
             tally.add_inline(inline)
         if drafts:
             gathered.findings += self._report(excuse(drafts, quarantine=self._quarantine(test)), test, None)
-        result = self._result(test, gathered, tally)
+        result = self._result(test, gathered, tally, records)
         self._tests.append(result)
         self._listener.result(result)
 
-    def _result(self, test: Test, gathered: _Gathered, tally: Tally) -> Result:
+    def _result(self, test: Test, gathered: _Gathered, tally: Tally, records: tuple[TrialRecord, ...]) -> Result:
         status = status_of(gathered.findings, retried=tally.retries > 0)
         fingerprint = None
         if self._options.incremental and any(trial.fingerprint for trial in tally.trials):
@@ -218,6 +258,7 @@ class Collector:
             location=test.node.at(),
             prompt=self._shown_prompt(test, gathered),
             tags=test.tags,
+            trials=records,
             fingerprint=fingerprint,
             skip_reason="passed before with the same test, policy and episodes" if status == "skipped" else None,
         )

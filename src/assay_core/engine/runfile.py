@@ -1,7 +1,7 @@
 """`run.json`: upstream's keys, and under `assay` and `findings` all that is needed to read the run back."""
 
-from collections.abc import Iterator
-from typing import Any, TypedDict
+from collections.abc import Iterator, Sequence
+from typing import Any, NotRequired, TypedDict
 
 import attrs
 import orjson
@@ -9,6 +9,7 @@ import orjson
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.run import STATUSES, Input, Plan, Result, Run, Summary
+from assay_core.model.trials import Behaviour, Outcome, TrialRecord
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.parsing.saved import read_saved
 from assay_core.parsing.stored import Malformed, read_as
@@ -40,7 +41,36 @@ def _location(place: Location) -> dict[str, Any]:
     return fields
 
 
-def _result(result: Result) -> dict[str, Any]:
+def _numbered_outcomes(run: Run) -> dict[Outcome, int]:
+    """Episodes have few different outcomes, so each is stored once and a trial gives its number."""
+    outcomes = dict.fromkeys([trial.outcome for result in run.results for trial in result.trials])
+    return {outcome: number for number, outcome in enumerate(outcomes)}
+
+
+def _outcome(outcome: Outcome) -> dict[str, Any]:
+    status, rules, checks = outcome
+    return {
+        "status": status,
+        "rules": {name: list(ids) for name, ids in rules._asdict().items()},
+        "checks": {name: list(types) for name, types in checks._asdict().items()},
+    }
+
+
+def _trial(trial: TrialRecord, outcomes: dict[Outcome, int]) -> dict[str, Any]:
+    episode, position, outcome, checksum, task, meta, behaviour, is_retry = trial
+    stored = {"episode": episode, "position": position, "outcome": outcomes[outcome], "checksum": checksum}
+    if task:
+        stored["task"] = task
+    if meta:
+        stored["meta"] = meta
+    if behaviour:
+        stored["behaviour"] = behaviour._asdict() | {"calls": [call._asdict() for call in behaviour.calls]}
+    if is_retry:
+        stored["is_retry"] = True
+    return stored
+
+
+def _result(result: Result, outcomes: dict[Outcome, int]) -> dict[str, Any]:
     failed = {f.rule for f in result.findings if f.severity == "error"} if result.findings else ()
     metrics = {name: {"score": score, "passed": name not in failed} for name, score in result.scores.items()}
     place = result.location
@@ -64,6 +94,7 @@ def _result(result: Result) -> dict[str, Any]:
             "tags": list(result.tags),
             "position": result.position,
             "location": place and _location(place),
+            "trials": [_trial(trial, outcomes) for trial in result.trials],
         },
     }
 
@@ -79,18 +110,21 @@ def resolution(run: Run) -> dict[str, Any]:
 
 def dump_run(run: Run) -> dict[str, Any]:
     """The run as the JSON of `run.json`."""
-    return _head(run) | {"results": [_result(result) for result in run.results]}
+    outcomes = _numbered_outcomes(run)
+    return _head(run, outcomes) | {"results": [_result(result, outcomes) for result in run.results]}
 
 
 def encode_run(run: Run) -> Iterator[bytes]:
     """The text of `run.json` in pieces, so that a large run is never in memory twice."""
-    yield orjson.dumps(_head(run))[:-1] + b',"results":['
+    outcomes = _numbered_outcomes(run)
+    yield orjson.dumps(_head(run, outcomes))[:-1] + b',"results":['
     for start in range(0, len(run.results), 500):
-        yield b"," * bool(start) + orjson.dumps([_result(result) for result in run.results[start : start + 500]])[1:-1]
+        results = [_result(result, outcomes) for result in run.results[start : start + 500]]
+        yield b"," * bool(start) + orjson.dumps(results)[1:-1]
     yield b"]}\n"
 
 
-def _head(run: Run) -> dict[str, Any]:
+def _head(run: Run, outcomes: dict[Outcome, int]) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "exit_code": run.exit_code,
@@ -103,7 +137,12 @@ def _head(run: Run) -> dict[str, Any]:
         "suite": run.plan.suite,
         "warnings": [finding.message for finding in run.diagnostics if finding.severity != "error"],
         "findings": [_fields(finding) for finding in run.diagnostics],
-        "assay": {"finished": run.finished, "plan": _fields(run.plan), "summary": _fields(run.summary)},
+        "assay": {
+            "finished": run.finished,
+            "plan": _fields(run.plan),
+            "summary": _fields(run.summary),
+            "outcomes": list(map(_outcome, outcomes)),
+        },
     }
 
 
@@ -129,10 +168,22 @@ class _StoredResult(TypedDict):
     assay: dict[str, Any]
 
 
+class _StoredTrial(TypedDict):
+    episode: str
+    position: int
+    outcome: int
+    checksum: int
+    task: NotRequired[str]
+    meta: NotRequired[dict[str, Any]]
+    behaviour: NotRequired[Behaviour]
+    is_retry: NotRequired[bool]
+
+
 class _Own(TypedDict):
     finished: bool
     plan: Plan
     summary: Summary
+    outcomes: NotRequired[list[Outcome]]
 
 
 class _StoredRun(TypedDict):
@@ -163,9 +214,10 @@ def load_run(source: StrPath | dict[str, Any]) -> Run:
 
 def _run_of(stored: _StoredRun) -> Run:
     own = stored["assay"]
+    outcomes = own.get("outcomes", ())
     run = Run(
         plan=own["plan"],
-        results=tuple(map(_result_of, stored["results"])),
+        results=tuple([_result_of(result, outcomes) for result in stored["results"]]),
         diagnostics=tuple(stored["findings"]),
         summary=own["summary"],
         finished=own["finished"],
@@ -176,8 +228,18 @@ def _run_of(stored: _StoredRun) -> Run:
     return run
 
 
-def _result_of(stored: _StoredResult) -> Result:
+def _result_of(stored: _StoredResult, outcomes: Sequence[Outcome]) -> Result:
     details = stored["details"]
     scores = {name: metric["score"] for name, metric in details["metrics"].items()}
     renamed = {"id": stored["test_id"], "prompt": details["prompt"], "scores": scores}
-    return read_as({**stored, **renamed, **stored["assay"]}, Result)
+    own = stored["assay"]
+    result = read_as({**stored, **renamed, **own, "trials": ()}, Result)
+    trials = read_as(own.get("trials", []), list[_StoredTrial])
+    return attrs.evolve(result, trials=tuple([_trial_of(trial, outcomes) for trial in trials]))
+
+
+def _trial_of(stored: _StoredTrial, outcomes: Sequence[Outcome]) -> TrialRecord:
+    if not 0 <= stored["outcome"] < len(outcomes):
+        raise Malformed("a trial has no known `outcome`")
+    fields: dict[str, Any] = {**stored, "outcome": outcomes[stored["outcome"]]}
+    return TrialRecord(**{name: fields[name] for name in TrialRecord._fields if name in fields})

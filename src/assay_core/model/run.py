@@ -3,8 +3,8 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
-from math import comb, sqrt
+from functools import cached_property, lru_cache
+from math import comb
 from typing import Any, Literal, NamedTuple, NoReturn, get_args
 
 from attrs import field, frozen
@@ -14,6 +14,8 @@ from assay_core.model.errors import GateFailed
 from assay_core.model.exit_codes import FAILED, UNMEASURED, Reason, decide, reasons_in
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.rates import Rate, count_rates, wilson_interval
+from assay_core.model.trials import TrialRecord
 
 Status = Literal["pass", "fail", "warn", "error", "flaky", "unstable", "skipped", "allowed_on_error"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -82,7 +84,7 @@ class Result:
 
     `scores` holds each check's mean over the trials and `score` the lowest of them; `unexercised` names
     the checks that had nothing to read. `duration` is in seconds. `position` is set for an episode's
-    result: its number among all episodes read.
+    result: its number among all episodes read. `trials` has a record of each episode, retries included.
     """
 
     id: str
@@ -101,6 +103,7 @@ class Result:
     fingerprint: str | None = None
     skip_reason: str | None = None
     position: int | None = None
+    trials: tuple[TrialRecord, ...] = field(default=(), hash=False, repr=False)
 
     @property
     def message(self) -> str:
@@ -118,11 +121,7 @@ class Result:
     @property
     def pass_interval(self) -> tuple[float, float] | None:
         """The 95% Wilson interval of the pass rate."""
-        if (rate := self.pass_rate) is None:
-            return None
-        n, z = self.trials_run, 1.959963984540054
-        middle, half = rate + z * z / (2 * n), z * sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
-        return max(0.0, (middle - half) / (1 + z * z / n)), min(1.0, (middle + half) / (1 + z * z / n))
+        return wilson_interval(self.trials_passed, self.trials_run)
 
     def pass_at(self, k: int) -> float:
         """pass@k: the chance that at least one of k trials passes."""
@@ -172,6 +171,10 @@ def count_statuses(results: Iterable[Result]) -> dict[str, int]:
     return {status: counts[status] for status in STATUSES}
 
 
+def _worst_first(row: Rate) -> tuple[int, int, bool, bool, str]:
+    return -row.broken, -row.unmeasured, not row.exercised, row.kind == "check", row.name
+
+
 @frozen(kw_only=True)
 class Run:
     """Everything that a run found. `diagnostics` are the findings that belong to no result."""
@@ -208,6 +211,20 @@ class Run:
         # A shard may be empty; `merge` makes sure that the whole is not.
         if not self.finished or not (self.results or self.plan.shard):
             yield Reason(UNMEASURED)
+
+    @cached_property
+    def rates(self) -> tuple[Rate, ...]:
+        """A row for each rule and each type of check, over the episodes of the results. The most broken are first."""
+        trials = [trial for result in self.results for trial in result.trials]
+        if not trials:
+            return ()
+        rows = count_rates("check", Counter([trial.outcome.checks for trial in trials]))
+        if self.plan.rules:
+            # Tests may share a stored episode, which the policy judged once.
+            stored = {trial.position: trial.outcome.rules for trial in trials if trial.position}
+            live = [trial.outcome.rules for trial in trials if not trial.position]
+            rows += count_rates("rule", Counter([*stored.values(), *live]), self.plan.rules)
+        return tuple(sorted(rows, key=_worst_first))
 
     @property
     def passed(self) -> bool:
