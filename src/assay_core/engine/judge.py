@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from assay_core.suite.model import Suite, Test
 
 _MOST_CALLS_KEPT = 200
+_NO_TESTS: tuple[Sequence[Test], Sequence[Test]] = (), ()
 
 
 class JudgeSettings(NamedTuple):
@@ -58,7 +59,7 @@ class EpisodeJudge:
         """`monitor` is for a caller that has stepped the episode through the policy already."""
         seen.episodes += 1
         seen.calls += len(episode.calls)
-        owners, sharing = self.pairing.tests_of(episode)
+        owners, sharing = _NO_TESTS if self._suite is None else self.pairing.tests_of(episode)
         judged = Judged(episode.id, {})
         tools = [call.tool for call in episode.calls]
         target_failed = False

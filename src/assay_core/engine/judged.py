@@ -82,7 +82,8 @@ class Sampler:
         self._taken: dict[tuple[object, ...], int] = {}
 
     def takes(self, judged: Judged, position: int) -> bool:
-        if position > _SAMPLED_EPISODES:
+        # Episodes of no known task may have nothing in common, so only a lone one is worth a diff.
+        if position > (_SAMPLED_EPISODES if judged.task or judged.owners else 1):
             return False
         group = judged.task, judged.is_clean, *judged.owners
         self._taken[group] = count = self._taken.get(group, 0) + 1

@@ -64,6 +64,9 @@ class Collector:
         self.open_tests = {test.id: test for test in inputs.selected}
         self._gathered: defaultdict[str, _Gathered] = defaultdict(_Gathered)
         self._only = set(inputs.options.episodes)
+        self._reports_uncovered = inputs.policy is not None and not inputs.options.selects_tests
+        self._is_narrowed = bool(self._only or inputs.options.shard)
+        self._is_live = inputs.target is not None
         self._keys = KeyCounter()
         self._result_ids = {test.id: 1 for test in inputs.suite.tests} if inputs.suite and inputs.policy else {}
         self._episode_ids: dict[str, None] = {}
@@ -149,12 +152,12 @@ class Collector:
 
     def _add_uncovered(self, judged: Judged) -> None:
         """An episode that no test takes is a result of its own, if there is a policy to judge it."""
-        if self._inputs.policy is None or self._options.selects_tests:
+        if not self._reports_uncovered:
             return
         name = presentable(judged.id)
         result_id = self._unique_id(name)
         findings = self._report(judged.violations, None, judged) if judged.violations else []
-        if not (self.is_shown(judged) and self._is_in_shard(judged)):
+        if self._is_narrowed and not (self.is_shown(judged) and self._is_in_shard(judged)):
             return
         status = status_of(findings)
         result = Result(
@@ -167,16 +170,16 @@ class Collector:
             location=judged.location,
             position=judged.position,
             scores=_NO_SCORES,
-            trials=(self._record(name, judged, outcome_of_episode(judged), task=judged.task),),
+            trials=(self._record(name, judged, outcome_of_episode(judged), judged.task),),
         )
         self._episodes.append(result)
         self._listener.result(result)
 
     def _record(
-        self, name: str, judged: Judged, outcome: Outcome, *, task: str = "", is_retry: bool = False
+        self, name: str, judged: Judged, outcome: Outcome, task: str = "", is_retry: bool = False
     ) -> TrialRecord:
         # Live trials are numbered as they finish, which differs from run to run.
-        position = judged.position if self._inputs.target is None else 0
+        position = 0 if self._is_live else judged.position
         return TrialRecord(name, position, outcome, judged.checksum, task, judged.meta, judged.behaviour, is_retry)
 
     def _records(self, test: Test, attempts: Sequence[tuple[Judged, Trial]]) -> tuple[TrialRecord, ...]:
@@ -184,7 +187,10 @@ class Collector:
         is_retry = False
         for judged, trial in attempts:
             outcome = outcome_of_trial(judged, trial, test.checks)
-            records.append(self._record(presentable(judged.id), judged, outcome, is_retry=is_retry))
+            # Masking every id would cost a large suite more than all the rest of its records.
+            has_details = judged.meta or judged.behaviour or judged.violations or trial.drafts
+            name = presentable(judged.id) if has_details else ""
+            records.append(self._record(name, judged, outcome, is_retry=is_retry))
             is_retry = judged.retried
         return tuple(records)
 

@@ -30,7 +30,7 @@ def _fields(value: Any) -> dict[str, Any]:
 
 def _plain(item: Any) -> Any:
     if type(item) is tuple:
-        return [_plain(entry) for entry in item]
+        return [entry if type(entry) is str else _plain(entry) for entry in item]
     return _location(item) if type(item) is Location else item._asdict() if type(item) is Input else item
 
 

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import sqrt
-from typing import Literal
-
-from attrs import frozen
+from typing import Literal, NamedTuple
 
 from assay_core.model.trials import Exercise
 
@@ -25,8 +23,7 @@ def wilson_interval(count: int, total: int) -> tuple[float, float] | None:
     return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
 
 
-@frozen(kw_only=True)
-class Rate:
+class Rate(NamedTuple):
     """A rule, by its id, or a type of check. The counts are of episodes; for a check, once for each test."""
 
     kind: RateKind

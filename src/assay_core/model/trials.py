@@ -46,6 +46,7 @@ class Behaviour(NamedTuple):
 class TrialRecord(NamedTuple):
     """One episode of a result.
 
+    `episode` is its id, which a test's trial has only beside findings, `meta` or `behaviour`.
     `position` is its number among the stored episodes, which tests may share; a live one has 0.
     `task` is set where no test takes it: `task ID`, else a digest of its prompt, else nothing.
     `checksum` covers its answer and the names of its calls. `meta` has its short scalars, by dotted path.
