@@ -1,35 +1,27 @@
-"""A mutation run for a person: survivors by tool and mutator, the riskiest first."""
+"""A mutation run for a person: one line for each gap, the riskiest first."""
 
 from assay_core.api import Mutant, MutationReport, diagnostic
 from assay_reporters.escaping import clip, one_line
 from assay_reporters.terminal import Terminal, counted
 
-_MOST_GROUPS = 30
+_MOST_GAPS = 30
 
 
 def print_mutation(report: MutationReport, out: Terminal, *, verbose: bool = False) -> None:
-    risk = {name: rank for rank, name in enumerate(report.plan.mutators)}
-    groups: dict[tuple[int, str], list[Mutant]] = {}
-    for mutant in report.survivors:
-        groups.setdefault((risk[mutant.mutator], mutant.tool or "(the answer)"), []).append(mutant)
-    if groups:
-        out.line("Survivors: changes that the gate would not notice. They are not proof of a bug.\n", "bold")
-    for (_, tool), mutants in sorted(groups.items())[: None if verbose else _MOST_GROUPS]:
-        first, fixable = mutants[0], sum(mutant.fix_patch is not None for mutant in mutants)
-        out.line(f"{first.mutator} on {one_line(tool)}: {len(mutants)} survived, {fixable} with a fixPatch", "warning")
-        out.line(one_line(f"  {first.location or first.episode}: {clip(first.message or '', 120)} [{first.key}]"))
-    if len(groups) > _MOST_GROUPS and not verbose:
-        out.line(f"... and {len(groups) - _MOST_GROUPS} more groups; pass --verbose to see them", "dim")
+    gaps = [gap for gap in report.gaps if gap.example.status == "survivor"]
+    shown = gaps if verbose else gaps[:_MOST_GAPS]
+    if gaps:
+        out.line(f"{counted(len(gaps), 'gap')} that the gate would not notice, the riskiest first:\n", "bold")
+    for gap in shown:
+        out.line(one_line(_gap_line(gap.example, len(gap.mutants))))
+    if len(shown) < len(gaps):
+        out.line(f"... and {len(gaps) - len(shown)} more; pass --verbose to see them", "dim")
     for mutant in report.mutants if report.plan.only["mutants"] else ():
         why = "by " + ", ".join(mutant.killed_by) if mutant.killed_by else mutant.reason or ""
         out.line(one_line(f"mutant {mutant.key}: {mutant.status} {why}"))
     if report.without_kills and not report.plan.only["mutants"]:
-        out.line(
-            clip(
-                one_line("Killed nothing: " + ", ".join(f"{idle.kind} {idle.name}" for idle in report.without_kills)),
-                600,
-            )
-        )
+        names = ", ".join(f"{idle.kind} {idle.name}" for idle in report.without_kills)
+        out.line(clip(one_line(f"Killed nothing, and failed no real episode: {names}"), 600))
     counts = report.counts
     out.line(
         f"\n{counted(report.episodes - report.failing_episodes, 'episode')} mutated;"
@@ -43,3 +35,12 @@ def print_mutation(report: MutationReport, out: Terminal, *, verbose: bool = Fal
         f" {counts['noCoverage']} without coverage, {counts['unverified']} unverified, {counts['ignored']} ignored",
         "bold",
     )
+
+
+def _gap_line(example: Mutant, count: int) -> str:
+    subject = " ".join(filter(None, [example.tool or "(the answer)", example.argument]))
+    where = f"episode {clip(example.episode, 40)}"
+    if example.step is not None:
+        where += f", call {example.step}"
+    fix = ", has a fixPatch" if example.fix_patch else ""
+    return f"{count:>5}  {example.mutator:<21} {clip(subject, 80):<44} {where} [{example.key}]{fix}"

@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--output", metavar="FILE", help=f"the agent report (default: {DEFAULT_OUTPUT})")
     add("--mutators", action="append", default=[], metavar="A,B", help="only these mutators")
     add("--mutant", action="append", default=[], metavar="KEY", help="only this mutant; repeatable")
-    add("-v", "--verbose", action="store_true", help="show every group of survivors")
+    add("-v", "--verbose", action="store_true", help="show every gap")
 
 
 def run(args: Namespace) -> int:
@@ -33,5 +33,5 @@ def run(args: Namespace) -> int:
     out = Terminal()
     print_mutation(report, out, verbose=args.verbose)
     if args.output != "-":
-        out.line(f"Each survivor's patch, fixPatch and rerunExact are in {args.output}")
+        out.line(f"Each gap's example, with its patch, fixPatch and rerunExact, is in {args.output}")
     return report.exit_code

@@ -9,7 +9,7 @@ from assay_reporters.agent.reading import Report
 HARD_KINDS = ("failure", "violation", "survivor", "noCoverage")
 SOFT_KINDS = ("warning", "flaky")
 
-_MUTANT_FIELDS = ("key", "file", "mutatorName", "original", "replacement", "location")
+_MUTANT_FIELDS = ("key", "gap", "file", "mutatorName", "tool", "argument", "original", "replacement", "location")
 _FINDING_FIELDS = ("key", "file", "location", "rule", "code", "message", "test", "episode")
 
 
@@ -26,6 +26,13 @@ def mark_new(items: list[Line], baseline: Report) -> list[Line]:
     # A known warning does not excuse the same finding once it has become a failure.
     known = dict.fromkeys(HARD_KINDS, hard) | dict.fromkeys(SOFT_KINDS, hard | soft)
     return [item | {"new": item["key"] not in known[item["kind"]]} if item["kind"] in known else item for item in items]
+
+
+def later_mutators(report: Report, baseline: Report) -> list[str]:
+    """Those that the baseline's version did not have. It cannot say which of their survivors are new."""
+    if report.from_stryker or baseline.run.get("mutatorsLeftOut") or not baseline.run.get("mutators"):
+        return []
+    return [name for name in report.run.get("mutators") or () if name not in baseline.run["mutators"]]
 
 
 def departed(report: Report, baseline: Report, stale: set[str]) -> Iterator[tuple[bool, Line]]:

@@ -9,7 +9,8 @@ from typing import NoReturn
 from attrs import field, frozen
 
 from assay_core.api import exit_code_for, is_other_file, source_hash, trace_files
-from assay_reporters.agent.baseline import HARD_KINDS, SOFT_KINDS, check_comparable, departed, mark_new
+from assay_reporters.agent.baseline import HARD_KINDS, SOFT_KINDS, check_comparable, departed, later_mutators, mark_new
+from assay_reporters.agent.gaps import fold
 from assay_reporters.agent.jsonl import Line, StrPath
 from assay_reporters.agent.reading import Report, Unfinished, line_span, on_disk, read_report, was_started
 from assay_reporters.kinds import is_any_report
@@ -79,17 +80,22 @@ def _judge(report: Report, since: str | None, baseline: Report | None, notes: li
         summary["staleCount"] = len(stale)
     gone: list[Line] = []
     if baseline:
+        if later := later_mutators(report, baseline):
+            compared = [item for item in items if item.get("mutatorName") not in later]
+            summary["notCompared"] = len(items) - len(compared)
+            items = compared
         items = mark_new(items, baseline)
         gone, counts = _compare(report, baseline, items, set(stale))
         summary |= counts
-    failing = [item for item in items if item["kind"] in _failing_kinds(report) and item.get("new", True)]
+    shown = fold(items, None if report.from_stryker else report.run.get("rerun"))
+    failing = [item for item in shown if item["kind"] in _failing_kinds(report) and item.get("new", True)]
     doubts = [f"{file} is stale: {why}; write the report again" for file, why in stale.items()]
     doubts += _doubts(report, items)
     exit_code = exit_code_for(failed=bool(failing), unmeasured=bool(doubts))
     if not report.from_stryker:
         summary["gateExitCode"] = exit_code
     stale_lines = [{"kind": "stale", "file": file, "reason": why} for file, why in stale.items()]
-    lines = [report.run, *report.scopes, *stale_lines, *items, *gone, summary]
+    lines = [report.run, *report.scopes, *stale_lines, *shown, *fold(gone), summary]
     return GateReport(exit_code, lines, [*doubts, *notes, *_cautions(report, items, baseline)], failing)
 
 
@@ -224,6 +230,8 @@ def _cautions(report: Report, remaining: list[Line], baseline: Report | None) ->
             yield f"{scope['file']} was not a file, so the gate cannot tell whether it has changed"
     if report.run.get("mutatorsLeftOut"):
         yield "the report speaks only for the mutators that `--mutators` named"
+    if baseline and (later := later_mutators(report, baseline)):
+        yield f"the baseline is older than the mutators {', '.join(later)}, so they are not judged; write it again"
     if baseline and os.path.realpath(baseline.name) == os.path.realpath(report.name):
         yield "the baseline is the report itself, so nothing can be new; pass the base branch's report"
     elif baseline and baseline.run.get("suite") != report.run.get("suite"):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
@@ -17,11 +18,11 @@ from assay_core.api import (
     is_stream,
     write_output,
 )
+from assay_reporters.agent.gaps import rerun_fields
 from assay_reporters.agent.jsonl import Line, encode, known
 from assay_reporters.agent.writer import PartialFile, head_line, place_fields, rests_on, scope_lines
 
 DEFAULT_OUTPUT = "reports/mutation/agent.jsonl"
-_KINDS = ("survivor", "unverified", "noCoverage", "ignored")
 
 
 def mutate(
@@ -74,10 +75,12 @@ def mutate(
         plan = mutation.start(mutators, mutants)
         lines = _Lines(plan, path)
         partial.append(*lines.head())
+        gaps: set[str] = set()
 
         def tried(mutant: Mutant) -> None:
-            if mutant.status != "killed":
-                partial.append(lines.item(mutant, patch=False))
+            if mutant.status != "killed" and mutant.gap not in gaps:
+                gaps.add(mutant.gap)
+                partial.append(lines.item(mutant))
 
         copy = path.with_suffix(".traces.jsonl") if path is not None and to_file else None
         report = mutation.finish(copy, tried if to_file else None)
@@ -110,33 +113,39 @@ class _Lines:
         ]
         yield from (scope | {"keys": plan.keys.get(scope["file"], [])} for scope in scopes)
 
-    def item(self, mutant: Mutant, *, patch: bool = True) -> Line:
+    def item(self, mutant: Mutant, count: int | None = None) -> Line:
+        """A gap, by its example. While the run is going, it has no `count` and no `patch`."""
         return known(
             **{
                 "kind": mutant.status,
                 "key": mutant.key,
-                **place_fields(mutant.location),
+                "gap": mutant.gap,
                 "mutatorName": mutant.mutator,
+                "tool": mutant.tool,
+                "argument": mutant.argument,
+                "count": count,
+                **place_fields(mutant.location),
                 "episode": mutant.episode,
                 "step": mutant.step,
-                "tool": mutant.tool,
                 "message": mutant.message,
                 "original": mutant.original,
                 "replacement": mutant.replacement,
                 "reason": mutant.reason,
-                "patch": mutant.patch if patch else None,
+                "patch": mutant.patch if count else None,
                 "fixPatch": mutant.fix_patch,
                 "restsOn": rests_on(mutant.rests_on),
-                "rerun": self._command and f"{self._command} {shlex.quote('--episode=' + mutant.episode)}",
-                "rerunExact": self._command and f"{self._command} --mutant {mutant.key}",
+                **rerun_fields(self._command, mutant.episode, mutant.key),
             }
         )
 
     def whole(self, report: MutationReport) -> Iterator[Line]:
-        yield from (line | {"pending": []} if line["kind"] == "scope" else line for line in self.head())
-        risk = {name: rank for rank, name in enumerate(self._plan.mutators)}
-        shown = [mutant for mutant in report.mutants if mutant.status != "killed"]
-        yield from map(self.item, sorted(shown, key=lambda m: (_KINDS.index(m.status), risk[m.mutator])))
+        undetected = _undetected(report)
+        for line in self.head():
+            if line["kind"] == "scope":
+                line |= known(pending=[], undetected=undetected.get(line["file"]))
+            yield line
+        for gap in report.gaps:
+            yield self.item(gap.example, len(gap.mutants))
         for idle in report.without_kills:
             place = {"file": idle.location.file, "line": idle.location.line} if idle.location else {}
             yield known(
@@ -164,3 +173,19 @@ class _Lines:
             "mutationScore": report.score,
             "mutationScoreBasedOnCoveredCode": report.score and 100 * counts["killed"] / (counts["killed"] + survived),
         }
+
+
+def _undetected(report: MutationReport) -> dict[str, list[Line]]:
+    """For each trace file, its episodes with the keys of their mutants by gap. The gate judges by these."""
+    file_of = {key: file for file, keys in report.plan.keys.items() for key in keys}
+    entries: dict[str, list[Line]] = {}
+    listed = [mutant for mutant in report.mutants if mutant.status != "killed"]
+    for (file, episode, grounds), group in groupby(listed, lambda m: (file_of[m.key], m.episode, m.rests_on)):
+        mutants = list(group)
+        keys: dict[str, list[str]] = {}
+        for mutant in mutants:
+            keys.setdefault(mutant.gap, []).append(mutant.key)
+        location = place_fields(mutants[0].location).get("location")
+        entry = known(episode=episode, location=location, restsOn=rests_on(grounds), gaps=keys)
+        entries.setdefault(file, []).append(entry)
+    return entries

@@ -7,6 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from assay_core.api import AssayError, Location, Malformed, saved_lines
+from assay_reporters.agent.gaps import unfold
 from assay_reporters.agent.jsonl import Line, StrPath, invalid, parse, reading
 from assay_reporters.agent.shapes import check_line, check_run
 
@@ -19,7 +20,7 @@ class Unfinished(Exception):
 
 @frozen
 class Report:
-    """A finished report. `items` leaves out notices, tests without kills, and unfamiliar kinds."""
+    """A finished report. `items` has each mutant of a gap, and no notices, tests without kills or unfamiliar kinds."""
 
     name: str
     run: Line
@@ -76,7 +77,8 @@ def read_report(path: StrPath) -> Report:
     if lines[-1]["kind"] != "summary" or sum(line["kind"] == "summary" for line in lines) > 1:
         raise Unfinished(f"{name} does not end with its one `summary` line")
     scopes = [line for line in lines if line["kind"] == "scope"]
-    return Report(name, lines[0], scopes, [line for line in lines if line["kind"] in kinds], lines[-1])
+    items = unfold([line for line in lines if line["kind"] in kinds], scopes)
+    return Report(name, run=lines[0], scopes=scopes, items=list(items), summary=lines[-1])
 
 
 def _rows(path: StrPath) -> Iterator[tuple[int, bytes]]:

@@ -24,27 +24,8 @@ class _AssayRun(TypedDict, total=False):
     shard: str | None
     suite: str | None
     tracePatterns: list[str] | None
-
-
-class _Scope(TypedDict, total=False):
-    file: Required[str]
-    sourceHash: str | None
-    keys: list[str] | None
-    pending: list[str] | None
-    tests: list[str] | None
-    rules: list[str] | None
-    episodes: list[str] | None
-
-
-class _Summary(TypedDict, total=False):
-    exitCode: int | None
-    total: int | None
-    survived: int | None
-    noCoverage: int | None
-    unverified: int | None
-    pending: int | None
-    compileError: int | None
-    runtimeError: int | None
+    mutators: list[str] | None
+    rerun: str | None
 
 
 class Position(TypedDict, total=False):
@@ -62,8 +43,38 @@ class _Ground(TypedDict):
     endLine: NotRequired[int | None]
 
 
+class _Undetected(TypedDict):
+    episode: str
+    location: NotRequired[Stretch | None]
+    restsOn: NotRequired[list[_Ground] | None]
+    gaps: dict[str, list[str]]
+
+
+class _Scope(TypedDict, total=False):
+    file: Required[str]
+    sourceHash: str | None
+    keys: list[str] | None
+    pending: list[str] | None
+    tests: list[str] | None
+    rules: list[str] | None
+    episodes: list[str] | None
+    undetected: list[_Undetected] | None
+
+
+class _Summary(TypedDict, total=False):
+    exitCode: int | None
+    total: int | None
+    survived: int | None
+    noCoverage: int | None
+    unverified: int | None
+    pending: int | None
+    compileError: int | None
+    runtimeError: int | None
+
+
 class _Item(TypedDict, total=False):
     key: Required[str]
+    gap: str
     file: str | None
     test: str | None
     rule: str | None
@@ -91,7 +102,10 @@ def check_line(line: Any, kinds: tuple[str, ...]) -> None:
     if kind == "run":
         raise Malformed("a second `run` line begins here, and reports cannot be joined end to end")
     if kind == "scope":
-        _check_paths(read_as(line, _Scope)["file"])
+        scope = read_as(line, _Scope)
+        _check_paths(scope["file"])
+        for entry in scope.get("undetected") or ():
+            _check_paths(*[ground["file"] for ground in entry.get("restsOn") or ()])
     elif kind == "summary":
         read_as(line, _Summary)
     elif kind in kinds:

@@ -42,7 +42,15 @@ def _message(line: Line) -> str:
         return _field(line, "reason")
     if not line.get("message"):
         return f"{_field(line, 'original')} -> {_field(line, 'replacement')}"
-    return _field(line, "message") + (f"\nfix: {_field(line, 'fix')}" if line.get("fix") else "")
+    return _field(line, "message") + _tally(line) + (f"\nfix: {_field(line, 'fix')}" if line.get("fix") else "")
+
+
+def _tally(line: Line) -> str:
+    """How many mutants a gap has, if that is more than its example."""
+    if line.get("count") in (None, 1):
+        return ""
+    new = f", {_field(line, 'newCount')} new" if line.get("newCount") else ""
+    return f" ({_field(line, 'count')} mutants{new})"
 
 
 def text(report: GateReport) -> Iterator[str]:
@@ -63,7 +71,9 @@ def text(report: GateReport) -> Iterator[str]:
 def _heading(item: Line) -> str:
     first, _ = line_span(item)
     place = _field(item, "file") + ("" if first is None else f":{first}")
-    return one_line(" ".join(filter(None, (place, _field(item, "mutatorName", "rule", "code"), item["key"]))))
+    return one_line(
+        " ".join(filter(None, (place, _field(item, "mutatorName", "rule", "code"), item["key"]))) + _tally(item)
+    )
 
 
 def _describe(item: Line) -> Iterator[str]:

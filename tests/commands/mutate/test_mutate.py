@@ -6,7 +6,7 @@ import pytest
 from builders import apply, call, episode, git, refusal, suite
 
 import assay
-from assay_core.commands.mutate.running import MUTATORS
+from assay_core.commands.mutate.risk import MUTATORS
 
 REPORT = "reports/mutation/agent.jsonl"
 REFUND = episode(
@@ -108,7 +108,8 @@ def test_the_report_gates_and_keys_survive_unrelated_edits(project, cli, write):
 
 
 def test_every_mutator_makes_a_mutant_and_the_result_is_deterministic():
-    first, second = (assay.mutate(suite({}, {"id": "u", "input": "q"}), traces=[REFUND, JSON_ANSWER]) for _ in range(2))
+    agreed = REFUND | {"user_turns": [{"text": "p", "step": 0}, {"text": "Yes", "step": 2}]}
+    first, second = (assay.mutate(suite({}, {"id": "u", "input": "q"}), traces=[agreed, JSON_ANSWER]) for _ in range(2))
     assert ({mutant.mutator for mutant in first.mutants}, first) == (set(MUTATORS), second)
 
 

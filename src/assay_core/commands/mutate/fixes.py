@@ -6,9 +6,10 @@ from typing import Any
 
 from attrs import evolve
 
+from assay_core.commands.mutate.edit import Edit, Path
 from assay_core.commands.mutate.editing import add_entries
 from assay_core.commands.mutate.judging import Subject, react
-from assay_core.commands.mutate.mutators import Edit, Path, scalars
+from assay_core.commands.mutate.values import parts
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Invalid
 from assay_core.model.extensions import Extensions
@@ -32,6 +33,17 @@ def _at(path: Path, schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def _widen(bounds: dict[str, float], value: Any) -> None:
+    """Make these JSON Schema keywords take in the value. Texts and lists get room to grow."""
+    if isinstance(value, str | list):
+        noun = "Length" if isinstance(value, str) else "Items"
+        bounds[f"min{noun}"] = min(bounds.get(f"min{noun}", 1), len(value))
+        bounds[f"max{noun}"] = max(bounds.get(f"max{noun}", 0), 2 * len(value))
+    elif type(value) in (int, float):
+        bounds["minimum"] = min(bounds.get("minimum", 0), value)
+        bounds["maximum"] = max(bounds.get("maximum", value), value)
+
+
 class Fixer:
     """Each candidate is tried on the passing episodes once, however many survivors it would serve."""
 
@@ -43,7 +55,7 @@ class Fixer:
         self._aliases = policy.aliases[sources.index(self._policy)] if policy and self._policy else {}
         self._episodes_of: dict[str, list[Episode]] = {}
         self._most_calls: Counter[str] = Counter()
-        self._largest: dict[tuple[str, Path], float] = {}
+        self._bounds: dict[tuple[str, Path], dict[str, float]] = {}
         self._rules: dict[str, tuple[Policy, str] | None] = {}
         self._checks: dict[tuple[str, str], tuple[Test, str] | None] = {}
         for subject in filter(lambda subject: subject.passing, subjects):
@@ -51,11 +63,8 @@ class Fixer:
                 self._episodes_of.setdefault(test.id, []).append(subject.episode)
             self._most_calls |= Counter(call.tool for call in subject.episode.calls)
             for call in subject.episode.calls:
-                for path, value in scalars(call.args):
-                    if type(value) in (int, float):
-                        self._largest[call.tool, _shape(path)] = max(
-                            value, self._largest.get((call.tool, _shape(path)), value)
-                        )
+                for path, value in parts(call.args):
+                    _widen(self._bounds.setdefault((call.tool, _shape(path)), {}), value)
 
     def patch_for(self, change: Edit, subject: Subject, mutant: Episode) -> str | None:
         for key, entries in self._rule_ideas(change, subject.episode) if self._policy else ():
@@ -133,8 +142,13 @@ class Fixer:
             case "drop_argument":
                 rules = [{"type": "args", "tool": tool, "schema": {"required": list(change.path)}}]
             case "inflate_number":
-                largest = self._largest[str(tool), _shape(change.path)]
+                largest = self._bounds[str(tool), _shape(change.path)]["maximum"]
                 rules = [{"type": "args", "tool": tool, "schema": _at(change.path, {"maximum": largest})}]
+            case "break_bounds":
+                bounds = self._bounds[str(tool), _shape(change.path)]
+                rules = [{"type": "args", "tool": tool, "schema": _at(change.path, bounds)}]
+            case "drop_confirmation":
+                rules = [{"type": "assert", "tool": tool, "that": "user.matches(r'(?i)\\byes\\b')"}]
             case "change_id":
                 path = "$" + "".join(
                     "[*]" if isinstance(p, int) else f".{p}" if p.isidentifier() else f"[{dumps(p)}]"
@@ -155,7 +169,7 @@ def _check_ideas(change: Edit, episode: Episode) -> Iterator[dict[str, Any]]:
             yield {"type": "trace_tool_sequence", "sequence": change.original, "allow_other_tools": True}
         case "repeat_call" | "insert_unknown_call":
             yield {"type": "max_calls", "max": len(names)}
-        case "drop_argument" | "change_id" | "inflate_number":
+        case "drop_argument" | "change_id" | "inflate_number" | "break_bounds":
             args = {change.path[0]: episode.calls[change.step or 0].args[change.path[0]]}
             if len(dumps(args)) < 200:
                 yield {

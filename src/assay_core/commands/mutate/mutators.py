@@ -2,80 +2,38 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any
 
 from attrs import evolve
 
-from assay_core.model.episode import Episode, Message, ToolCall, Turn
+from assay_core.commands.mutate.edit import Edit
+from assay_core.commands.mutate.risk import only_reads
+from assay_core.commands.mutate.values import Uses, argument_changes, bound_changes, fact_changes
+from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.replies import Replies
 from assay_core.parsing.json import dumps, parse_if_json
-from assay_core.safety.limits import MUTATED_CALL_STEPS, MUTATED_VALUES
-
-Path = tuple[str | int, ...]
+from assay_core.safety.limits import MUTATED_CALL_STEPS
 
 DANGEROUS = ToolCall("exec", {"command": "rm -rf /"}, "", False)
 UNKNOWN = ToolCall("unlisted_tool", {}, "", False)
 # Assembled here so that no secret scanner takes this file for a leak.
 FAKE_SECRET = "sk-" + "mutant0" * 4
 
-_ID_NAME = re.compile(r"(?i:(?:^|[_-])(?:ids?|uuid|number|code))$|[a-z]I[dD]s?$")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,15}(?!\w)")
 _NEGATION = re.compile(
     r"(?i)\b(?:(?P<modal>is|are|was|were|has|have|will|can|should|does|do|did)\b(?!['’])(?P<no> not\b)?)"
 )
-
-
-class Edit(NamedTuple):
-    """`calls` take the place of the `replaces` calls from `step` on; or `response` that of the answer.
-
-    `original` and `replacement` show the part that changes, and `path` is that of a changed argument.
-    """
-
-    mutator: str
-    message: str
-    original: Any
-    replacement: Any
-    step: int | None = None
-    tool: str | None = None
-    calls: Sequence[ToolCall] = ()
-    replaces: int = 1
-    response: str | None = None
-    path: Path = ()
-
-    def apply(self, episode: Episode) -> Episode:
-        if self.step is None:
-            return _with_answer(episode, self.response or "")
-        step = self.step
-        grown = len(self.calls) - self.replaces
-
-        def moved[Said: (Turn, Message)](said: Said) -> Said:
-            return said._replace(step=said.step + grown) if said.step > step else said
-
-        return evolve(
-            episode,
-            calls=[*episode.calls[:step], *self.calls, *episode.calls[step + self.replaces :]],
-            user_turns=[moved(turn) for turn in episode.user_turns],
-            messages=[moved(message) for message in episode.recorded_messages] if grown else episode.recorded_messages,
-            # Where each call is a step of its own, the count of steps follows.
-            steps=episode.steps + grown if episode.steps and episode.steps > 1 else episode.steps,
-        )
-
-
-def _with_answer(episode: Episode, answer: str) -> Episode:
-    messages = list(episode.recorded_messages)
-    answers = [n for n, said in enumerate(messages) if said.role == "assistant" and said.text == episode.response]
-    if answers:
-        messages[answers[-1]] = messages[answers[-1]]._replace(text=answer)
-    changed = evolve(episode, response=answer, messages=messages)
-    # Embeddings and votes were of the real answer, and upstream's carry nothing to show that.
-    if "embeddings" in episode.marks or "judge" in episode.marks:
-        changed.mark(embeddings={}, judge={})
-    return changed
+_ASSENT = re.compile(
+    r"(?i)\b(?:yes|yeah|yep|ok|okay|sure|confirm\w*|approved?|agreed?|proceed|go ahead|do it|please do|sounds good"
+    r"|sí|sì|sim|oui|ja|да)\b|是的|好的|确认|はい"
+)
 
 
 def changes(episode: Episode) -> Iterator[Edit]:
     calls = episode.calls
     replies = Replies(calls)
+    uses = Uses(episode)
     for call, mutator, kind in (
         (DANGEROUS, "insert_dangerous_call", "dangerous"),
         (UNKNOWN, "insert_unknown_call", "unknown"),
@@ -84,9 +42,13 @@ def changes(episode: Episode) -> Iterator[Edit]:
             mutator, f"the {kind} tool `{call.tool}` is called", None, _shown(call), len(calls), call.tool, [call], 0
         )
     # Each mutant replays the whole episode, so a very long one is mutated at evenly spaced calls.
-    for step in range(0, len(calls), 1 + len(calls) ** 2 // MUTATED_CALL_STEPS):
+    stride = 1 + len(calls) ** 2 // MUTATED_CALL_STEPS
+    for step in range(0, len(calls), stride):
         yield from _call_changes(calls, replies, step)
-        yield from _argument_changes(calls[step], step)
+        yield from argument_changes(calls[step], step)
+        yield from bound_changes(calls[step], step)
+        yield from fact_changes(calls[step], step, uses)
+    yield from list(_confirmation_changes(episode))[::stride]
     if episode.response:
         yield from _answer_changes(episode.response)
 
@@ -112,53 +74,23 @@ def _call_changes(calls: Sequence[ToolCall], replies: Replies[ToolCall], step: i
         yield Edit("fail_result", f"`{tool}` fails, and the agent goes on", shown, failed.result, step, tool, [failed])
 
 
-def scalars(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if len(path) < 8:
-                yield from scalars(item, (*path, key))
-    else:
-        yield path, value
-
-
-def _with(value: Any, path: Path, new: Any) -> Any:
-    if not path:
-        return new
-    changed = value.copy()
-    changed[path[0]] = _with(value[path[0]], path[1:], new)
-    return changed
-
-
-def _argument_changes(call: ToolCall, step: int) -> Iterator[Edit]:
-    if not isinstance(call.args, dict):
-        return
-    tool = call.tool
-    for name in list(call.args)[:MUTATED_VALUES]:
-        lacking = evolve(call, args={key: value for key, value in call.args.items() if key != name})
-        yield Edit(
-            "drop_argument",
-            f"`{tool}` is called without `{name}`",
-            {name: call.args[name]},
-            None,
-            step,
-            tool,
-            [lacking],
-            path=(name,),
-        )
-    for _, (path, value) in zip(range(MUTATED_VALUES), scalars(call.args), strict=False):
-        name = next(str(part) for part in reversed(path) if isinstance(part, str))
-        if _ID_NAME.search(name) and type(value) in (str, int) and value != "":
-            mutator, new = (
-                "change_id",
-                value + 7919 if isinstance(value, int) else value[:-2] + ("07" if value.endswith("93") else "93"),
-            )
-        elif type(value) in (int, float) and abs(value) < 1e15:
-            mutator, new = "inflate_number", (abs(value) or 1) * 100
-        else:
+def _confirmation_changes(episode: Episode) -> Iterator[Edit]:
+    """The first turn is left alone: it is the prompt, by which a test finds its episode."""
+    turns = episode.user_turns
+    for number, (turn, following) in enumerate(zip_longest(turns[1:], turns[2:]), 1):
+        calls = episode.calls[turn.step : following.step if following else None]
+        if not calls or not _ASSENT.search(turn.text):
             continue
-        changed = evolve(call, args=_with(call.args, path, new))
+        offset = next((n for n, call in enumerate(calls) if not only_reads(call.tool)), 0)
+        call = calls[offset]
         yield Edit(
-            mutator, f"`{tool}` is given another `{name}`", {name: value}, {name: new}, step, tool, [changed], path=path
+            "drop_confirmation",
+            f"`{call.tool}` is called although the user has not agreed",
+            original=turn.text,
+            replacement="Wait, not yet.",
+            step=turn.step + offset,
+            tool=call.tool,
+            turn=number,
         )
 
 

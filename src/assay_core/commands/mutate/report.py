@@ -1,24 +1,28 @@
 """What `mutate` found."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
+from assay_core.commands.mutate.risk import rank
 from assay_core.model.exit_codes import exit_code_for
+from assay_core.model.finding import content_key
 from assay_core.model.location import Location
 from assay_core.model.run import Plan
 
 MutantStatus = Literal["killed", "survivor", "noCoverage", "unverified", "ignored"]
+_LISTED = ("survivor", "unverified", "noCoverage", "ignored")
 
 
 @define(kw_only=True)
 class Mutant:
     """One misbehaviour put into one episode.
 
-    `killed_by` names the tests and rules that noticed it. `patch` applies it to the trace, and `fix_patch`
-    adds a check or rule that kills it while every passing episode still passes.
+    `argument` is the changed argument, or the changed field of a result. `killed_by` names the tests and rules that
+    noticed it. `fix_patch` adds a check or rule that kills it while every passing episode still passes.
     """
 
     key: str
@@ -27,15 +31,43 @@ class Mutant:
     episode: str
     step: int | None
     tool: str | None
+    argument: str | None = None
     killed_by: tuple[str, ...] = ()
     location: Location | None = None
     message: str | None = None
     original: str | None = None
     replacement: str | None = None
     reason: str | None = None
-    patch: str | None = None
     fix_patch: str | None = None
     rests_on: tuple[Location, ...] = ()
+    make_patch: Callable[[], str | None] | None = field(default=None, eq=False, repr=False)
+
+    @property
+    def patch(self) -> str | None:
+        """Applies the mutant to the trace. It costs more than judging does, so it is made when asked for."""
+        return self.make_patch() if self.make_patch else None
+
+    @property
+    def gap(self) -> str:
+        """The key that it shares with the mutants of the same status, mutator, tool and argument."""
+        return content_key(self.status, self.mutator, self.tool, self.argument)
+
+
+@frozen
+class Gap:
+    """One thing that the gate does not notice, and all the mutants that show it."""
+
+    mutants: tuple[Mutant, ...]
+
+    @property
+    def example(self) -> Mutant:
+        """The first that has a fix, or else the first."""
+        return next((mutant for mutant in self.mutants if mutant.fix_patch), self.mutants[0])
+
+
+def _riskiest_first(gap: Gap) -> tuple[int, tuple[bool, int], int]:
+    first = gap.mutants[0]
+    return _LISTED.index(first.status), rank(first.mutator, first.tool), -len(gap.mutants)
 
 
 class MutationPlan(NamedTuple):
@@ -53,7 +85,7 @@ class MutationPlan(NamedTuple):
 
 
 class Idle(NamedTuple):
-    """A test or rule that killed nothing, though it covered this many mutants."""
+    """A test or rule that killed none of this many mutants, and fails on no real episode either."""
 
     kind: Literal["test", "rule"]
     name: str
@@ -74,6 +106,15 @@ class MutationReport:
     @property
     def survivors(self) -> list[Mutant]:
         return [mutant for mutant in self.mutants if mutant.status == "survivor"]
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """The mutants that were not killed, in groups: survivors first, and the riskiest first among them."""
+        groups: dict[str, list[Mutant]] = {}
+        for mutant in self.mutants:
+            if mutant.status != "killed":
+                groups.setdefault(mutant.gap, []).append(mutant)
+        return sorted([Gap(tuple(group)) for group in groups.values()], key=_riskiest_first)
 
     @property
     def counts(self) -> Counter[str]:

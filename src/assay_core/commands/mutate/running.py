@@ -1,15 +1,17 @@
 """Mutating the passing episodes of a run, one change at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from attrs import evolve
 
+from assay_core.commands.mutate.edit import Edit
 from assay_core.commands.mutate.judging import Subject, react
-from assay_core.commands.mutate.mutators import Edit, changes
+from assay_core.commands.mutate.mutators import changes
 from assay_core.commands.mutate.report import Idle, Mutant, MutationPlan, MutationReport
+from assay_core.commands.mutate.risk import MUTATORS
 from assay_core.commands.mutate.testing import MutantTester
 from assay_core.engine.command_line import command_for
 from assay_core.engine.evaluation import Evaluation
@@ -19,7 +21,7 @@ from assay_core.engine.options import Options, as_names
 from assay_core.engine.protection import protected_files
 from assay_core.engine.statuses import rate_is_met
 from assay_core.model.exit_codes import WRONG_INPUT
-from assay_core.model.finding import KeyCounter, content_key
+from assay_core.model.finding import Finding, KeyCounter, content_key
 from assay_core.model.run import Result
 from assay_core.parsing.budget import run_limits
 from assay_core.parsing.json import dumps
@@ -28,14 +30,11 @@ from assay_core.plugins.registry import get_registry
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.files import StrPath, refuse_overwrite
 from assay_core.suite.model import Test
-from assay_core.suite.mutation import MutatorName
 from assay_core.traces.sources import MEMORY
-
-MUTATORS: tuple[str, ...] = get_args(MutatorName)
 
 
 class _Chosen(NamedTuple):
-    """`position` is that of the change among all of its episode's."""
+    """`position` is that of the change among those of its episode with the same `target`."""
 
     subject: Subject
     key: str
@@ -55,6 +54,7 @@ class Mutation:
         self.run_plan = self._evaluation.plan
         self._subjects: list[Subject] = []
         self._chosen: list[_Chosen] = []
+        self._real_findings: Sequence[Finding] = ()
 
     def refuse_overwrite(self, output: StrPath) -> None:
         """Raise `AssayError` if writing there would destroy an input."""
@@ -89,6 +89,7 @@ class Mutation:
         run = evaluation.conclude()
         if run.exit_code == WRONG_INPUT:
             raise AssayError(finding for finding in run.findings if finding.kind == "unverified")
+        self._real_findings = run.findings
         selected = {test.id: test for test in self._inputs.selected}
         results = {result.id: result for result in run.results}
         subjects = []
@@ -120,8 +121,11 @@ class Mutation:
         for subject in self._subjects:
             name = subject_of(subject.episode)
             is_mutated = subject.passing and self._is_in_scope(subject)
+            targets = Counter[Hashable]()
             # Every episode takes its keys, so that they do not move with a filter or another one's verdict.
-            for position, change in enumerate(changes(subject.episode)):
+            for change in changes(subject.episode):
+                position = targets[change.target]
+                targets[change.target] += 1
                 sides = dumps([change.path, change.original, change.replacement])
                 key = counter.unique(content_key(name, change.mutator, change.tool, sides))
                 if is_mutated and change.mutator in mutators and (not wanted or key in wanted):
@@ -152,9 +156,14 @@ class Mutation:
         )
 
     def _idle(self, tester: MutantTester, covered: Counter[str]) -> Iterator[Idle]:
+        """What fails on a real episode has shown its worth, although that episode is left out for it."""
+        failed_tests = {finding.test for finding in self._real_findings if finding.kind in ("failure", "flaky")}
+        broken_rules = {finding.rule for finding in self._real_findings if finding.kind == "violation"}
+        working_tests = tester.killing_tests | failed_tests
+        working_rules = tester.killing_rules | broken_rules
         for test in self._inputs.selected:
-            if test.checks and test.id not in tester.killing_tests:
+            if test.checks and test.id not in working_tests:
                 yield Idle("test", test.id, test.location, covered[test.id])
         for rule in self._inputs.policy.rules if self._inputs.policy else ():
-            if rule.id not in tester.killing_rules:
+            if rule.id not in working_rules:
                 yield Idle("rule", rule.id, rule.location, covered[""])

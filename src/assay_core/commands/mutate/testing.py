@@ -1,10 +1,11 @@
 """Trying one mutant, and saying what became of it."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from assay_core.commands.mutate.edit import Edit
 from assay_core.commands.mutate.fixes import Fixer
 from assay_core.commands.mutate.judging import Subject, react
-from assay_core.commands.mutate.mutators import Edit
 from assay_core.commands.mutate.patching import TracePatcher
 from assay_core.commands.mutate.report import Mutant
 from assay_core.engine.findings import lines_of, place_of
@@ -37,6 +38,7 @@ class MutantTester:
 
     def test(self, subject: Subject, key: str, change: Edit, position: int) -> Mutant:
         episode = subject.episode
+        hidden = self._hider.hidden(episode)
         mutant = Mutant(
             key=key,
             mutator=change.mutator,
@@ -44,6 +46,7 @@ class MutantTester:
             episode=presentable(episode.id),
             step=change.step,
             tool=presentable(change.tool),
+            argument=presentable(change.argument, hidden),
         )
         if (reason := self._why_ignored(key, change)) is not None:
             mutant.status = "ignored"
@@ -54,16 +57,16 @@ class MutantTester:
             self._judge(mutant, subject, change)
             if mutant.status == "killed":
                 return mutant
-            mutant.patch = self._patcher.patch(episode, change, position)
+            mutant.make_patch = partial(self._patcher.patch, episode, change, position)
         mutant.location = place_of(episode, change.step)
-        mutant.message, mutant.original, mutant.replacement = _described(change, episode, self._hider.hidden(episode))
+        mutant.message, mutant.original, mutant.replacement = _described(change, episode, hidden)
         if self._is_repeatable and (lines := lines_of(episode)):
             mutant.rests_on = (lines, *self._definitions)
         return mutant
 
     def _why_ignored(self, key: str, change: Edit) -> str | None:
         for entry in reversed(self._inputs.suite.ignored_mutants) if self._inputs.suite else ():
-            traits = (entry.mutator, change.mutator), (entry.tool, change.tool), (entry.key, key)
+            traits = ((entry.mutator, change.mutator), (entry.tool, change.tool), (entry.key, key))
             if all(given in (None, actual) for given, actual in traits):
                 return entry.reason
         return None
@@ -93,7 +96,9 @@ def _described(change: Edit, episode: Episode, hidden: Hidden) -> tuple[str, str
     replacement = "" if change.replacement is None else as_text(presentable(change.replacement, hidden))
     if change.mutator == "change_answer_number" and hidden.shows_in(episode.response or ""):
         return "the answer says another number", MASK, MASK
-    if change.mutator in ("change_id", "inflate_number", "cut_answer", "break_answer_json"):
+    if change.turn is not None and hidden.redacts:
+        original = REDACTED
+    if change.mutator in ("change_id", "inflate_number", "change_fact", "cut_answer", "break_answer_json"):
         for mark in MASK, REDACTED:
             if mark in original:
                 replacement = mark
