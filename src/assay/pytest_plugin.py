@@ -6,6 +6,7 @@ pytest imports this module in every run, so the rest of Assay is imported only w
 from __future__ import annotations
 
 import warnings
+from argparse import Namespace
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--assay-traces", metavar="PATH", action="append", help="a trace file, folder or glob; repeatable")
     group.addoption("--assay-policy", metavar="POLICY", action="append", help="a policy for every episode; repeatable")
     group.addoption("--assay-strict", action="store_true", help="fail on warn, flaky and unstable too")
+    group.addoption("--assay-target", metavar="MODULE:FUNCTION", help="the agent to run against --assay-cassettes")
+    group.addoption("--assay-target-cmd", metavar="COMMAND", help="the same, as a program")
+    group.addoption("--assay-cassettes", metavar="DIR", help="the recorded model replies")
+    group.addoption("--assay-update", action="store_true", help="record the cassettes that are missing or stale")
+    group.addoption("--assay-cassette-ignore", metavar="PATTERN", action="append", help="text that may differ")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -36,6 +42,31 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("--assay-traces needs --assay or --assay-policy")
     if "" in (*(option.assay or ()), *(option.assay_policy or ()), *(option.assay_traces or ())):
         raise pytest.UsageError("an --assay option has an empty path")
+    if option.assay_target and option.assay_target_cmd:
+        raise pytest.UsageError("--assay-target cannot go with --assay-target-cmd")
+    if option.assay_target or option.assay_target_cmd or option.assay_cassettes:
+        _check_cassette_options(option)
+
+
+def _check_cassette_options(option: Namespace) -> None:
+    if not (option.assay_cassettes and len(option.assay or ()) == 1):
+        raise pytest.UsageError("a target needs --assay-cassettes, and one suite with --assay")
+    if option.assay_update and (option.collectonly or getattr(option, "numprocesses", None)):
+        raise pytest.UsageError("--assay-update records as it collects, so it cannot go with -n or --collect-only")
+
+
+def _cassette_options(option: Namespace) -> dict[str, Any]:
+    if not option.assay_cassettes:
+        # Collecting, which every xdist worker does, must not call a model.
+        return {"replay_strict": True}
+    from assay_core.live.targets import split_command
+
+    return {
+        "target": split_command(option.assay_target_cmd) if option.assay_target_cmd else option.assay_target,
+        "cassettes": option.assay_cassettes,
+        "update": option.assay_update,
+        "cassette_ignore": option.assay_cassette_ignore,
+    }
 
 
 # Outermost, so that the plugins which filter files do not take Assay's collectors for theirs.
@@ -50,10 +81,12 @@ def pytest_make_collect_report(
             path = collector.config.invocation_params.dir.joinpath(name).resolve()
             root = collector.config.rootpath.resolve()
             shown = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-            report.result.append(
+            # A target is imported before any test module can build its client with the real URL.
+            report.result.insert(
+                0 if option.assay_target else len(report.result),
                 AssayRun.from_parent(
                     collector, name=path.name, path=path, nodeid=shown, suite=name if option.assay else None
-                )
+                ),
             )
     return report
 
@@ -88,8 +121,7 @@ class AssayRun(pytest.Collector):
                 traces=option.assay_traces,
                 policy=option.assay_policy and [Path(name) for name in option.assay_policy],
                 strict=option.assay_strict,
-                # Collecting, which every xdist worker does, must not call a model.
-                replay_strict=True,
+                **_cassette_options(option),
             )
         except assay.AssayError as error:
             raise self.CollectError(_describe(error.findings)) from None
@@ -133,17 +165,20 @@ class AssayItem(pytest.Item):
 class AssayCheck:
     """The type of the `assay_check` fixture."""
 
-    def __init__(self, strict: bool) -> None:
+    def __init__(self, strict: bool, update: bool = False) -> None:
         self._strict = strict
+        self._update = update
 
-    def __call__(self, traces: Any, expected: Any = None, *, suite: Any = None, **options: Any) -> assay.Run:
+    def __call__(self, traces: Any = None, expected: Any = None, *, suite: Any = None, **options: Any) -> assay.Run:
         """Fail the test unless the traces pass. `expected` is a check or a list of them, for every episode.
 
-        `suite`, `policy` and the other options are those of `assay.evaluate`.
+        `suite`, `policy` and the other options are those of `assay.evaluate`. A `target` takes the traces' place.
         """
         __tracebackhide__ = True
-        if traces is None:
+        if traces is None and (options.get("target") is None or expected is not None):
             raise TypeError("assay_check was given None in place of a trace")
+        if options.get("cassettes") is not None:
+            options.setdefault("update", self._update)
         if expected is not None:
             if suite is not None:
                 raise TypeError("give `expected` or `suite`, not both")
@@ -163,4 +198,4 @@ class AssayCheck:
 @pytest.fixture(scope="session")
 def assay_check(pytestconfig: pytest.Config) -> AssayCheck:
     """`assay_check(trace, expected, policy=...)` fails the test unless the trace passes."""
-    return AssayCheck(pytestconfig.option.assay_strict)
+    return AssayCheck(pytestconfig.option.assay_strict, pytestconfig.option.assay_update)

@@ -46,6 +46,10 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("live runs").add_argument
     add("--target", metavar="MODULE:FUNCTION", help="the agent to call; also openai:MODEL or anthropic:MODEL")
     add("--target-cmd", metavar="COMMAND", help="a program that reads JSON and prints a trace; no shell")
+    add("--cassettes", metavar="DIR", help="answer the target's model requests from the recordings in DIR")
+    add("--update", action="store_true", help="with a key: record the cassettes that are missing or stale")
+    add("--upstream", metavar="URL", help="the model's address for --update (default: that of the SDK's variable)")
+    add("--cassette-ignore", action="append", metavar="PATTERN", help="text that may differ from the recording")
     add("--record", metavar="FILE", help="write the episodes, with embeddings and verdicts, for replay")
     add("--replay-strict", action="store_true", help="forbid every live call")
     add("--trials", type=int, metavar="N", help="ask each prompt N times")
@@ -135,6 +139,10 @@ def _live(args: Namespace) -> dict[str, Any]:
     judge = None if args.no_judge or args.judge == "none" else args.judge
     embedder = None if args.embedder == "none" else args.embedder
     passed_on = (
+        "cassettes",
+        "update",
+        "upstream",
+        "cassette_ignore",
         "record",
         "replay_strict",
         "allow_suite_model",

@@ -8,15 +8,18 @@ from assay_core.engine.options import Options
 from assay_core.model.finding import content_key
 from assay_core.safety.masking import mask, mask_words
 
-_VALUES = ("trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db")
+_VALUES = ("trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db", "cassettes")
 _SWITCHES = ("strict", "replay_strict", "allow_no_calls", "allow_ineffective_assertions", "redact_prompts")
 # Their files are compared by their digests, so they may lie elsewhere on another machine.
-_PATHS = ("config", "policy", "trace_file", "baseline", "db")
+_PATHS = ("config", "policy", "trace_file", "baseline", "db", "cassettes")
 _MOST_PATHS = 1000
 
 
 def command_for(options: Options, verb: str) -> tuple[str, ...]:
-    """The command line that repeats the options; empty unless every one of them can be named there."""
+    """The command line that repeats the options; empty unless every one of them can be named there.
+
+    It leaves `--update` out, so that running it again spends no key and changes no cassette.
+    """
     values = _values(options)
     if len(values) > _MOST_PATHS or not all(map(_can_be_written, values)):
         return ()
@@ -60,6 +63,8 @@ def _values(options: Options) -> list[tuple[str, Any]]:
         values.append(("target_cmd", shlex.join(mask_words(command))))
     else:
         values.append(("target", options.target))
+    values += [("cassette_ignore", pattern) for pattern in options.cassette_ignore]
+    values.append(("upstream", options.upstream))
     values += [entry for entry in (options.provider_options or {}).items() if entry[0] != "judge_api_key"]
     if options.quarantine_mode != "warn":
         values.append(("quarantine_mode", options.quarantine_mode))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -64,6 +65,10 @@ class Options:
     baseline: StrPath | None = None
     export_baseline: StrPath | None = None
     target: Callable[..., Any] | str | Sequence[str] | None = None
+    cassettes: StrPath | None = None
+    update: bool = False
+    upstream: str | None = None
+    cassette_ignore: tuple[str, ...] = field(default=(), converter=as_names)
     record: StrPath | None = None
     replay_strict: bool = False
     allow_suite_model: bool = True
@@ -90,6 +95,10 @@ class Options:
         return bool(self.target or self.judge or self.embedder or self.record or self.incremental)
 
     @property
+    def may_call_models(self) -> bool:
+        return not self.replay_strict and (self.cassettes is None or self.update)
+
+    @property
     def target_command(self) -> list[str]:
         """The words of the target, if that is a program."""
         return list(map(str, self.target)) if isinstance(self.target, list | tuple) else []
@@ -101,6 +110,7 @@ class Options:
     def objections(self) -> Iterator[str]:
         """Why these options are wrong, or cannot go together."""
         yield from self._wrong_pairs()
+        yield from self._wrong_for_cassettes()
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             yield "a shard is I/N, with I from 1 to N"
         if any(n is not None and n <= 0 for n in (self.trials, self.concurrency, self.judge_samples, self.timeout)):
@@ -127,9 +137,21 @@ class Options:
             yield "give traces or a target, not both"
         if has_target and self.suite is None:
             yield "a target needs a suite to take its prompts from"
-        if has_target and self.replay_strict:
+        if has_target and self.replay_strict and (self.cassettes is None or self.update):
             yield "`--replay-strict` forbids a live target"
         if has_target and self.episodes:
             yield "`--episode` selects from traces; a live run has none"
         if self.executor and self.uses_providers:
             yield "workers only replay: no target, judge, embedder, recording or `--incremental`"
+
+    def _wrong_for_cassettes(self) -> Iterator[str]:
+        if self.cassettes is None:
+            if self.update or self.upstream or self.cassette_ignore:
+                yield "`--update`, `--upstream` and `--cassette-ignore` need `--cassettes`"
+            return
+        if not os.fspath(self.cassettes) or os.path.isfile(self.cassettes):
+            yield "`--cassettes` names a folder"
+        if self.target is None:
+            yield "cassettes hold the model's replies to an agent: name it with `--target` or `--target-cmd`"
+        if self.rerun_failures:
+            yield "`--rerun-failures` cannot go with cassettes, which give the same replies again"

@@ -49,10 +49,12 @@ def _digest(path: str, inputs: Inputs) -> str | None:
 def _planned_calls(inputs: Inputs) -> dict[str, int]:
     """The most calls of each provider, without an SDK's own retries. What is cached is not asked again."""
     options = inputs.options
+    if not options.may_call_models:
+        return {}
     each_check = Counter[str]()
-    if options.judge and not options.replay_strict:
+    if options.judge:
         each_check["judge"] = inputs.judge_samples
-    if options.embedder and not options.replay_strict:
+    if options.embedder:
         each_check["embedder"] = 1
     is_live = inputs.target is not None
     calls = Counter[str]()

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from glob import glob
 
 from assay_core.engine.inputs import Inputs
 from assay_core.safety.diagnostics import AssayError
@@ -20,6 +21,8 @@ def protected_files(inputs: Inputs, outputs: Iterable[StrPath] = ()) -> list[str
     target = inputs.options.target
     words = [target.rpartition(":")[0]] if isinstance(target, str) else inputs.options.target_command
     files = [*inputs.files, *[word for word in words if word.endswith(_PROGRAMS)]]
+    if folder := inputs.options.cassettes:
+        files += [os.path.join(folder, name) for name in glob("*.json", root_dir=folder)]
     if inputs.is_loaded and not inputs.errors:
         return files
     # Loading stopped before it had named every input.

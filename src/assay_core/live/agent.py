@@ -7,7 +7,7 @@ from annotationlib import Format
 from collections.abc import Callable
 from copy import copy
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -24,6 +24,9 @@ from assay_core.suite.model import Test
 from assay_core.traces.reader import EpisodeReader
 from assay_core.traces.sources import InMemory, find_sources
 
+if TYPE_CHECKING:
+    from assay_core.live.cassettes.deck import Take
+
 
 def _resolve(inputs: Inputs, timeout: float) -> Callable[..., Any]:
     target = inputs.target
@@ -37,6 +40,9 @@ def _resolve(inputs: Inputs, timeout: float) -> Callable[..., Any]:
     if not colon or prefix not in inputs.extensions.targets:
         return targets.import_target(target)
     request = TargetRequest(name, (inputs.options.provider_options or {}).get("base_url"), timeout)
+    if request.base_url and inputs.options.cassettes is not None:
+        message = f"with `--base-url`, `{target}` would go past the cassettes"
+        raise AssayError.of("E_INVALID_ARGS", message, fix="give the model's address with `--upstream`")
     try:
         return inputs.extensions.targets[prefix](request)  # type: ignore[no-any-return]
     except AssayError:
@@ -57,13 +63,19 @@ class Agent:
         except TypeError, ValueError:
             self._takes = set()
 
-    def ask(self, test: Test, name: str) -> Episode:
-        """The episode has this name for its id, and no place in any file."""
+    def ask(self, test: Test, name: str, take: Take | None = None) -> Episode:
+        """The episode has this name for its id, and no place in any file. With a take, it is that of the traffic."""
         try:
-            episode = self._answer(test)
+            return self._named(self._answer(test, take), test, name)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            episode = Episode(complete=False)
-            episode.mark(error=self._failure(error))
+            return self.failed(test, name, error)
+
+    def failed(self, test: Test, name: str, error: BaseException) -> Episode:
+        episode = Episode(complete=False)
+        episode.mark(error=self._failure(error))
+        return self._named(episode, test, name)
+
+    def _named(self, episode: Episode, test: Test, name: str) -> Episode:
         episode.id = name
         episode.prompt = test.prompt
         episode.location = None
@@ -72,9 +84,11 @@ class Agent:
         episode.mark(live=True)
         return episode
 
-    def _answer(self, test: Test) -> Episode:
-        offered = {"context": test.context, "test_id": test.id}
+    def _answer(self, test: Test, take: Take | None) -> Episode:
+        offered: dict[str, Any] = {"context": test.context, "test_id": test.id}
         extras = {key: value for key, value in offered.items() if key in self._takes}
+        if take is not None and self._options.target_command:
+            extras["variables"] = take.player.variables
         timeout = self._options.timeout or test.timeout
         started = perf_counter()
         episode = self._episode(calling.call_with_timeout(lambda: self._target(test.prompt, **extras), timeout))
@@ -83,7 +97,8 @@ class Agent:
         if episode.recorded_messages and not episode.user_turns and test.prompt is not None:
             episode.recorded_messages = [Message("user", test.prompt), *episode.recorded_messages]
             episode.user_turns = [Turn(test.prompt)]
-        return episode
+        episode.prompt = test.prompt
+        return episode if take is None else take.episode(episode)
 
     def _failure(self, error: BaseException) -> Failure:
         if not isinstance(error, Unmeasured):

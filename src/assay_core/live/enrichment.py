@@ -69,7 +69,7 @@ class Enricher:
         self._embedding = Lock()
         self._secrets = inputs.secrets
         self._own_embedder = isinstance(options.embedder, str)
-        may_call = inputs.suite is not None and not options.replay_strict
+        may_call = inputs.suite is not None and options.may_call_models
         self._embedder, self._judge = _providers(options, self._timeout) if may_call else (None, None)
 
     def enrich(self, batch: Iterable[tuple[Episode, Sequence[Test]]]) -> None:

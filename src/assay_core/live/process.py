@@ -4,7 +4,7 @@ import atexit
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from subprocess import PIPE, Popen, TimeoutExpired, run
 from threading import Thread
@@ -21,10 +21,13 @@ _SHOWN_CHARS = 1000
 _running: set[Popen[bytes]] = set()
 
 
-def run_process(words: Sequence[str], request: bytes, timeout: float) -> bytes:
+def run_process(
+    words: Sequence[str], request: bytes, timeout: float, variables: Mapping[str, str] | None = None
+) -> bytes:
     """All that the program prints, if it exits with 0 in time. Otherwise raises `Unmeasured`."""
+    environment = {**os.environ, **(variables or {})}
     try:
-        process = Popen(words, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True)
+        process = Popen(words, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, start_new_session=True)
     except OSError as error:
         message = f"the target command `{words[0]}` cannot be started: {error.strerror}"
         raise Unmeasured(message, code="E_TARGET_FAILED") from error

@@ -1,5 +1,6 @@
 """A run that does more than replay: it calls a target, a judge or an embedder, records, or reads the store."""
 
+from contextlib import ExitStack
 from copy import copy
 from itertools import batched
 
@@ -9,6 +10,7 @@ from assay_core.live.enrichment import Enricher
 from assay_core.live.incremental import IncrementalJudge
 from assay_core.live.recording import Recording
 from assay_core.live.trials import Trials
+from assay_core.suite.model import Suite
 
 _BATCH = 64
 
@@ -22,8 +24,7 @@ def run_with_providers(evaluation: Evaluation) -> None:
             recording = Recording(inputs.options.record, evaluation.judge)
         enricher = Enricher(inputs, cache)
         if inputs.target is not None and inputs.suite is not None:
-            Trials(evaluation, enricher, recording).run(inputs.suite)
-            evaluation.finish()
+            _ask_target(evaluation, enricher, recording, inputs.suite)
         else:
             _replay(evaluation, enricher, recording, cache)
     finally:
@@ -31,6 +32,17 @@ def run_with_providers(evaluation: Evaluation) -> None:
         evaluation.note(cache.store.notices)
         evaluation.cache_hits = cache.hits
         evaluation.cache_misses = cache.misses
+
+
+def _ask_target(evaluation: Evaluation, enricher: Enricher, recording: Recording | None, suite: Suite) -> None:
+    with ExitStack() as cleanup:
+        deck = None
+        if evaluation.inputs.options.cassettes is not None:
+            from assay_core.live.cassettes.deck import Deck
+
+            deck = Deck(evaluation, cleanup)
+        Trials(evaluation, enricher, recording, deck).run(suite)
+    evaluation.finish()
 
 
 def _replay(evaluation: Evaluation, enricher: Enricher, recording: Recording | None, cache: Cache) -> None:

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -59,9 +59,11 @@ def command_target(words: Sequence[str], *, timeout: float) -> Callable[..., byt
             "give a program on PATH or a path to one; no shell runs, so set variables before you start Assay",
         )
 
-    def target(prompt: str, *, context: Sequence[str] = (), test_id: str = "") -> bytes:
+    def target(
+        prompt: str, *, context: Sequence[str] = (), test_id: str = "", variables: Mapping[str, str] | None = None
+    ) -> bytes:
         request = dumps({"id": test_id, "prompt": prompt, "context": list(context)}) + "\n"
-        output = run_process([program, *words[1:]], request.encode(), timeout)
+        output = run_process([program, *words[1:]], request.encode(), timeout, variables=variables)
         if not output.strip():
             fix = "make it print its answer or its trace to standard output"
             raise Unmeasured("the target command printed nothing", code="E_TARGET_FAILED", fix=fix)

@@ -8,7 +8,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event
 from time import perf_counter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from assay_core.engine.evaluation import Evaluation
 from assay_core.engine.judged import Judged, Seen
@@ -22,6 +22,9 @@ from assay_core.model.marks import Failure
 from assay_core.safety.diagnostics import AssayError
 from assay_core.suite.model import Suite, Test
 
+if TYPE_CHECKING:
+    from assay_core.live.cassettes.deck import Deck
+
 
 class _Attempt(NamedTuple):
     episode: Episode
@@ -30,11 +33,14 @@ class _Attempt(NamedTuple):
 
 
 class Trials:
-    def __init__(self, evaluation: Evaluation, enricher: Enricher, recording: Recording | None) -> None:
+    def __init__(
+        self, evaluation: Evaluation, enricher: Enricher, recording: Recording | None, deck: Deck | None
+    ) -> None:
         inputs = evaluation.inputs
         self._evaluation = evaluation
         self._enricher = enricher
         self._recording = recording
+        self._deck = deck
         self._options = inputs.options
         self._tests = [test for test in inputs.selected if test.checks]
         if silent := [test for test in self._tests if test.prompt is None]:
@@ -52,8 +58,11 @@ class Trials:
         """Ask the target, and give each test to the evaluation as soon as all of its trials are in."""
         calling.prepare_loop()
         folder = os.getcwd()
+        threads = self._options.concurrency or suite.settings.parallel
+        if self._deck is not None and self._deck.is_serial:
+            threads = 1
         try:
-            for _ in range(min(len(self._jobs), self._options.concurrency or suite.settings.parallel)):
+            for _ in range(min(len(self._jobs), threads)):
                 calling.in_background(self._work)
             for test in self._finished_tests():
                 self._collect(test)
@@ -79,26 +88,42 @@ class Trials:
 
     def _trial(self, test: Test, number: int) -> list[_Attempt]:
         name = test.id if self._wanted[test.id] == 1 else f"{test.id}#{number}"
-        attempts = [self._attempt(test, name)]
+        attempts = [self._attempt(test, name, number)]
         while len(attempts) <= self._options.rerun_failures and not self._stop.is_set():
             episode, judged, _ = attempts[-1]
             if judged.trials[test.id].passed:
                 break
             judged.retried = True
             episode.mark(retried=True)
-            attempts.append(self._attempt(test, f"{name}#retry{len(attempts)}"))
+            attempts.append(self._attempt(test, f"{name}#retry{len(attempts)}", number))
         return attempts
 
-    def _attempt(self, test: Test, name: str) -> _Attempt:
+    def _attempt(self, test: Test, name: str, number: int) -> _Attempt:
         judge = self._evaluation.judge
         started = perf_counter()
-        episode = self._agent.ask(test, name)
-        self._enricher.enrich([(episode, judge.tests_of(episode))])
+        if self._deck is None:
+            episode = self._agent.ask(test, name)
+            self._enrich(episode)
+        else:
+            episode = self._with_cassette(self._deck, test, name=name, number=number)
         seen = Seen()
         judged = judge.examine(episode, seen)
         judged.duration = perf_counter() - started
         judged.retried = False
         return _Attempt(episode, judged, seen)
+
+    def _with_cassette(self, deck: Deck, test: Test, *, name: str, number: int) -> Episode:
+        if (objection := deck.objection(test, number)) is not None:
+            return self._agent.failed(test, name, objection)
+        with deck.take(test, number) as take:
+            episode = self._agent.ask(test, name, take)
+        deck.conclude(take, episode)
+        self._enrich(episode)
+        deck.keep(take, episode)
+        return episode
+
+    def _enrich(self, episode: Episode) -> None:
+        self._enricher.enrich([(episode, self._evaluation.judge.tests_of(episode))])
 
     def _finished_tests(self) -> Iterator[Test]:
         waiting = dict(self._wanted)

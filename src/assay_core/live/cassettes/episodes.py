@@ -1,0 +1,134 @@
+"""The episode that a trial's traffic shows, however many conversations it was."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import evolve
+
+from assay_core.live.cassettes.apis import is_conversation
+from assay_core.live.cassettes.exchanges import Exchange
+from assay_core.live.cassettes.replies import DONE
+from assay_core.model.episode import Episode, Message, ToolCall, Turn
+from assay_core.model.errors import Unmeasured
+from assay_core.parsing.json import dumps
+from assay_core.safety.diagnostics import AssayError
+from assay_core.traces.reader import EpisodeReader, Formats
+from assay_core.traces.sources import InMemory
+
+# Traffic does not name its agents.
+SUB_AGENT = "sub-agent"
+
+_TWO_ACCOUNTS = "the target's trace and its traffic each hold calls that the other lacks, so their order is unknown"
+
+
+def episode_of(exchanges: list[Exchange], start: int, *, returned: Episode, formats: Formats) -> Episode:
+    """What happened from exchange `start` on. `returned` is the target's own account, and has the prompt.
+
+    The calls are those of the replies, in their order: history may be trimmed, made up or sent twice.
+    """
+    said = _conversational(exchanges[start:])
+    if not said:
+        return returned
+    conversations = _read([_logged(each, each.request.body) for each in _conversational(exchanges)], formats)
+    episode = _from_replies(said, returned.prompt or "", formats)
+    _add_results(episode.calls, conversations)
+    instructions = [each for whole in conversations for each in whole.messages if each.role == "system"]
+    episode.recorded_messages = [*[Message("system", each.text) for each in instructions[:1]], *episode.messages]
+    episode.tools = list({spec.name: spec for whole in conversations for spec in whole.tools}.values())
+    episode.warnings = list(dict.fromkeys(warning for whole in conversations for warning in whole.warnings))
+    return _with_own_account(episode, returned)
+
+
+def _conversational(exchanges: list[Exchange]) -> list[Exchange]:
+    return [each for each in exchanges if is_conversation(each.request.api, each.request.path)]
+
+
+def _logged(exchange: Exchange, request: dict[str, Any]) -> dict[str, Any]:
+    body = exchange.reply.body
+    if exchange.reply.is_stream:
+        body = [event for event in body if event != DONE]
+    return {"request": request, "response": body}
+
+
+def _read(records: list[dict[str, Any]], formats: Formats) -> list[Episode]:
+    try:
+        return list(EpisodeReader(formats, "api-log").read(InMemory(records)))
+    except AssayError as error:
+        raise Unmeasured(f"the agent's traffic cannot be read: {error.findings[0].message}") from error
+
+
+def _from_replies(exchanges: list[Exchange], prompt: str, formats: Formats) -> Episode:
+    episode = Episode(prompt=prompt, user_turns=[Turn(prompt)], steps=len(exchanges))
+    calls: list[ToolCall] = []
+    messages = [Message("user", prompt)]
+    reasoning: list[Message] = []
+    replies = [_read([_logged(exchange, {})], formats)[0] for exchange in exchanges]
+    for number, (reply, agent) in enumerate(zip(replies, _agents(exchanges, prompt), strict=True)):
+        answers = [message for message in reply.messages if message.role == "assistant"]
+        messages += [each._replace(step=len(calls) + each.step, agent=agent) for each in answers]
+        reasoning += [each._replace(step=len(calls) + each.step, agent=agent) for each in reply.reasoning]
+        calls += [evolve(call, group=number, agent=agent) for call in reply.calls]
+        if agent is None:
+            episode.model = reply.model or exchanges[number].request.body.get("model")
+            episode.complete = reply.complete
+    episode.input_tokens = _total([reply.input_tokens for reply in replies])
+    episode.output_tokens = _total([reply.output_tokens for reply in replies])
+    return evolve(episode, calls=calls, messages=messages, reasoning=reasoning)
+
+
+def _agents(exchanges: list[Exchange], prompt: str) -> list[str | None]:
+    """A request that does not hold the user's prompt is a sub-agent's. One that continues a reply is its author's."""
+    quoted = dumps(prompt.strip())[1:-1]
+    holds_prompt: list[bool] = []
+    for request, _ in exchanges:
+        is_own = quoted in dumps(request.body)
+        if previous := request.body.get("previous_response_id"):
+            authors = [n for n, each in enumerate(exchanges) if dumps(previous) in dumps(each.reply.body)]
+            is_own = is_own or not authors or authors[0] >= len(holds_prompt) or holds_prompt[authors[0]]
+        holds_prompt.append(is_own)
+    return [None if is_own or not any(holds_prompt) else SUB_AGENT for is_own in holds_prompt]
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _add_results(calls: Sequence[ToolCall], conversations: list[Episode]) -> None:
+    """A call's result is in a later request. Calls without an id are known by what they ask for."""
+    answered = defaultdict[str | None, deque[ToolCall]](deque)
+    for call in (call for whole in conversations for call in whole.calls):
+        if call.result is not None or call.is_error is not None:
+            answered[_identity(call, call.id)].append(call)
+            if call.id is not None:
+                answered[_identity(call, None)].append(call)
+    # From the end, since those of earlier turns come first.
+    for call in reversed(calls):
+        if call.result is None and (known := answered[_identity(call, call.id)]):
+            later = known.pop()
+            call.result = later.result
+            call.is_error = later.is_error
+
+
+def _identity(call: ToolCall, call_id: str | None) -> str:
+    return dumps([call.tool, call_id or call.args], sort_keys=True)
+
+
+def _with_own_account(episode: Episode, returned: Episode) -> Episode:
+    """The answer is the target's. So are the calls that its code made without asking the model."""
+    on_wire = Counter(call.tool for call in episode.calls)
+    reported = Counter(call.tool for call in returned.calls)
+    if reported - on_wire and not on_wire - reported:
+        return returned
+    if unseen := reported - on_wire:
+        episode.calls = [*episode.calls, *[call for call in returned.calls if call.tool in unseen]]
+        episode.warnings = [*episode.warnings, _TWO_ACCOUNTS]
+    _add_results(episode.calls, [returned])
+    last = episode.messages[-1]
+    if returned.response and (last.role, last.text.strip(), last.agent) != ("assistant", returned.response, None):
+        episode.recorded_messages = [*episode.messages, Message("assistant", returned.response, len(episode.calls))]
+    episode.response = returned.response
+    episode.complete = episode.complete and returned.complete
+    episode.duration = returned.duration
+    episode.meta = {key: value for key, value in returned.meta.items() if key != "assay"}
+    return episode
