@@ -1,3 +1,8 @@
-"""The exports of tracing platforms."""
+"""The exports of tracing platforms. Each maps its records onto spans."""
 
-FORMATS: dict[str, str] = {}
+FORMATS: dict[str, str] = {
+    "langfuse": "platforms.langfuse:LangfuseFormat",
+    "langsmith": "platforms.langsmith:LangSmithFormat",
+    "mlflow": "platforms.mlflow:MlflowFormat",
+    "openai-traces": "platforms.openai_traces:OpenAiTracesFormat",
+}

@@ -1,223 +1,129 @@
-"""What a span says, under the GenAI and OpenInference conventions and their common variants."""
+"""What kind of span this is and what it says of itself, under GenAI, OpenInference and their common variants."""
 
-from typing import Any
+import re
+from typing import Any, Literal
 
-from assay_core.model.episode import ToolCall
-from assay_core.parsing.json import as_text, parse_if_json
-from assay_core.traces.fields import first_of, identifier, set_args
-from assay_core.traces.spans.envelopes import Span
+from assay_core.parsing.json import parse_if_json
+from assay_core.traces.fields import first_of, identifier
+from assay_core.traces.spans.span import Span
+from assay_core.traces.spans.values import listed, object_in
 
-_KIND_KEYS = ("openinference.span.kind", "traceloop.span.kind", "langfuse.observation.type", "mlflow.spanType")
-_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")
-_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
-_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
-_ARGS = (
-    *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "gen_ai.tool.args", "tool_arguments"),
-    *("input.value", "ai.toolCall.args", "traceloop.entity.input", "langfuse.observation.input"),
-    "mlflow.spanInputs",
+# An `agent` span stands for one agent, a `step` is any other part of a run that is no call, and a `plain` span
+# follows no convention.
+SpanRole = Literal["tool", "handoff", "model", "agent", "step", "unknown", "plain"]
+
+TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_KIND_KEYS = (
+    *("ai.operationId", "gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind"),
+    *("langfuse.observation.type", "mlflow.spanType", "langsmith.span.kind"),
 )
-_RESULTS = (
-    *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "gen_ai.output", "tool_response"),
-    *("output.value", "ai.toolCall.result", "traceloop.entity.output", "langfuse.observation.output"),
-    *("mlflow.spanOutputs", "gen_ai.tool.result"),
-)
-_HIDDEN = ("__REDACTED__", "<redacted>", "<not specified>")
-_LANGCHAIN_WRAPPER = {"input_str", "inputs", "tags", "metadata", "kwargs"}
-_LONGEST_REPR = 1_000_000
+_KINDS: dict[SpanRole, str] = {
+    "tool": "execute_tool tool ai.toolcall",
+    "handoff": "agent_handoff handoff",
+    "model": """chat text_completion generate_content call_llm llm generation chat_model completion response responses
+        ai.generatetext.dogenerate ai.streamtext.dostream ai.generateobject.dogenerate ai.streamobject.dostream""",
+    "agent": "invoke_agent agent",
+    "step": """create_agent invoke_workflow workflow execute_task task chain span event custom unknown plan prompt
+        parser embedding embeddings retrieval retriever vector_db_retrieve rerank reranker decision evaluator
+        guardrail guardrail_check memory create_memory search_memory update_memory upsert_memory delete_memory
+        create_memory_store delete_memory_store transcription speech speech_generation speech_group mcp_tools
+        execute_event_loop_cycle invoke_swarm invoke_graph agent_step session ai.generatetext ai.streamtext
+        ai.generateobject ai.streamobject ai.embed ai.embed.doembed ai.embedmany ai.embedmany.doembed""",
+}
+_ROLES = {kind: role for role, kinds in _KINDS.items() for kind in kinds.split()}
+_AGENT_NAMES = ("gen_ai.agent.name", "agent.name")
+_NAMES_A_CALL = re.compile(r"tool[._]?(name|call|arg|input)", re.IGNORECASE)
 
 
 def convention_of(attributes: dict[str, Any]) -> str | None:
     if "openinference.span.kind" in attributes:
         return "openinference"
-    known = any(key.startswith(("gen_ai.", "ai.toolCall.")) or key in _KIND_KEYS for key in attributes)
+    known = any(key.startswith(("gen_ai.", "ai.toolCall.", "mcp.method.")) or key in _KIND_KEYS for key in attributes)
     return "otel-genai" if known else None
 
 
-def role_of(span: Span) -> str | None:
-    """`tool`, `model` or `agent`; None for a span that says nothing about the agent."""
+def kinds_of(span: Span) -> list[str]:
+    """What the span calls itself, under each convention that it follows."""
+    return [str(span.attributes[key]).lower() for key in _KIND_KEYS if span.attributes.get(key)]
+
+
+def role_of(span: Span) -> SpanRole:
     attributes = span.attributes
-    operation = attributes.get("gen_ai.operation.name")
-    kind = str(first_of(attributes, *_KIND_KEYS) or "").strip('"').lower()
-    if operation == "execute_tool" or kind == "tool":
-        # Google's ADK adds one span that sums up the calls of a reply.
-        return None if attributes.get("gen_ai.tool.name") == "(merged tools)" else "tool"
-    if operation in _MODEL_OPERATIONS or kind in ("llm", "generation", "chat_model"):
-        return "model"
-    if operation == "embeddings":
-        return None
-    if operation or kind:
-        return "agent"
-    if first_of(attributes, *_NAMES[:3]):
+    kinds = kinds_of(span)
+    roles = [_ROLES[kind] for kind in kinds if kind in _ROLES]
+    tool = first_of(attributes, *TOOL_NAMES)
+    # Google's ADK sums up the calls of a reply in one more span, and LlamaIndex files a helper under `LLM`.
+    if tool == "(merged tools)" or span.name.endswith("._prepare_chat_with_tools"):
+        return "step"
+    if roles[:1] in (["model"], ["agent"], ["handoff"]):
+        return roles[0]
+    if tool or attributes.get("mcp.method.name") == "tools/call":
         return "tool"
-    return "model" if "gen_ai.request.model" in attributes else None
+    if "tool" in roles:
+        return "handoff" if span.name.startswith("handoff to ") else "tool"
+    if roles:
+        return roles[0]
+    if "gen_ai.request.model" in attributes or "gen_ai.output.messages" in attributes:
+        return "model"
+    return "unknown" if kinds else "plain"
 
 
-def agent_name(span: Span) -> str | None:
-    """The agent that the span stands for, or says that it belongs to."""
-    if name := identifier(span.attributes, "gen_ai.agent.name", "agent.name"):
-        return name
-    return span.name if span.attributes.get("openinference.span.kind") == "AGENT" else None
+def names_a_call(span: Span) -> bool:
+    return any(_NAMES_A_CALL.search(key) for key in span.attributes)
 
 
-def tool_call(span: Span) -> ToolCall:
-    attributes, events = span.attributes, dict(span.events)
-    tool = identifier(attributes, *_NAMES) or span.name.removeprefix("execute_tool ")
-    if not tool:
-        raise ValueError("a tool span has no name")
-    args, result = first_of(attributes, *_ARGS), first_of(attributes, *_RESULTS)
-    if args is None:
-        args = events.get("gen_ai.tool.message", {}).get("content")
-    if result is None:
-        result = events.get("gen_ai.choice", {}).get("message")
-    call = ToolCall(tool, None, None if result in _HIDDEN else result, span.failed, identifier(attributes, *_IDS))
-    call.place = span.place
-    set_args(call, None if args in _HIDDEN else args)
-    if call.raw_args is not None:
-        _read_text_args(call, call.raw_args)
-    if type(call.args) is dict and type(call.args.get("kwargs")) is dict and "input_str" not in call.args:
-        _unwrap(call)
-    elif type(call.args) is dict and "input_str" in call.args and call.args.keys() <= _LANGCHAIN_WRAPPER:
-        _unwrap_langchain(call)
-    # With content capture off, Google's ADK writes these in place of the arguments and the result.
-    if attributes.get("gcp.vertex.agent.tool_call_args") == attributes.get("gcp.vertex.agent.tool_response") == "{}":
-        call.args = call.result = None
-    return call
+def mentions_tool(span: Span) -> bool:
+    if "mcp.method.name" in span.attributes:
+        return False
+    return "tool" in span.name.lower() or names_a_call(span)
 
 
-def _unwrap_langchain(call: ToolCall) -> None:
-    wrapper = call.args
-    set_args(call, wrapper["input_str"] if wrapper.get("inputs") is None else wrapper["inputs"])
-    if call.raw_args is not None:
-        _read_text_args(call, call.raw_args)
-
-
-def _read_text_args(call: ToolCall, text: str) -> None:
-    if not text.lstrip().startswith(("{", "[", "(")):
-        if text:
-            call.args, call.raw_args = text, None
-    elif len(text) <= _LONGEST_REPR:
-        import ast
-        import warnings
-
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                call.args, call.raw_args = parse_if_json(as_text(ast.literal_eval(text.strip()))), None
-        except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
-            return
-
-
-def _unwrap(call: ToolCall) -> None:
-    """Take the arguments out of `{args, kwargs}`. Positional ones have no names, so no rule can read them."""
-    if "args" not in call.args or not set(call.args) <= {"args", "kwargs", "sanitize_inputs_outputs"}:
-        return
-    positional, named = call.args["args"] or [], call.args["kwargs"]
-    if not positional:
-        call.args = named
-    elif type(positional) is list and len(positional) == 1 and type(positional[0]) is dict:
-        call.args = positional[0] | named
-    else:
-        call.args, call.raw_args = None, as_text(call.args)
-
-
-def messages_of(span: Span, side: str) -> list[Any]:
-    """The messages of a model span's `input` or `output`, in shapes that the message reader knows."""
+def agent_of(span: Span, role: SpanRole, around: str | None) -> str | None:
+    """The agent that a span belongs to, given the one `around` it."""
     attributes = span.attributes
-    for _, about in span.events:
-        attributes = about | attributes
-    given = parse_if_json(attributes.get(f"gen_ai.{side}.messages"))
-    if type(given) is list:
-        return [message for message in given if type(message) is dict and "role" in message]
-    for prefix in f"llm.{side}_messages", "gen_ai.prompt" if side == "input" else "gen_ai.completion":
-        if entries := listed(attributes, prefix):
-            return [_message(entry.get("message", entry), side) for entry in entries]
-        if isinstance(text := attributes.get(prefix), str):
-            return [{"role": "user" if side == "input" else "assistant", "content": text}]
-    vertex = parse_if_json(attributes.get(f"gcp.vertex.agent.llm_{'request' if side == 'input' else 'response'}"))
-    if type(vertex) is dict and (found := vertex.get("contents") or [vertex.get("content")])[0]:
-        return [{"role": "model"} | message for message in found]
-    if side == "output" and (text := attributes.get("gen_ai.output")) is not None:
-        calls = parse_if_json(text)
-        if type(calls) is list and all(type(call) is dict and "tool.name" in call for call in calls):
-            calls = [{"name": call["tool.name"], "args": call.get("tool.args")} for call in calls]
-            return [{"role": "assistant", "tool_calls": calls}]
-        return [{"role": "assistant", "content": as_text(text)}]
-    return _from_events(span, side)
+    by_langchain = attributes.get("traceloop.association.properties.lc_agent_name")
+    if by_langchain := by_langchain or object_in(attributes.get("metadata")).get("lc_agent_name"):
+        return str(by_langchain)
+    if role != "agent":
+        # Some instrumentations put a stock name on every span but the agent's own.
+        return around or identifier(attributes, *_AGENT_NAMES)
+    return identifier(attributes, *_AGENT_NAMES, "graph.node.id") or span.name.removesuffix(".run")
 
 
-def _from_events(span: Span, side: str) -> list[Any]:
-    wanted, role = ("gen_ai.user.message", "user") if side == "input" else ("gen_ai.choice", "assistant")
-    messages = []
-    for name, about in span.events:
-        if name == wanted:
-            text = first_of(about, "content", "message")
-            content = parse_if_json(text)
-            if type(content) is dict and ("tool_calls" in content or "content" in content):
-                messages.append(content | {"role": role})
-            else:
-                blocks = type(content) is list and all(type(block) is dict for block in content)
-                messages.append({"role": role, "content": content if blocks else text})
-    return messages
+def model_of(span: Span) -> str | None:
+    keys = ("gen_ai.response.model", "llm.response.model_name", "llm.model_name", "gen_ai.request.model")
+    return identifier(span.attributes, *keys, "mlflow.llm.model")
 
 
-def _message(message: dict[str, Any], side: str) -> dict[str, Any]:
-    blocks = [part.get("message_content", part) for part in _in_order(message.get("contents"))]
-    content = message.get("content")
-    if blocks and content is None:
-        content = "".join(str(block.get("text") or "") for block in blocks)
-    calls = [call.get("tool_call", call) for call in _in_order(message.get("tool_calls"))]
-    if message.get("function_call_name"):
-        calls.append({"name": message["function_call_name"], "args": message.get("function_call_arguments_json")})
-    return {
-        "role": message.get("role") or ("user" if side == "input" else "assistant"),
-        "content": None if content is None else as_text(content),
-        "tool_calls": calls,
-        **{key: message[key] for key in ("tool_call_id", "function_call", "finish_reason") if key in message},
-    }
-
-
-def listed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
-    """The list that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
-    if type(whole := parse_if_json(attributes.get(prefix))) is list:
-        flat = [entry for entry in whole if type(entry) is dict]
-        return [_nested(entry, "") for entry in flat]
-    return _in_order(_nested(attributes, prefix + "."))
-
-
-def _nested(flat: dict[str, Any], prefix: str) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for key, value in flat.items():
-        if key.startswith(prefix):
-            *parents, leaf = key[len(prefix) :].split(".")
-            node = tree
-            for parent in parents:
-                node = node.setdefault(parent, {})
-            node[leaf] = value
-    return tree
-
-
-def _in_order(entries: Any) -> list[dict[str, Any]]:
-    if type(entries) is list:
-        return [_nested(entry, "") for entry in entries]
-    if type(entries) is str:
-        return _in_order(whole) if type(whole := parse_if_json(entries)) is list else []
-    return [entries[key] for key in sorted(filter(str.isdigit, entries or ()), key=int)]
+def stop_reasons_of(span: Span) -> list[Any]:
+    reasons = []
+    for key in "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason":
+        given = parse_if_json(span.attributes.get(key))
+        reasons += given if type(given) is list else [given]
+    return [reason for reason in reasons if reason]
 
 
 def tools_of(span: Span) -> list[Any]:
     attributes = span.attributes
-    if type(given := parse_if_json(attributes.get("gen_ai.tool.definitions"))) is list:
-        return given
+    for key in "gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools":
+        if type(given := parse_if_json(attributes.get(key))) is list:
+            return [parse_if_json(entry) for entry in given]
     schemas = [parse_if_json(entry.get("tool", {}).get("json_schema")) for entry in listed(attributes, "llm.tools")]
     return schemas or listed(attributes, "llm.request.functions")
 
 
-def tokens_of(span: Span) -> tuple[Any, Any]:
-    return (
-        first_of(span.attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        first_of(
-            span.attributes,
-            "gen_ai.usage.output_tokens",
-            "gen_ai.usage.completion_tokens",
-            "llm.token_count.completion",
-        ),
-    )
+def answer_tools_of(span: Span) -> set[str]:
+    """The tools through which pydantic-ai has the model give a structured answer. Nothing runs for them."""
+    offered = object_in(span.attributes.get("model_request_parameters")).get("output_tools")
+    return {tool["name"] for tool in offered or ()}
+
+
+def tokens_of(span: Span) -> tuple[int | None, int | None]:
+    attributes = span.attributes
+    usage = object_in(attributes.get("mlflow.chat.tokenUsage"))
+    counts = []
+    for side, old_name in ("input", "prompt"), ("output", "completion"):
+        keys = f"gen_ai.usage.{side}_tokens", f"gen_ai.usage.{old_name}_tokens", f"llm.token_count.{old_name}"
+        count = parse_if_json(first_of(attributes | usage, *keys, f"{side}_tokens"))
+        counts.append(count if type(count) is int else None)
+    return counts[0], counts[1]

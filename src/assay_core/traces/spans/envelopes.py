@@ -1,31 +1,18 @@
 """Spans out of OTLP/JSON, Tempo, Jaeger and the flat dumps of SDKs, all in one shape."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from assay_core.model.location import Location
+from assay_core.parsing.json import parse_if_json
 from assay_core.traces.fields import first_of, instant
+from assay_core.traces.spans.span import Span
 
 _LEVELS = (
     *("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans"),
     *("instrumentationLibrarySpans", "spans", "data", "trace", "result"),
 )
 _TRACE_KEYS = ("traceId", "trace_id", "traceID", "context.trace_id")
-
-
-class Span(NamedTuple):
-    """Times are in nanoseconds."""
-
-    trace: str
-    id: str | None
-    parent: str | None
-    name: str
-    start: int | None
-    end: int | None
-    attributes: dict[str, Any]
-    events: list[tuple[str, dict[str, Any]]]
-    failed: bool | None
-    place: Location
 
 
 def _is_span(value: dict[str, Any]) -> bool:
@@ -91,8 +78,13 @@ def to_span(raw: dict[str, Any], place: Location) -> Span:
 def attributes_of(raw: dict[str, Any]) -> dict[str, Any]:
     given = first_of(raw, "attributes", "tags") or {}
     if type(given) is list:
-        return {entry["key"]: _value(entry.get("value")) for entry in given}
-    return _flattened(given)
+        attributes = {entry["key"]: _value(entry.get("value")) for entry in given}
+    else:
+        attributes = _flattened(given)
+    # MLflow writes every value as JSON, text too.
+    if str(attributes.get("mlflow.spanType")).startswith('"'):
+        return {key: parse_if_json(value) for key, value in attributes.items()}
+    return attributes
 
 
 def _flattened(given: dict[str, Any], prefix: str = "") -> dict[str, Any]:

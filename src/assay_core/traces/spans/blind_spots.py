@@ -1,0 +1,83 @@
+"""Why the spans of a conversation may not show all of its calls."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from assay_core.model.episode import ToolCall
+from assay_core.traces.builder import EpisodeBuilder
+from assay_core.traces.spans.conventions import kinds_of, mentions_tool, names_a_call
+from assay_core.traces.spans.exchanges import Exchange
+from assay_core.traces.spans.span import Span
+from assay_core.traces.spans.trace import Run, Trace
+
+Spot = tuple[str, Span]
+
+_CALLING = frozenset({"toolcall", "toolcalls", "tooluse", "functioncall"})
+# A reply that ended so has nothing more in it, and the run may go on after it.
+_KNOWN_CUTS = frozenset(
+    {"length", "maxtokens", "maxoutputtokens", "incomplete", "contentfilter", "safety", "refusal", "error"}
+    | {"pauseturn", "compaction", "malformedfunctioncall"}
+)
+
+
+def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
+    """Each reason, with its span. `calls` is those that were read."""
+    exchanges = [exchange for trace in traces for exchange in trace.exchanges]
+    summaries = [summary for trace in traces for summary in trace.summaries]
+    has_runs = any(trace.runs for trace in traces)
+    tools = {call.tool for call in calls}.union(*[exchange.answer_tools for exchange in exchanges])
+    call_ids = {call.id for call in calls} | {call.id for each in exchanges for call in each.reply.calls}
+    response_ids = [exchange.response_id for exchange in exchanges]
+    for exchange in exchanges + summaries:
+        yield from ((why, exchange.node.span) for why in exchange.unread)
+        yield from _unknown_reasons(exchange)
+    for summary in summaries:
+        for call in summary.reply.calls:
+            if call.tool not in tools:
+                yield f"an agent's span shows a call of `{call.tool}` that no other span records", summary.node.span
+    for exchange in exchanges:
+        span = exchange.node.span
+        if exchange.follows and exchange.follows not in response_ids:
+            yield "a request goes on from a response that the provider keeps", span
+        # A span need not name its call, so then a result's id proves nothing.
+        if None not in call_ids and not exchange.shown.loose.keys() <= call_ids:
+            yield "a tool result answers no recorded call", span
+        if exchange.is_silent and not has_runs and not span.failed:
+            yield "a model's output was not recorded and there is no tool span, so calls cannot be seen", span
+    if not has_runs and not exchanges:
+        yield "a trace has no tool span and no model output, so its calls cannot be seen", traces[0].nodes[0].span
+    for trace in traces:
+        yield from _unknown_spans(trace)
+    steps = [step for trace in traces for step in trace.steps]
+    for step, following in pairwise([*steps, None]):
+        if isinstance(step, Exchange) and not isinstance(following, Run) and _lost_its_calls(step):
+            yield "the model stopped to call a tool, but no call is recorded", step.node.span
+
+
+def _lost_its_calls(exchange: Exchange) -> bool:
+    return not exchange.reply.calls and not _CALLING.isdisjoint(map(_plain, exchange.reasons))
+
+
+def _unknown_reasons(exchange: Exchange) -> Iterator[Spot]:
+    ending = EpisodeBuilder()
+    for reason in exchange.reasons + exchange.shown.reasons:
+        ending.stopped(reason)
+        if not ending.complete and _plain(reason) not in _KNOWN_CUTS:
+            yield f"a reply ended for the unknown reason `{reason}`", exchange.node.span
+
+
+def _plain(reason: object) -> str:
+    return str(reason).lower().replace("_", "").replace("-", "")
+
+
+def _unknown_spans(trace: Trace) -> Iterator[Spot]:
+    for node in trace.nodes:
+        span = node.span
+        if span.unread is not None:
+            yield span.unread, span
+        if node.holds_work or node.tool is not None:
+            continue
+        if node.role == "unknown":
+            yield f"the span `{span.name}` is of the unknown kind `{kinds_of(span)[0]}`", span
+        elif node.role == "plain" and (names_a_call(span) or (mentions_tool(span) and not trace.runs)):
+            yield f"the span `{span.name}` may be a tool call, but follows no known convention", span

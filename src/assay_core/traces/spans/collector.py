@@ -1,0 +1,52 @@
+"""Gathering spans by trace, and traces by conversation. Every format of spans is built on this."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from assay_core.model.episode import Episode
+from assay_core.model.location import Location
+from assay_core.traces.spans.span import Span
+
+
+class SpanCollector:
+    """A format's `read` hands each span to `add`."""
+
+    spans_files = True
+
+    def __init__(self) -> None:
+        self._traces: dict[str, dict[Any, Span]] = {}
+        self._given: dict[str, dict[str, Any]] = {}
+
+    def add(self, span: Span, trace: str | None = None) -> None:
+        spans = self._traces.setdefault(trace or span.trace, {})
+        # An exporter that retries writes a span twice.
+        spans[(span.id, span.name, span.start) if span.id else len(spans)] = span
+
+    def describe(self, trace: str, given: dict[str, Any]) -> None:
+        """Note what a record says of a whole trace. It goes to the episode's `meta`."""
+        self._given.setdefault(trace, {}).update(given)
+
+    def finish(self) -> Iterator[Episode]:
+        # Every format is asked about every file, so what only reading needs is imported here.
+        from assay_core.traces.spans.conversation import episode_of
+        from assay_core.traces.spans.joining import conversations
+        from assay_core.traces.spans.trace import Trace
+
+        traces = [Trace(list(spans.values()), self._given.get(key, {})) for key, spans in self._traces.items()]
+        self._traces.clear()
+        return map(episode_of, conversations([trace for trace in traces if trace.is_of_an_agent]))
+
+
+def first_entry(record: Any, key: str) -> dict[str, Any]:
+    """What to recognise a record by: the first entry if it is an API's page, with a list under `key`, else itself."""
+    if type(record) is not dict:
+        return {}
+    page = record.get(key)
+    return page[0] if type(page) is list and page and type(page[0]) is dict else record
+
+
+def entries_of(record: dict[str, Any], location: Location, key: str) -> list[tuple[Any, Location]]:
+    """The entries of such a page, or the record alone, each with its place."""
+    if first_entry(record, key) is record:
+        return [(record, location)]
+    return [(entry, location.child(key, index)) for index, entry in enumerate(record[key])]

@@ -1,0 +1,212 @@
+"""One request to a model and its reply, however many spans and attributes record them."""
+
+from collections import Counter
+from operator import itemgetter
+from typing import Any
+
+from assay_core.model.episode import Message, ToolCall
+from assay_core.model.location import Location
+from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.traces.chat.messages import MessageReader
+from assay_core.traces.results import Outcome
+from assay_core.traces.shapes import holds_calls, is_reply
+from assay_core.traces.spans.conventions import answer_tools_of, stop_reasons_of, tokens_of
+from assay_core.traces.spans.pairing import signature
+from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in, plain_message
+from assay_core.traces.spans.tree import Node
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
+
+_WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError)
+# Google's ADK shows an agent what the others did in messages of the user that open with this.
+_RETOLD = "For context:"
+
+
+class Excerpt(MessageReader):
+    """A part of a conversation. `loose` is its results whose calls lie before it, and `reasons` why replies ended."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.loose: dict[str, Outcome] = {}
+        self.reasons: list[Any] = []
+
+    def result(self, call_id: Any, value: Any, is_error: bool | None = None) -> None:
+        if call_id and not any(call.id in (call_id, None) for call in reversed(self.calls)):
+            self.loose[as_text(call_id)] = Outcome(value, is_error)
+        else:
+            super().result(call_id, value, is_error)
+
+    def stopped(self, reason: Any) -> None:
+        super().stopped(reason)
+        if reason:
+            self.reasons.append(reason)
+
+    def user(self, text: str) -> None:
+        if not text.startswith(_RETOLD):
+            super().user(text)
+
+    def read(self, entries: list[Any], place: Location) -> None:
+        for entry in entries:
+            self.add(plain_message(entry), place)
+        self.flush()
+        for call in self.calls:
+            call.place = place
+            call.item = None
+
+    def in_order(self) -> list[Message | ToolCall]:
+        placed: list[tuple[int, Message | ToolCall]] = [(message.step, message) for message in self.messages]
+        placed += enumerate(self.calls)
+        return [entry for _, entry in sorted(placed, key=itemgetter(0))]
+
+
+class Exchange:
+    """`shown` is the model's input and `reply` its output. `is_silent` says that the output was not recorded.
+
+    `unread` is why calls may be hidden in either.
+    """
+
+    def __init__(self, node: Node) -> None:
+        span = node.span
+        self.node = node
+        self.unread: list[str] = []
+        self.reasons = stop_reasons_of(span)
+        self.tokens = tokens_of(span)
+        self.answer_tools = answer_tools_of(span)
+        self.response_id = span.attributes.get("gen_ai.response.id")
+        self.follows = span.attributes.get("gen_ai.request.previous_response.id")
+        self.instructions = instructions_of(span)
+        self.shown = next(iter(self._read("input", self._request())), Excerpt())
+        replies = self._read("output", self._response())
+        self.is_silent = not replies
+        self.reply = max(replies, key=lambda reply: len(reply.calls), default=Excerpt())
+        self.is_whole = all(reply.complete for reply in replies)
+        for reply in replies:
+            self.reasons += reply.reasons
+            self._add_missing(reply.calls, self.reply.calls)
+        self._warn_of_output()
+
+    def _request(self) -> Any:
+        given = recorded(self.node.span.attributes, *INPUTS)
+        if self.node.role != "model":
+            return None
+        if type(given) is dict or "previous_response_id" in str(given):
+            self.follows = object_in(given).get("previous_response_id")
+        return given
+
+    def _response(self) -> Any:
+        given = recorded(self.node.span.attributes, *OUTPUTS)
+        if self.node.role != "model" or (type(given) is str and is_object_repr(given)):
+            return None
+        self.response_id = self.response_id or object_in(given).get("id")
+        return given
+
+    def _read(self, side: Side, raw: Any) -> list[Excerpt]:
+        """Every copy of one side. The `raw` value counts if it is a provider's own reply, or all that there is."""
+        span = self.node.span
+        excerpts = []
+        try:
+            from_provider = side == "output" and is_reply(object_in(raw))
+            found = list(copies(span, side))
+            if from_provider:
+                # A streamed reply is put together, but keeps the label of its pieces.
+                reply = {key: value for key, value in object_in(raw).items() if value != "chat.completion.chunk"}
+                found = [[reply], *map(_without_nameless_calls, found)]
+            elif not found and (messages := messages_in(raw, side) or _structured_answer(raw, side)):
+                found = [messages]
+            for entries in found:
+                excerpts.append(excerpt := Excerpt())
+                # The calls of one reply may be listed as a message each.
+                if side == "output" and len(entries) > 1:
+                    excerpt.reply_id = "reply"
+                excerpt.read(entries, span.place)
+        except _WRONG_SHAPE as error:
+            self.unread.append(f"the {side} messages of the span `{span.name}` were not read ({error})")
+        self.unread += [why for excerpt in excerpts for why in excerpt.warnings]
+        return excerpts
+
+    def _warn_of_output(self) -> None:
+        span = self.node.span
+        if self.node.role != "model" or self.reply.calls:
+            return
+        raw = parse_if_json(recorded(span.attributes, *OUTPUTS))
+        if (self.is_silent and type(raw) in (dict, list) and raw) or holds_calls(raw):
+            self.unread.append(f"the output of the span `{span.name}` is in no known shape")
+
+    def _add_missing(self, calls: list[ToolCall], known: list[ToolCall]) -> None:
+        counts = Counter(call.tool for call in known)
+        for call in list(calls):
+            counts[call.tool] -= 1
+            if counts[call.tool] < 0:
+                self.reply.calls.append(call)
+
+    def absorb(self, other: Exchange, known: list[ToolCall]) -> None:
+        """Take from another record of this request what only that one has. `known` is the calls read so far."""
+        if self.is_silent:
+            self.reply = other.reply
+            self.is_silent = other.is_silent
+        else:
+            self._add_missing(other.reply.calls, known)
+        if not (self.shown.messages or self.shown.calls):
+            self.shown = other.shown
+        self.instructions = self.instructions or other.instructions
+        self.unread += other.unread
+        self.reasons += other.reasons
+        self.is_whole = self.is_whole and other.is_whole
+        self.answer_tools |= other.answer_tools
+
+    def repeats(self, earlier: Exchange) -> bool:
+        """Whether this is the same request, seen by an instrumentation that knows nothing of the other."""
+        if self.is_silent or not earlier.node.overlaps(self.node) or earlier.node.span.name == self.node.span.name:
+            return False
+        ids = [{call.id for call in each.reply.calls} - {None} for each in (self, earlier)]
+        return self._content() == earlier._content() and (ids[0] == ids[1] or not all(ids))
+
+    def _content(self) -> tuple[Any, ...]:
+        return self.shown.turns[-1:], self.reply.response, [signature(call) for call in self.reply.calls]
+
+
+def exchanges_of(nodes: list[Node]) -> dict[Node, Exchange]:
+    """The requests of a trace. Each layer of an SDK may record one, and the innermost stands for them all."""
+    found = {node: Exchange(node) for node in nodes if node.role == "model"}
+    inside: dict[Node, list[Exchange]] = {}
+    for node in sorted(found, key=_depth, reverse=True):
+        exchange = found[node]
+        inner = sorted(inside.pop(node, []), key=lambda each: each.node.span.start or 0)
+        if inner:
+            inner[-1].absorb(found.pop(node), [call for each in inner for call in each.reply.calls])
+            if all(each.tokens == (None, None) for each in inner):
+                inner[-1].tokens = exchange.tokens
+        if node.model is not None:
+            inside.setdefault(node.model, []).extend(inner or [exchange])
+    latest = None
+    for node, exchange in list(found.items()):
+        if latest is not None and exchange.repeats(latest):
+            latest.absorb(found.pop(node), latest.reply.calls)
+            if latest.tokens == (None, None):
+                latest.tokens = exchange.tokens
+        else:
+            latest = exchange
+    return found
+
+
+def _depth(node: Node) -> int:
+    depth = 0
+    while node.model is not None:
+        node = node.model
+        depth += 1
+    return depth
+
+
+def _structured_answer(raw: Any, side: Side) -> list[Any] | None:
+    """An output that a platform has parsed. With nothing nested in it, it has no room for a call's arguments."""
+    fields = object_in(raw)
+    if side == "input" or not fields or holds_calls(fields) or any(type(v) in (dict, list) for v in fields.values()):
+        return None
+    return [{"role": "assistant", "content": as_text(raw)}]
+
+
+def _without_nameless_calls(messages: list[Any]) -> list[Any]:
+    """OpenInference keeps only the id of a call that is not a function's. The provider's reply has all of it."""
+    for message in messages:
+        if message.get("tool_calls"):
+            message["tool_calls"] = [call for call in message["tool_calls"] if call.get("name", True)]
+    return messages

@@ -1,0 +1,21 @@
+"""A span, whichever format it came in."""
+
+from typing import Any, NamedTuple
+
+from assay_core.model.location import Location
+
+
+class Span(NamedTuple):
+    """Times are in nanoseconds. `unread` is why calls may be hidden in the span, where its format knows of a reason."""
+
+    trace: str
+    id: str | None
+    parent: str | None
+    name: str
+    start: int | None
+    end: int | None
+    attributes: dict[str, Any]
+    events: list[tuple[str, dict[str, Any]]]
+    failed: bool | None
+    place: Location
+    unread: str | None = None
