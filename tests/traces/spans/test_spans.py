@@ -1,16 +1,7 @@
 import json
 
 import pytest
-
-
-def span(n, attributes, trace="t", parent=None, **fields):
-    times = {"start_time": n * 10, "end_time": n * 10 + 5}
-    ids = {"trace_id": trace, "span_id": f"s{n}", "parent_span_id": parent}
-    return {"name": f"span{n}", "attributes": attributes, **ids, **times, **fields}
-
-
-def tool(name, **more):
-    return {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, **more}
+from span_records import span, tool, tools
 
 
 def model(*names, tokens=None):
@@ -20,13 +11,9 @@ def model(*names, tokens=None):
 
 
 def otlp(n, attributes, trace="ab" * 16, **fields):
-    pairs = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+    pairs = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items() if value]
     raw = {"traceId": trace, "spanId": f"{n:016x}", "name": "x", "startTimeUnixNano": str(n), "attributes": pairs}
     return {"resourceSpans": [{"scopeSpans": [{"spans": [raw | fields]}]}]}
-
-
-def tools(episode):
-    return [call.tool for call in episode.calls]
 
 
 def test_a_trace_is_joined_across_lines_and_conventions_and_sorted_by_start(one, write):
@@ -62,8 +49,8 @@ def test_arguments_that_were_not_captured_stay_unknown(one):
 
 def test_tool_spans_take_their_groups_from_the_model_output(one):
     episode = one([span(1, model("a", "b", "hosted")), span(2, tool("a")), span(3, tool("b")), span(4, tool("c"))])
-    assert [(call.tool, call.group) for call in episode.calls] == [("a", 0), ("b", 0), ("c", None)]
-    assert "`hosted`" in episode.warnings[0]
+    assert [(call.tool, call.group) for call in episode.calls] == [("a", 0), ("b", 0), ("hosted", 0), ("c", None)]
+    assert not episode.warnings
 
 
 def test_a_request_that_two_layers_recorded_counts_once(one):
@@ -115,3 +102,40 @@ def test_spans_of_no_agent_are_no_episode(refused):
 def test_upstream_span_lists_make_every_span_a_call(one):
     spans = [{"name": name, "attributes": {"n": 1}} for name in ("pay", "internal_gc", "internal.pay")]
     assert [(c.tool, c.args) for c in one({"spans": spans}).calls] == [("pay", {"n": 1}), ("internal.pay", {"n": 1})]
+
+
+TOOL_MESSAGE = {"type": "tool", "data": {"content": "no", "tool_call_id": "c", "status": "error"}}
+
+
+@pytest.mark.parametrize(
+    ("written", "result", "failed"),
+    [
+        ({"total": 40}, '{"total": 40}', None),
+        ({"status": "error"}, '{"status": "error"}', None),
+        ("card_7", "card_7", None),
+        ([{"text": "ok"}], "ok", None),
+        ({"content": [{"type": "text", "text": "no"}], "isError": True}, "no", True),
+        (TOOL_MESSAGE, "no", True),
+        ({"output": TOOL_MESSAGE, "kwargs": {}}, "no", True),
+        ({"update": {"messages": [TOOL_MESSAGE]}, "goto": []}, "no", True),
+        ({"tool_name": "a", "raw_output": {"total": 40}, "is_error": False}, {"total": 40}, False),
+    ],
+)
+def test_a_result_comes_out_of_its_envelope(one, written, result, failed):
+    (call,) = one([span(1, tool("a", result=json.dumps(written)))]).calls
+    assert (call.result, call.is_error) == (result, failed)
+
+
+def test_a_tool_status_outweighs_a_span_that_is_ok(one):
+    attributes = tool("a") | {"gen_ai.tool.status": "error"}
+    assert one([span(1, attributes, status={"status_code": "OK"})]).calls[0].is_error is True
+
+
+def test_a_trace_in_two_files_under_two_conventions_is_one_episode(one, write):
+    write("t/a.jsonl", [otlp(1, tool("a"))])
+    write("t/b.jsonl", [otlp(2, {"openinference.span.kind": "TOOL", "tool.name": "b"})])
+    assert tools(one("t")) == ["a", "b"]
+
+
+def test_parents_in_a_circle_lose_no_call(one):
+    assert tools(one([span(1, tool("a"), parent="s2"), span(2, tool("b"), parent="s1")])) == ["a", "b"]

@@ -71,7 +71,7 @@ def _span(observation: dict[str, Any], place: Location, trace: str) -> Span:
         "metadata": metadata,
     }
     if kind == "GENERATION" and type(shown := parse_if_json(observation.get("input"))) is list:
-        attributes["langfuse.observation.input"] = [message for message in shown if not _is_definition(message)]
+        attributes["langfuse.observation.input"] = _messages(shown)
         if definitions := [message["content"] for message in shown if _is_definition(message)]:
             attributes["gen_ai.tool.definitions"] = definitions
     failed = observation.get("level") == "ERROR"
@@ -93,6 +93,21 @@ def _tokens(usage: dict[str, Any], side: str) -> int | None:
     """Langfuse counts cached and reasoning tokens apart from the others."""
     counts = [count for key, count in usage.items() if side in key.split("_") and type(count) is int]
     return sum(counts) or None
+
+
+def _messages(shown: list[Any]) -> list[Any]:
+    """LangChain's handlers may give a result the name of its tool for a role."""
+    messages = []
+    tools: list[Any] = []
+    for message in shown:
+        if type(message) is dict:
+            calls = message.get("tool_calls") or object_in(message.get("additional_kwargs")).get("tool_calls") or ()
+            tools += [(call.get("function") or call).get("name") for call in calls]
+            if "role" in message and message["role"] in tools:
+                message = message | {"role": "tool"}
+        if not _is_definition(message):
+            messages.append(message)
+    return messages
 
 
 def _is_definition(message: Any) -> bool:

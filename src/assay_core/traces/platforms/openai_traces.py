@@ -19,6 +19,7 @@ _HOSTED_TOOLS = frozenset(
         "image_generation",
         "hosted_mcp",
         "tool_search",
+        "programmatic_tool_calling",
     }
 )
 

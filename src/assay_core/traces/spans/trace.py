@@ -10,6 +10,7 @@ from assay_core.traces.spans.conventions import mentions_tool
 from assay_core.traces.spans.exchanges import Exchange, exchanges_of
 from assay_core.traces.spans.pairing import agree, merge
 from assay_core.traces.spans.span import Span
+from assay_core.traces.spans.span_messages import messages_in
 from assay_core.traces.spans.tool_spans import handoff_call, tool_call
 from assay_core.traces.spans.tree import Node, tree_of
 from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
@@ -152,6 +153,8 @@ def _words(given: Any, keys: tuple[str, ...], *, or_whole: bool) -> str | None:
             return None
         if len(value) == 1 and or_whole and keys is _QUESTIONS and type(text := next(iter(value.values()))) is str:
             return text
+    if type(value) is list and messages_in(value, "output"):
+        return None
     if type(value) in (dict, list):
         return as_text(given) if or_whole and value and not holds_calls(value) else None
     text = value if type(value) is str else as_text(given)
