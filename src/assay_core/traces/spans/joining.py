@@ -43,8 +43,9 @@ def conversations(traces: list[Trace]) -> list[list[Trace]]:
 
 def _continued(trace: Trace, by_end: dict[Hashable, dict[_Conversation, None]]) -> _Conversation | None:
     own_id = trace.conversation_id()
-    shown_ids = {call.id for exchange in trace.outer_exchanges[:1] for call in exchange.shown.calls}
-    for mark in _beginnings(trace):
+    history = _history_of(trace)
+    shown_ids = {call.id for call in history.calls} if history else set()
+    for mark in _beginnings(trace, history):
         latest = None
         for conversation in reversed(by_end.get(mark, {})):
             # Trials of one task may say the same words, but their calls have other ids.
@@ -72,20 +73,27 @@ def _ends(trace: Trace) -> Iterator[Hashable]:
             yield questions[-1], message.text.strip()
 
 
-def _beginnings(trace: Trace) -> Iterator[Hashable]:
+def _history_of(trace: Trace) -> Excerpt | None:
+    """The first input that retells what came before the trace. A guardrail or a router may be asked earlier."""
+    asked: set[int] = set()
+    for exchange in trace.outer_exchanges:
+        questions = _questions(exchange.shown)
+        if asked.isdisjoint(questions) and _retold(exchange.shown):
+            return exchange.shown
+        asked.add(questions[-1])
+    return None
+
+
+def _beginnings(trace: Trace, history: Excerpt | None) -> Iterator[Hashable]:
     """The ends that the trace would go on from, the latest first."""
     if not trace.exchanges:
         yield from (_asked(run.call) for run in trace.runs[:1])
-    shown = [exchange.shown for exchange in trace.outer_exchanges if exchange.shown.messages or exchange.shown.calls]
     for exchange in trace.outer_exchanges[:1]:
         yield "response", str(exchange.follows)
-    if not shown:
+    if history is not None:
+        yield from reversed(_retold(history))
+    if not any(exchange.shown.messages for exchange in trace.outer_exchanges):
         yield "conversation", trace.conversation_id()
-    # The first request may be a guardrail's or a router's, which is shown no history.
-    for history in shown:
-        if marks := _retold(history):
-            yield from reversed(marks)
-            return
 
 
 def _retold(history: Excerpt) -> list[Hashable]:
