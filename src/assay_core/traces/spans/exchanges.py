@@ -29,20 +29,20 @@ class Excerpt(MessageReader):
         self.loose: dict[str, Outcome] = {}
         self.reasons: list[Any] = []
 
-    def result(self, call_id: Any, value: Any, is_error: bool | None = None) -> None:
+    def result(self, call_id: Any, value: Any, is_error: bool | None = None, **options: Any) -> None:
         if call_id and not any(call.id in (call_id, None) for call in reversed(self.calls)):
             self.loose[as_text(call_id)] = Outcome(value, is_error)
         else:
-            super().result(call_id, value, is_error)
+            super().result(call_id, value, is_error, **options)
 
     def stopped(self, reason: Any) -> None:
         super().stopped(reason)
         if reason:
             self.reasons.append(reason)
 
-    def user(self, text: str) -> None:
+    def user(self, text: str, **options: Any) -> None:
         if not text.startswith(_RETOLD):
-            super().user(text)
+            super().user(text, **options)
 
     def read(self, entries: list[Any], place: Location) -> None:
         for entry in entries:
