@@ -39,6 +39,8 @@ _HOMES = {
     "assay_core.model.location": "Location",
     "assay_core.model.marks": "Marks",
     "assay_core.model.providers": "Embedder Judge JudgeRequest ProviderOptions TargetRequest Vote",
+    "assay_core.model.rates": "Rate",
+    "assay_core.model.trials": "TrialRecord",
     "assay_core.model.run": "Input Plan Result Run Status Summary",
     "assay_core.parsing.json": "parse_json",
     "assay_core.parsing.saved": "read_saved saved_lines",
@@ -136,12 +138,14 @@ if TYPE_CHECKING:
     from assay_core.model.providers import ProviderOptions as ProviderOptions
     from assay_core.model.providers import TargetRequest as TargetRequest
     from assay_core.model.providers import Vote as Vote
+    from assay_core.model.rates import Rate as Rate
     from assay_core.model.run import Input as Input
     from assay_core.model.run import Plan as Plan
     from assay_core.model.run import Result as Result
     from assay_core.model.run import Run as Run
     from assay_core.model.run import Status as Status
     from assay_core.model.run import Summary as Summary
+    from assay_core.model.trials import TrialRecord as TrialRecord
     from assay_core.parsing.json import parse_json as parse_json
     from assay_core.parsing.saved import read_saved as read_saved
     from assay_core.parsing.saved import saved_lines as saved_lines
