@@ -23,7 +23,7 @@ _HOMES = {
     "assay_core.commands.init.project": "InitReport init",
     "assay_core.commands.load": "load_policy load_suite read_traces",
     "assay_core.commands.merge": "merge",
-    "assay_core.commands.mutate.report": "Idle Mutant MutantStatus MutationPlan MutationReport",
+    "assay_core.commands.mutate.report": "Gap Idle Mutant MutantStatus MutationPlan MutationReport",
     "assay_core.commands.mutate.running": "Mutation",
     "assay_core.commands.report": "report",
     "assay_core.engine.options": "Options",
@@ -95,6 +95,7 @@ if TYPE_CHECKING:
     from assay_core.commands.load import load_suite as load_suite
     from assay_core.commands.load import read_traces as read_traces
     from assay_core.commands.merge import merge as merge
+    from assay_core.commands.mutate.report import Gap as Gap
     from assay_core.commands.mutate.report import Idle as Idle
     from assay_core.commands.mutate.report import Mutant as Mutant
     from assay_core.commands.mutate.report import MutantStatus as MutantStatus

@@ -207,4 +207,4 @@ def _ignored_mutants(node: Any) -> tuple[IgnoredMutants, ...]:
     from assay_core.suite.mutation import MutationSection
 
     entries = class_reader(MutationSection)(node, " under `mutation`").ignore
-    return tuple(IgnoredMutants(e.reason, e.mutator, e.tool, e.key, e.location) for e in entries)
+    return tuple(IgnoredMutants(e.reason, e.mutator, e.tool, e.key, e.location, e.argument) for e in entries)

@@ -69,6 +69,7 @@ class IgnoredMutants(NamedTuple):
     tool: str | None
     key: str | None
     location: Location
+    argument: str | None = None
 
 
 class Suite(NamedTuple):

@@ -36,12 +36,13 @@ class IgnoreEntry:
     reason: str
     mutator: MutatorName | None = None
     tool: Text | None = None
+    argument: Text | None = None
     key: Text | None = None
     location: Location = field(metadata={"place": True})
 
     def __attrs_post_init__(self) -> None:
-        if not (self.mutator or self.tool or self.key):
-            raise Invalid("the entry would ignore every mutant", fix="add `mutator`, `tool` or `key`")
+        if not (self.mutator or self.tool or self.argument or self.key):
+            raise Invalid("the entry would ignore every mutant", fix="add `mutator`, `tool`, `argument` or `key`")
         if not self.reason.strip():
             raise Invalid("the reason is empty", key="reason", fix="say why these mutants do not matter")
 

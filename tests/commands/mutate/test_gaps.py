@@ -41,6 +41,15 @@ def test_a_gap_is_one_line_with_a_count_and_tools_that_only_read_come_last(mutat
     ]
 
 
+def test_a_gap_is_ignored_by_its_argument():
+    given = suite(mutation={"ignore": [{"tool": "pay", "argument": "tip", "reason": "any tip will do"}]})
+    report = assay.mutate(given, traces=episode([call("pay", tip=1, amount=2)]), mutators="inflate_number")
+    assert [(gap.example.argument, gap.example.status) for gap in report.gaps] == [
+        ("amount", "survivor"),
+        ("tip", "ignored"),
+    ]
+
+
 def test_a_new_survivor_in_a_known_gap_fails_and_becomes_the_example(mutate, cli):
     mutate([refund("A1")], output="base.jsonl", mutators="inflate_number")
     mutate([refund("A1"), refund("B2")], mutators="inflate_number")

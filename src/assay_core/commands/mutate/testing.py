@@ -66,7 +66,12 @@ class MutantTester:
 
     def _why_ignored(self, key: str, change: Edit) -> str | None:
         for entry in reversed(self._inputs.suite.ignored_mutants) if self._inputs.suite else ():
-            traits = ((entry.mutator, change.mutator), (entry.tool, change.tool), (entry.key, key))
+            traits = (
+                (entry.mutator, change.mutator),
+                (entry.tool, change.tool),
+                (entry.argument, change.argument),
+                (entry.key, key),
+            )
             if all(given in (None, actual) for given, actual in traits):
                 return entry.reason
         return None
