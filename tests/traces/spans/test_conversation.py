@@ -123,6 +123,13 @@ def test_without_model_spans_calls_in_flight_together_are_one_reply(one):
     assert [call.group for call in one(spans).calls] == [0, 0, None]
 
 
+def test_a_result_that_was_not_captured_is_unknown(one):
+    asked = asks(("get", "c", None))
+    later = chat([asked, {"role": "user", "parts": [{"type": "tool_call_response", "id": "c"}]}], says("__REDACTED__"))
+    episode = one([span(1, chat([], asked)), span(2, later)])
+    assert ([(call.args, call.result) for call in episode.calls], episode.response) == ([(None, None)], None)
+
+
 def test_a_sub_agent_is_neither_the_user_nor_the_answer(one):
     episode = one(
         [

@@ -66,6 +66,8 @@ class _Conversation:
             self._take_history(opening, None, prompt, is_opening=True)
         elif prompt is not None:
             builder.user(prompt)
+        for summary in trace.summaries:
+            builder.offer(tools_of(summary.node.span))
         delegated = self._delegated(trace)
         for reply in replies_of(trace, self._matched):
             if isinstance(reply, list):

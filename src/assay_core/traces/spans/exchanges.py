@@ -14,7 +14,7 @@ from assay_core.traces.spans.conventions import answer_tools_of, stop_reasons_of
 from assay_core.traces.spans.pairing import signature
 from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in, plain_message
 from assay_core.traces.spans.tree import Node
-from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, REDACTED, is_object_repr, object_in, recorded
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError)
 # Google's ADK shows an agent what the others did in messages of the user that open with this.
@@ -30,6 +30,8 @@ class Excerpt(MessageReader):
         self.reasons: list[Any] = []
 
     def result(self, call_id: Any, value: Any, is_error: bool | None = None, **options: Any) -> None:
+        if value == REDACTED:
+            value = None
         if call_id and not any(call.id in (call_id, None) for call in reversed(self.calls)):
             self.loose[as_text(call_id)] = Outcome(value, is_error)
         else:
@@ -88,8 +90,11 @@ class Exchange:
         given = recorded(self.node.span.attributes, *INPUTS)
         if self.node.role != "model":
             return None
-        if type(given) is dict or "previous_response_id" in str(given):
-            self.follows = object_in(given).get("previous_response_id")
+        request = object_in(given)
+        for key in "previous_response_id", "conversation":
+            # MLflow writes the repr of the SDK's mark for a parameter that was left out.
+            if type(kept := request.get(key)) is str and not is_object_repr(kept):
+                self.follows = kept
         return given
 
     def _response(self) -> Any:

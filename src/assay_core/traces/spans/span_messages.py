@@ -8,7 +8,7 @@ from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.traces.fields import first_of
 from assay_core.traces.shapes import is_message, is_reply
 from assay_core.traces.spans.span import Span
-from assay_core.traces.spans.values import from_repr, in_order, listed, object_in, recorded
+from assay_core.traces.spans.values import REDACTED, from_repr, in_order, listed, object_in, recorded
 
 Side = Literal["input", "output"]
 
@@ -27,9 +27,7 @@ _HOLDERS = {
 
 def copies(span: Span, side: Side) -> Iterator[list[Any]]:
     """Each copy of one side's messages that the span keeps under a convention. Most spans have one, or none."""
-    attributes = span.attributes
-    for _, about in span.events:
-        attributes = about | attributes
+    attributes = _with_events(span)
     keys = [f"gen_ai.{side}.messages"]
     if side == "input":
         keys.append("ai.prompt.messages")
@@ -47,7 +45,7 @@ def copies(span: Span, side: Side) -> Iterator[list[Any]]:
 
 def instructions_of(span: Span) -> list[Message]:
     """The instructions that a request has apart from its messages."""
-    given = recorded(span.attributes, "gen_ai.system_instructions")
+    given = recorded(_with_events(span), "gen_ai.system_instructions")
     if type(parts := parse_if_json(given)) is list:
         texts = [first_of(part, "content", "text") if type(part) is dict else part for part in parts]
         given = "\n".join(text for text in texts if type(text) is str)
@@ -72,6 +70,13 @@ def messages_in(given: Any, side: Side) -> list[Any] | None:
     if not any(parts):
         return None
     return [message for part, entry in zip(parts, value, strict=True) for message in part or [entry]]
+
+
+def _with_events(span: Span) -> dict[str, Any]:
+    attributes = span.attributes
+    for _, about in span.events:
+        attributes = about | attributes
+    return attributes
 
 
 def _said(side: Side, content: Any) -> dict[str, Any]:
@@ -144,6 +149,8 @@ def _unflattened(flat: dict[str, Any], side: Side) -> dict[str, Any]:
     role = flat.get("role") or _SPEAKERS[side]
     if flat.get("tool_call_id"):
         role = "tool"
+    if role == "tool" and not blocks:
+        blocks = [{"type": "text", "text": REDACTED}]
     message = {key: flat[key] for key in ("tool_call_id", "function_call", "finish_reason") if key in flat}
     return message | {"role": role, "content": blocks or None, "tool_calls": calls}
 
@@ -208,6 +215,11 @@ def _message_as_text(text: Any) -> dict[str, Any] | None:
 def _plain_part(part: Any, kind: Any) -> Any:
     if kind == "transcription":
         return part | {"type": "text"}
+    # With content capture off, a part has its type and little else.
+    if kind == "tool_call_response" and recorded(part, "response", "result") is None:
+        return part | {"response": REDACTED}
+    if kind == "text" and recorded(part, "content", "text") is None:
+        return {"type": "text"}
     if kind not in ("server_tool_call", "server_tool_call_response") or kind not in part:
         return part
     payload = part[kind]

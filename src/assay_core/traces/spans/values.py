@@ -5,7 +5,8 @@ from typing import Any
 
 from assay_core.parsing.json import as_text, parse_if_json
 
-_REDACTED = ("__REDACTED__", "<redacted>", "[REDACTED]", "<not specified>")
+REDACTED = "__REDACTED__"
+_MARKS = (REDACTED, "<redacted>", "[REDACTED]", "<not specified>")
 _LONGEST_REPR = 1_000_000
 _OBJECT_REPR = re.compile(r"[A-Z]\w*\(\w+=|<[\w.]+ object at 0x")
 
@@ -17,7 +18,7 @@ def recorded(attributes: dict[str, Any], *keys: str) -> Any:
     """The first of these attributes that holds content, and not a mark that stands for it."""
     for key in keys:
         value = attributes.get(key)
-        if value is not None and value not in _REDACTED:
+        if value is not None and value not in _MARKS:
             return value
     return None
 
