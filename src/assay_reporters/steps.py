@@ -1,7 +1,7 @@
 """What every view of an explanation says about steps and episodes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from assay_core.api import EpisodeExplanation, Explanation, RuleEvaluation, Step
 
@@ -60,10 +60,12 @@ def parallel_spans(episode: EpisodeExplanation) -> dict[int, tuple[int, int]]:
     return {step.index: (reply[0].index, reply[-1].index) for reply in shared for step in reply}
 
 
-def tally(episode: EpisodeExplanation) -> str:
+def tally(episode: EpisodeExplanation, word: Callable[[Step], str] = own_verdict) -> str:
     """Such as "5 calls, 1 blocked, 1 unmet at the end"."""
-    counts = Counter(map(own_verdict, episode.steps))
-    parts = [count(len(episode.steps), "call"), *(f"{counts[v]:,} {v}" for v in _WORST_FIRST[:3] if counts[v])]
+    flagged = [step for step in episode.steps if own_verdict(step) != "allowed"]
+    flagged.sort(key=lambda step: rank(own_verdict(step)))
+    parts = [count(len(episode.steps), "call")]
+    parts += [f"{number:,} {label}" for label, number in Counter(map(word, flagged)).items()]
     if episode.at_end:
         parts.append(f"{len(episode.at_end):,} unmet at the end")
     return ", ".join(parts)

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
+from operator import attrgetter
+from textwrap import dedent
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -9,13 +11,15 @@ from attrs import define
 
 from assay_core.engine.findings import Draft
 from assay_core.engine.hiding import Hider
-from assay_core.model.episode import Episode
+from assay_core.engine.rule_context import CountedCalls, source_at
+from assay_core.model.episode import Episode, Message
 from assay_core.model.explanation import EpisodeExplanation, RuleEvaluation, Step, StepVerdict
 from assay_core.model.finding import Finding
+from assay_core.model.location import Location
 from assay_core.safety.credentials.in_data import may_hold_credential
 from assay_core.safety.credentials.stand_ins import judging
 from assay_core.safety.limits import SHOWN_CHARS
-from assay_core.safety.masking import NOTHING, presentable
+from assay_core.safety.masking import NOTHING, REDACTED, Hidden, presentable
 from assay_core.traces.sources import with_line
 
 if TYPE_CHECKING:
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
 
 _WORST_LAST: tuple[StepVerdict, ...] = ("allowed", "warning", "unmeasured", "blocked")
 _VERDICTS: dict[str, StepVerdict] = {"violation": "blocked", "failure": "blocked", "unverified": "unmeasured"}
+_agent_of = attrgetter("agent")
 _masked = lru_cache(maxsize=1024)(presentable)
 
 
@@ -62,6 +67,7 @@ class Narrator:
         self._slots: dict[str, int] = {column.rule.id: column.slot for column in self._columns}
         self._rules: dict[str | None, Rule] = {rule.id: rule for rule in rules}
         self._asked: dict[str, _Asked] = {}
+        self._source_at = lru_cache(maxsize=1024)(self._read_source)
 
     def step_through(self, episode: Episode) -> tuple[list[Step], Monitor | None]:
         """The steps, all allowed so far, and the monitor that has gone through them to the end."""
@@ -113,6 +119,9 @@ class Narrator:
                 step.tool = presentable(step.tool, hidden)
                 step.args = presentable(step.args, hidden)
                 step.result = presentable(step.result, hidden)
+        if any(map(_agent_of, episode.calls)):
+            for step, call in zip(steps, episode.calls, strict=True):
+                step.agent = presentable(call.agent, hidden)
         return EpisodeExplanation(
             id=presentable(episode.id),
             policy_name=self._policy.name if self._policy else "",
@@ -121,19 +130,38 @@ class Narrator:
             response=presentable(episode.response, hidden),
             location=with_line(episode.location),
             steps=steps,
-            at_end=self._mark(steps, reported) if reported else [],
+            at_end=self._mark(episode, steps, reported, hidden) if reported else [],
             findings=[finding for _, finding in reported],
+            messages=[self._shown(message, hidden) for message in episode.messages],
         )
 
-    def _mark(self, steps: list[Step], reported: Sequence[tuple[Draft, Finding]]) -> list[RuleEvaluation]:
+    def _shown(self, message: Message, hidden: Hidden) -> Message:
+        # By its role, since a turn as short as "yes" is not searched for.
+        is_prompt = self._hider.redacts and message.role != "assistant"
+        text = REDACTED if is_prompt else presentable(message.text, hidden)
+        return message._replace(text=text, agent=presentable(message.agent, hidden))
+
+    def _read_source(self, place: Location) -> str | None:
+        roots = self._policy.sources if self._policy else ()
+        source = source_at(place, roots, own_files_only=self._hider.redacts)
+        return source and dedent(source)
+
+    def _mark(
+        self, episode: Episode, steps: list[Step], reported: Sequence[tuple[Draft, Finding]], hidden: Hidden
+    ) -> list[RuleEvaluation]:
         """Put each finding on its step, and return those that showed only at the end."""
         marked: dict[int, _Entries] = {}
         at_end = []
+        counted = CountedCalls(episode.calls)
         # Each test that takes an episode reports its violations.
         for draft, finding in {id(draft): (draft, finding) for draft, finding in reported}.values():
             if finding.kind == "notice":
                 continue
             entry = self._failed_entry(draft, finding, steps)
+            if draft.breach and entry.location:
+                entry.source = presentable(self._source_at(entry.location), hidden)
+            if draft.breach and entry.cause is None and (rule := self._rules.get(finding.rule)):
+                entry.nearest = counted.nearest(rule, len(steps) if finding.step is None else finding.step)
             if entry.at_end:
                 at_end.append(entry)
             if steps:
@@ -157,6 +185,7 @@ class Narrator:
         entry.cause = cause
         entry.at_end = step is None
         if draft.breach is None:
+            entry.source = finding.original and finding.original.strip()
             return entry
         entry.location, entry.at_end = draft.breach
         rule = self._rules.get(finding.rule)

@@ -5,8 +5,10 @@ from typing import Any, Literal, NoReturn
 
 from attrs import define, field, frozen
 
+from assay_core.model.episode import Message
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.rates import Rate
 from assay_core.model.replies import Replies
 
 StepVerdict = Literal["allowed", "warning", "unmeasured", "blocked"]
@@ -17,7 +19,8 @@ class RuleEvaluation:
     """One rule at one step. Steps at which a rule says the same share one of these.
 
     `location` is the rule's line, `cause` the earlier step behind a failure, and `at_end` marks a
-    failure that showed only when the episode ended.
+    failure that showed only when the episode ended. A failure also has the rule's `source` text and, for want of
+    a cause, the `nearest` other call that the rule keeps count of.
     """
 
     rule_id: str
@@ -28,6 +31,8 @@ class RuleEvaluation:
     location: Location | None
     cause: int | None = None
     at_end: bool = False
+    source: str | None = None
+    nearest: int | None = None
     _entry: dict[str, Any] | None = field(default=None, init=False, eq=False, repr=False)
 
     @property
@@ -54,7 +59,7 @@ class RuleEvaluation:
 
 @define(weakref_slot=False)
 class Step:
-    """One call with every rule evaluated on it."""
+    """One call with every rule evaluated on it. `agent` is the sub-agent that made it."""
 
     index: int
     tool: str
@@ -66,6 +71,7 @@ class Step:
     item: int | None
     verdict: StepVerdict = "allowed"
     rules: Sequence[RuleEvaluation] = ()
+    agent: str | None = None
 
     @property
     def location(self) -> Location | None:
@@ -85,6 +91,7 @@ class EpisodeExplanation:
     steps: Sequence[Step]
     at_end: Sequence[RuleEvaluation]
     findings: Sequence[Finding]
+    messages: Sequence[Message] = ()
 
     @property
     def passed(self) -> bool:
@@ -132,11 +139,12 @@ class EpisodeExplanation:
 
 @frozen
 class Explanation:
-    """What `explain` returns. `notices` are about the policy or the traces as a whole; `exit_code` is a run's."""
+    """What `explain` returns. `notices` are about the policy or the traces; `exit_code` and `rates` are a run's."""
 
     episodes: Sequence[EpisodeExplanation]
     notices: Sequence[Finding]
     exit_code: int
+    rates: Sequence[Rate] = ()
 
     @property
     def passed(self) -> bool:

@@ -1,55 +1,124 @@
-"""Findings as cards: the place, expected against actual, the fix and the rerun command."""
+"""Findings as cards, grouped by their rule or check."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from assay_core.api import Finding, Plan
 from assay_reporters.escaping import clip, show
-from assay_reporters.html.markup import Html, badge, cap_note, facts, places, prose, tag, tone
+from assay_reporters.html.addresses import Addresses, encode_facets
+from assay_reporters.html.markup import Content, Html, badge, cap_note, facts, name, places, prose, tag, tone
 from assay_reporters.html.page import section
+from assay_reporters.html.timeline import Timelines
+from assay_reporters.ordering import worst_first
+from assay_reporters.steps import count
 from assay_reporters.terminal import subject
 
 MOST_FINDINGS = 1_000
-_MOST_OPEN = 10
+_MOST_OPEN = 3
+_MOST_SOURCES = 3
+_SEVERITIES = ("error", "warning", "note")
 
 
-def findings_section(
-    title: str,
-    findings: Sequence[Finding],
-    plan: Plan | None = None,
-    anchor_of: Callable[[Finding], str | None] = lambda _: None,
-) -> Html | None:
-    """Card `n` has the id `fn`. `anchor_of` gives a finding's place in the timelines."""
-    if not findings:
-        return None
-    cards = [_card(n, f, plan, anchor_of(f)) for n, f in enumerate(findings[:MOST_FINDINGS])]
-    note = cap_note(len(cards), len(findings), title.lower(), "The `json` report has them all.")
-    return section(title, len(findings), note, cards)
+class Findings:
+    """`groups` has all of them by rule, or by code where there is no rule. The worst come first."""
 
+    def __init__(self, findings: Sequence[Finding], timelines: Timelines, plan: Plan | None = None) -> None:
+        self._total = len(findings)
+        self._timelines = timelines
+        self._plan = plan
+        groups: dict[str, list[Finding]] = {}
+        for finding in worst_first(findings):
+            groups.setdefault(finding.rule or finding.code, []).append(finding)
+        self.groups = dict(sorted(groups.items(), key=lambda group: _group_rank(group[1])))
+        cards = Addresses("finding")
+        self._card_addresses = {id(finding): cards.new(finding.key) for finding in self._within_cap()}
+        rules = Addresses("rule")
+        shown = [title for title, group in self.groups.items() if self.address_of(group[0])]
+        self.group_addresses = {title: rules.new(title) for title in shown}
 
-def _card(n: int, finding: Finding, plan: Plan | None, anchor: str | None) -> Html:
-    rerun = plan.rerun(finding, exact=True) if plan and (finding.test or finding.episode) else None
-    link = anchor and tag("a", "show in the timeline", href=f"#{anchor}")
-    compared = [
-        tag(f"div.{colour}", tag("h4", name), tag("pre", value if isinstance(value, str) else show(value, 2000)))
-        for name, colour, value in (("Expected", "good", finding.expected), ("Actual", "bad", finding.actual))
-        if value is not None
-    ]
-    place = places(finding.location)
-    details = facts(
-        [
-            ("At", place and [place, finding.original and tag("pre", clip(finding.original, 400))]),
-            ("In", subject(finding) and [subject(finding), link and [" · ", link]]),
-            ("See", places(*finding.related)),
-            ("Fix", finding.fix and prose(finding.fix)),
-            ("Patch", finding.fix_patch and tag("pre", finding.fix_patch)),
-            ("Rerun", rerun and tag("pre.command", rerun)),
+    def _within_cap(self) -> list[Finding]:
+        """The groups take turns, so that one rule which breaks everywhere does not crowd out the others."""
+        turns = [(turn, finding) for group in self.groups.values() for turn, finding in enumerate(group)]
+        turns.sort(key=lambda entry: (_SEVERITIES.index(entry[1].severity), entry[0]))
+        return [finding for _, finding in turns[:MOST_FINDINGS]]
+
+    def address_of(self, finding: Finding) -> str | None:
+        return self._card_addresses.get(id(finding))
+
+    def section(self) -> Html | None:
+        if not self._total:
+            return None
+        note = cap_note(len(self._card_addresses), self._total, "findings", "The `json` report has them all.")
+        return section("Findings", self._total, note, map(self._group, self.group_addresses))
+
+    def _group(self, title: str) -> Html:
+        group = self.groups[title]
+        episodes = {finding.episode for finding in group if finding.episode}
+        tally = count(len(group), "finding")
+        if episodes:
+            tally += f" in {count(len(episodes), 'episode')}"
+        return tag(
+            "div.group",
+            tag("h3", tag("code", name(title)), " ", tag("small", tally)),
+            self._sources(group),
+            [self._card(finding) for finding in group if self.address_of(finding)],
+            id=self.group_addresses[title],
+        )
+
+    def _sources(self, group: Sequence[Finding]) -> Content:
+        sources = self._timelines.sources
+        written = dict.fromkeys(place for finding in group for place in finding.related if place in sources)
+        return [
+            tag("figure", tag("figcaption", str(place)), tag("pre", sources[place]))
+            for place in list(written)[:_MOST_SOURCES]
         ]
-    )
-    return tag(
-        f"details.card.finding.{tone(finding.kind)}",
-        tag("summary", badge(finding.kind), tag("span.grow", prose(finding.message)), tag("small", finding.code)),
-        tag("div.body", compared and tag("div.pair", compared), details),
-        id=f"f{n}",
-        open=n < _MOST_OPEN,
-        data_item="fine" if finding.kind == "notice" else "problem",
-    )
+
+    def _card(self, finding: Finding) -> Html:
+        head = tag(
+            "summary",
+            badge(finding.kind),
+            tag("b", self._whereabouts(finding)),
+            tag("span.grow", prose(finding.message)),
+        )
+        compared = [
+            tag(f"div.{colour}", tag("h4", side), tag("pre", value if isinstance(value, str) else show(value, 2000)))
+            for side, colour, value in (("Expected", "good", finding.expected), ("Actual", "bad", finding.actual))
+            if value is not None
+        ]
+        return tag(
+            f"details.card.finding.{tone(finding.kind)}",
+            head,
+            tag("div.body", compared and tag("div.pair", compared), self._details(finding)),
+            id=self.address_of(finding),
+            open=self._total <= _MOST_OPEN or (finding.severity == "error" and not finding.episode),
+            data_item="fine" if finding.kind == "notice" else "problem",
+            data_facets=encode_facets([self._timelines.facets_of(finding)]),
+        )
+
+    def _whereabouts(self, finding: Finding) -> str:
+        text = clip(finding.test or finding.episode or "", 60)
+        if finding.step is not None:
+            text += f", call {finding.step}"
+        address = self._timelines.address_of(finding)
+        return tag("a", text or "episode", href=f"#{address}") if address else text
+
+    def _details(self, finding: Finding) -> Html:
+        rerun = self._plan.rerun(finding, exact=True) if self._plan and (finding.test or finding.episode) else None
+        place = places(finding.location)
+        return facts(
+            [
+                ("At", place and [place, finding.original and tag("pre", clip(finding.original, 400))]),
+                ("In", subject(finding)),
+                ("See", places(*[each for each in finding.related if each not in self._timelines.sources])),
+                ("Code", tag("code", finding.code)),
+                ("Fix", finding.fix and prose(finding.fix)),
+                ("Patch", finding.fix_patch and tag("pre", finding.fix_patch)),
+                ("Rerun", rerun and tag("pre.command.unsearched", rerun)),
+            ]
+        )
+
+
+def _group_rank(group: Sequence[Finding]) -> tuple[int, bool, int]:
+    """What concerns the whole run comes first, and then what is found in the most episodes."""
+    worst = group[0]
+    episodes = {finding.episode for finding in group}
+    return _SEVERITIES.index(worst.severity), bool(worst.test or worst.episode), -len(episodes)

@@ -6,7 +6,8 @@ from hashlib import sha256
 from importlib.resources import files
 
 from assay_core.api import __version__
-from assay_reporters.html.markup import Content, Html, join, tag
+from assay_reporters.escaping import clip
+from assay_reporters.html.markup import Content, Html, join, prose, tag
 from assay_reporters.steps import HEADLINES
 
 _TONES = {0: "good", 1: "bad"}
@@ -42,18 +43,27 @@ def figures(counts: Iterable[tuple[int, str, str]], episodes: int, calls: int) -
 
 
 def section(title: str, total: int, *content: Content) -> Html:
-    return tag("section", tag("h2", title, " ", tag("small", f"{total:,}")), content, id=title.lower())
+    heading = tag("h2", title, " ", tag("small", tag("span.left"), f"{total:,}"))
+    return tag("section", heading, content, id=title.lower().replace(" ", "-"))
+
+
+def remarks(*texts: str | None) -> Html:
+    return join(tag("p.remark", prose(clip(text, 2000))) for text in texts if text)
 
 
 def _toolbar(problems_only: bool) -> Html:
-    # The script shows it: without one, none of these would work.
+    # The script shows it and fills its lists: without one, none of these would work.
+    lists = "".join(
+        f'<select name="{facet}" aria-label="{facet.title()}"><option value="">Any {facet}</option></select>'
+        for facet in ("rule", "tool", "episode", "status")
+    )
     return Html(
-        '<div id="toolbar" role="search" hidden>'
-        '<input id="filter" type="search" aria-label="Filter" autocomplete="off"'
-        ' placeholder="Filter by test, tool, rule or text (press /)">'
+        '<form id="toolbar" role="search" autocomplete="off" hidden>'
+        '<input id="filter" name="text" type="search" aria-label="Filter" placeholder="Name or text (press /)">'
         f'<label><input id="problems" type="checkbox"{" checked" * problems_only}> Problems only</label>'
-        '<button id="theme" type="button">Light / dark</button>'
-        '<span id="matches" role="status"></span></div>'
+        f'{lists}<button id="theme" type="button">Light / dark</button>'
+        '<p id="narrowed"><span id="matches" role="status"></span> <a id="clear" href="#toolbar">Show all</a></p>'
+        "</form>"
     )
 
 
