@@ -66,7 +66,8 @@ class Findings:
 
     def _sources(self, group: Sequence[Finding]) -> Content:
         sources = self._timelines.sources
-        written = dict.fromkeys(place for finding in group for place in finding.related if place in sources)
+        named = [place for finding in group for place in (finding.location, *finding.related)]
+        written = dict.fromkeys(place for place in named if place in sources)
         return [
             tag("figure", tag("figcaption", str(place)), tag("pre", sources[place]))
             for place in list(written)[:_MOST_SOURCES]

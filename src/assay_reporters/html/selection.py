@@ -87,6 +87,6 @@ def origins(episode: EpisodeExplanation, step: Step) -> list[int]:
 
 
 def _telling_words(value: object) -> set[str]:
-    """A word with a digit in it, such as an id or a date, is seldom shared by chance."""
+    """A word in capitals or with a digit, such as an id or a date, is seldom shared by chance."""
     text = value if isinstance(value, str) else show(value)
-    return {word for word in _WORD.findall(text) if any(map(str.isdigit, word))}
+    return {word for word in _WORD.findall(text) if word.isupper() or any(map(str.isdigit, word))}
