@@ -108,3 +108,10 @@ def test_explain_refuses_a_policy_that_allows_everything_and_an_unknown_episode(
 def test_a_policy_pickles(write):
     policy = pickle.loads(pickle.dumps(assay.load_policy(write("p.yaml", "deny: [a]\n"))))
     assert str(assay.Guard(policy).check("a").findings[0].location) == "p.yaml:1:8"
+
+
+def test_an_explanation_has_the_rates_and_can_be_without_the_prompts():
+    trace = {"prompt": "my private plans", "response": "Done", "tool_calls": [{"tool": "rm"}]}
+    explanation = assay.explain(trace, {"deny": ["rm"]}, redact_prompts=True)
+    assert [(rate.name, rate.broken) for rate in explanation.rates] == [("deny_list", 1)]
+    assert [message.text for message in explanation.episodes[0].messages] == ["[REDACTED]", "Done"]

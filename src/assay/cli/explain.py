@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--blocked-only", action="store_true", help="leave out what was allowed")
     add("-v", "--verbose", action="store_true", help="show every step with every rule; beats --blocked-only")
     add("--episode", action="append", default=[], metavar="ID", help="only this episode; repeatable")
+    add("--redact-prompts", action="store_true", help="hide what the user and the system said")
     add("--compliance-pack", metavar="NAME", help="accepted, but not enforced")
     flags.add_allow_no_calls(parser)
     flags.add_trace_reading(parser)
@@ -42,7 +43,12 @@ def run(args: Namespace) -> int:
     if args.output != "-":
         clear_output(args.output, [*args.policy, *assay.trace_files(args.trace)])
     explanation = assay.explain(
-        args.trace, args.policy, episodes=args.episode, allow_no_calls=args.allow_no_calls, **flags.trace_reading(args)
+        args.trace,
+        args.policy,
+        episodes=args.episode,
+        allow_no_calls=args.allow_no_calls,
+        redact_prompts=args.redact_prompts,
+        **flags.trace_reading(args),
     )
     options = {"blocked_only": args.blocked_only, "verbose": args.verbose}
     if args.format == "terminal" and args.output == "-":

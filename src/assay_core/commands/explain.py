@@ -18,13 +18,19 @@ def explain(
     *,
     episodes: Sequence[str] = (),
     allow_no_calls: bool = False,
+    redact_prompts: bool = False,
     trace_format: str | None = None,
     plugins: Sequence[object] = (),
     autoload: bool = True,
 ) -> Explanation:
     """Step each episode through the policy; with `episodes`, only those ids. Raises `AssayError`."""
     options = Options(
-        traces=traces, policy=policy, episodes=episodes, allow_no_calls=allow_no_calls, trace_format=trace_format
+        traces=traces,
+        policy=policy,
+        episodes=episodes,
+        allow_no_calls=allow_no_calls,
+        redact_prompts=redact_prompts,
+        trace_format=trace_format,
     )
     inputs = Inputs(options, get_registry(plugins, autoload=autoload).extensions).load().require_no_errors()
     evaluation = Evaluation(inputs)
@@ -43,4 +49,4 @@ def explain(
             explained.append(narrator.explanation(episode, steps, judged.reported))
         evaluation.finish()
     run = evaluation.conclude()
-    return Explanation(explained, run.diagnostics, run.exit_code)
+    return Explanation(explained, notices=run.diagnostics, exit_code=run.exit_code, rates=run.rates)
