@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import sqrt
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from assay_core.model.trials import Exercise
 
@@ -41,6 +41,11 @@ class Rate(NamedTuple):
     def interval(self) -> tuple[float, float] | None:
         """The 95% Wilson interval of the rate."""
         return wilson_interval(self.broken, self.exercised)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The row with its rate and the `low` and `high` ends of its interval, as flat JSON."""
+        low, high = self.interval or (None, None)
+        return self._asdict() | {"rate": self.rate, "low": low, "high": high}
 
 
 def count_rates(kind: RateKind, episodes: Mapping[Exercise, int], names: Iterable[str] = ()) -> list[Rate]:
