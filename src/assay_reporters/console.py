@@ -1,6 +1,7 @@
-"""The report for a person: progress, then failures first, then the summary."""
+"""The report for a person: progress, the table by rule and check, the findings, and the verdict."""
 
 import sys
+from collections.abc import Sequence
 from heapq import nlargest
 from io import StringIO
 from pathlib import Path
@@ -8,12 +9,15 @@ from time import monotonic
 
 from assay_core.api import Plan, ReporterConfig, Result, Run, hookimpl
 from assay_reporters.escaping import one_line
-from assay_reporters.ordering import worst_first
+from assay_reporters.rates import STORED_TRACES, first_of_each, grouped, is_of_stored_traces, never_exercised, rate_rows
+from assay_reporters.tables import text_table
 from assay_reporters.terminal import Terminal, counted
 
 _STYLES = {"pass": "good", "fail": "error", "error": "error", "skipped": "dim"}
 _VERDICTS = {0: "PASSED", 1: "FAILED", 2: "NOT MEASURED: the input is wrong", 3: "NOT MEASURED: could not measure"}
-_MOST_FINDINGS, _MOST_RESULTS = 50, 50
+_MOST_FINDINGS = 50
+_MOST_RESULTS = 50
+_MOST_RATES = 30
 
 
 class ConsoleReporter:
@@ -53,39 +57,63 @@ class ConsoleReporter:
 
     @hookimpl
     def assay_run_finished(self, run: Run) -> None:
-        out = self._out
-        findings = worst_first(run.findings)
-        shown = findings if self._verbose else findings[:_MOST_FINDINGS]
-        out.line()
-        for finding in shown:
-            out.finding(finding, run.plan)
-        if len(shown) < len(findings):
-            out.line(f"{len(findings) - len(shown)} more findings are not shown; pass --verbose to see them\n", "bold")
-        self._results(run)
+        passed = [result for result in run.results if result.status in ("pass", "skipped")]
+        others = [result for result in run.results if result.status not in ("pass", "skipped")]
+        self._out.line()
+        # What passed comes first, so that what did not is still on the screen at the end.
+        if passed and (self._verbose or len(run.results) <= _MOST_RESULTS):
+            self._results(passed)
+        self._rates(run)
+        self._findings(run)
+        if others:
+            self._results(sorted(others, key=lambda result: result.status not in ("fail", "error")))
         self._summary(run)
         if self._file is not None:
             self._config.write(self._file.getvalue())
 
-    def _results(self, run: Run) -> None:
-        everything = self._verbose or len(run.results) <= _MOST_RESULTS
-        results = sorted(
-            (r for r in run.results if everything or r.status != "pass"),
-            key=lambda r: r.status not in ("fail", "error"),
-        )
+    def _rates(self, run: Run) -> None:
+        shown = run.rates if self._verbose else run.rates[:_MOST_RATES]
+        if not shown:
+            return
+        heading, *lines = text_table(rate_rows(shown))
+        self._out.line(heading, "bold")
+        for rate, line in zip(shown, lines, strict=True):
+            self._out.line(line, "error" if rate.broken else None)
+        self._end_list(len(run.rates) - len(shown))
+
+    def _findings(self, run: Run) -> None:
+        groups = grouped(run)
+        if not self._verbose:
+            groups = first_of_each(groups, _MOST_FINDINGS)
+        for group in groups:
+            if run.rates:
+                self._out.line(f"== {one_line(group.name)}: {group.tally}\n", "bold")
+            for finding in group.findings:
+                self._out.finding(finding, run.plan)
+        if left_out := len(run.findings) - sum(len(group.findings) for group in groups):
+            self._out.line(f"{left_out} more findings are not shown; pass --verbose to see them\n", "bold")
+
+    def _results(self, results: Sequence[Result]) -> None:
         shown = results if self._verbose else results[:_MOST_RESULTS]
         for result in shown:
             status = self._out.styled(f"{result.status:<8}", _STYLES.get(result.status, "warning"))
             self._out.write(f"{status} {self._out.styled(one_line(result.id) + _figures(result))}\n")
-        if len(shown) < len(run.results):
-            self._out.line(f"... and {len(run.results) - len(shown)} more", "dim")
+        self._end_list(len(results) - len(shown))
+
+    def _end_list(self, left_out: int) -> None:
+        if left_out:
+            self._out.line(f"... and {left_out} more", "dim")
+        self._out.line()
 
     def _summary(self, run: Run) -> None:
         out, summary = self._out, run.summary
         if len(run.results) > 1:
             slowest = nlargest(5, run.results, key=lambda result: result.duration)
-            out.line("\nSlowest: " + ", ".join(f"{one_line(r.id)} ({_seconds(r.duration)})" for r in slowest), "dim")
-        if summary.unexercised_rules:
-            out.line("Rules never exercised: " + one_line(", ".join(summary.unexercised_rules)), "warning")
+            out.line("Slowest: " + ", ".join(f"{one_line(r.id)} ({_seconds(r.duration)})" for r in slowest), "dim")
+        for label, names in never_exercised(run).items():
+            out.line(f"{label}: {one_line(names)}", "warning")
+        if is_of_stored_traces(run):
+            out.line(STORED_TRACES)
         if summary.cache_hit_rate is not None:
             out.line(f"Cache: {summary.cache_hit_rate:.0%} hit rate, {counted(summary.cache_hits, 'hit')}")
         if summary.counts["skipped"]:

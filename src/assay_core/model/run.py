@@ -15,6 +15,7 @@ from assay_core.model.exit_codes import FAILED, UNMEASURED, Reason, decide, reas
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.rates import Rate, count_rates, wilson_interval
+from assay_core.model.records import Row, finding_rows, meta_columns, rule_rows, with_all_columns
 from assay_core.model.trials import TrialRecord
 
 Status = Literal["pass", "fail", "warn", "error", "flaky", "unstable", "skipped", "allowed_on_error"]
@@ -215,15 +216,11 @@ class Run:
     @cached_property
     def rates(self) -> tuple[Rate, ...]:
         """A row for each rule and each type of check, over the episodes of the results. The most broken are first."""
-        trials = [trial for result in self.results for trial in result.trials]
-        if not trials:
-            return ()
-        rows = count_rates("check", Counter([trial.outcome.checks for trial in trials]))
-        if self.plan.rules:
-            # Tests may share a stored episode, which the policy judged once.
-            stored = {trial.position: trial.outcome.rules for trial in trials if trial.position}
-            live = [trial.outcome.rules for trial in trials if not trial.position]
-            rows += count_rates("rule", Counter([*stored.values(), *live]), self.plan.rules)
+        checks = Counter([trial.outcome.checks for result in self.results for trial in result.trials])
+        rows = count_rates("check", checks)
+        if checks and self.plan.rules:
+            rules = Counter([trial.outcome.rules for _, trial, is_first in self._episodes() if is_first])
+            rows += count_rates("rule", rules, self.plan.rules)
         return tuple(sorted(rows, key=_worst_first))
 
     @property
@@ -249,11 +246,19 @@ class Run:
             more = [f"and {len(shown) - 20} more"] if len(shown) > 20 else []
             raise GateFailed("\n".join([f"exit {self.exit_code}: {self.summary}", *lines, *more]))
 
-    def to_records(self) -> list[dict[str, Any]]:
-        """One flat row per result, for `pandas.DataFrame` or `polars.DataFrame`."""
-        return [
-            {
-                "suite": self.plan.suite,
+    def to_records(self, of: Literal["results", "findings", "rules"] = "results") -> list[dict[str, Any]]:
+        """Flat rows for `pandas.DataFrame` or `polars.DataFrame`, with the episode's `meta` in columns `meta.PATH`.
+
+        There is one for each result, for each finding, or for each episode and rule or type of check.
+        """
+        makers = {"results": self._result_rows, "findings": self._finding_rows, "rules": self._rule_rows}
+        if of not in makers:
+            raise ValueError(f"there are records of {', '.join(makers)}, not of {of!r}")
+        return with_all_columns([{"suite": self.plan.suite, **row} for row in makers[of]()])
+
+    def _result_rows(self) -> Iterator[Row]:
+        for result in self.results:
+            yield {
                 "id": result.id,
                 "status": result.status,
                 "score": float("nan") if result.score is None else result.score,
@@ -264,9 +269,25 @@ class Run:
                 "codes": ",".join(dict.fromkeys(f.code for f in result.findings)),
                 "message": result.message,
                 "location": str(result.location or ""),
+                **meta_columns(result.trials),
             }
-            for result in self.results
-        ]
+
+    def _finding_rows(self) -> Iterator[Row]:
+        yield from ({"id": None, **row} for row in finding_rows(self.diagnostics))
+        for result in self.results:
+            yield from ({"id": result.id, **row} for row in finding_rows(result.findings, result.trials))
+
+    def _rule_rows(self) -> Iterator[Row]:
+        for result, trial, is_first in self._episodes():
+            yield from ({"id": result.id, **row} for row in rule_rows(trial, self.plan.rules if is_first else ()))
+
+    def _episodes(self) -> Iterator[tuple[Result, TrialRecord, bool]]:
+        """Each trial, and whether its episode is new: tests may share a stored one, which the policy judged once."""
+        seen = set()
+        for result in self.results:
+            for trial in result.trials:
+                yield result, trial, not trial.position or trial.position not in seen
+                seen.add(trial.position)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Run has no truth value: use `run.passed` or `run.raise_for_failures()`")
