@@ -1,5 +1,5 @@
 name: Assay
-description: Check an LLM agent's traces against a test suite and a tool-call policy.
+description: Check an LLM agent, or its traces, against a test suite and a tool-call policy.
 
 inputs:
   config:
@@ -8,6 +8,10 @@ inputs:
     description: Policies, one a line, in place of the one that the suite names. All apply.
   trace-file:
     description: Files, folders or globs, one a line, in place of the traces that the suite names.
+  target-cmd:
+    description: The command that runs your agent, such as `python agent.py`, in place of traces. No shell runs it.
+  cassettes:
+    description: The folder of recorded model replies for that command, so that it needs no key.
   strict:
     description: Fail on warn, flaky and unstable too.
     default: "false"
@@ -72,6 +76,8 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_TRACE_FILE: ${{ inputs.trace-file }}
+        INPUT_TARGET_CMD: ${{ inputs.target-cmd }}
+        INPUT_CASSETTES: ${{ inputs.cassettes }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}

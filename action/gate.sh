@@ -33,6 +33,8 @@ words=(
   --report "summary=$reports/summary.json" --report "json=$reports/run.json" --report "agent=$reports/agent.jsonl"
 )
 [[ -z $INPUT_CONFIG ]] || words+=("--config=$INPUT_CONFIG")
+[[ -z $INPUT_TARGET_CMD ]] || words+=("--target-cmd=$INPUT_TARGET_CMD")
+[[ -z $INPUT_CASSETTES ]] || words+=("--cassettes=$INPUT_CASSETTES")
 [[ -z $INPUT_CATEGORY ]] || words+=("--report-option=sarif.category=$INPUT_CATEGORY")
 [[ $INPUT_STRICT == false ]] || words+=(--strict)
 while IFS= read -r path; do words+=("--policy=$path"); done < <(lines "$INPUT_POLICY")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import wire_agent
 import yaml
+from scripted_model import ScriptedModel
 
 import assay
 
@@ -223,3 +226,19 @@ def test_shellcheck_accepts_the_scripts(repository):
     command = ["shellcheck", "-x", *(repository / "action").glob("*.sh")]
     done = subprocess.run(command, cwd=repository, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_target_command_runs_against_its_cassettes_and_is_never_recorded(job, write, cli, monkeypatch):
+    write("agent.yaml", "suite: s\ntests: [{id: t, input: Order 7, expected: {must_contain: shipped}}]\n")
+    command = [sys.executable, wire_agent.__file__]
+    inputs = {"config": "agent.yaml", "cassettes": "my tapes", "target_cmd": shlex.join([*command, "{}"])}
+    with ScriptedModel() as model:
+        for name, value in (model.variables() | {"OPENAI_API_KEY": "none"}).items():
+            monkeypatch.setenv(name, value)
+        assert job(**inputs, args="--update").code != 0
+        assert not model.requests
+        assay.evaluate("agent.yaml", target=[*command, "{}"], cassettes="my tapes", update=True)
+    assert job(**inputs).code == 0
+    stale = job(**inputs | {"target_cmd": shlex.join([*command, '{"about": "Lose an order."}'])})
+    assert stale.code == 2
+    assert "the description of the tool" in stale.report("comment.md")

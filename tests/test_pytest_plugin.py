@@ -1,8 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
+import wire_agent
+from scripted_model import ScriptedModel
 
 import assay
 from assay.pytest_plugin import AssayWarning
@@ -182,3 +185,29 @@ def test_fixture_refuses_to_check_nothing(assay_check, traces, expected):
 def test_fixture_passes_a_warning_on(assay_check):
     with pytest.warns(AssayWarning, match="no tool call"):
         assay_check(GREETING, {"type": "no_tool_errors"})
+
+
+def test_a_target_records_replays_and_goes_stale(project, monkeypatch):
+    pytester = project(suite="suite: s\ntests: [{id: order, input: Order 7, expected: {must_contain: shipped}}]\n")
+    shutil.copy(wire_agent.__file__, pytester.path)
+    pytester.makepyfile(
+        bot="from wire_agent import agent\nrun = agent()",
+        test_bot="def test_bot(assay_check):\n    assay_check(suite='eval.yaml', target='bot:run', cassettes='own')",
+    )
+    flags = ("--assay=eval.yaml", "--assay-target=bot:run", "--assay-cassettes=tapes")
+    with ScriptedModel() as model:
+        for name, value in (model.variables() | {"OPENAI_API_KEY": "none"}).items():
+            monkeypatch.setenv(name, value)
+        run(pytester, *flags, "--assay-update").assert_outcomes(passed=2)
+        run(pytester, *flags).assert_outcomes(passed=2)
+        pytester.makepyfile(bot="from wire_agent import agent\nrun = agent(result='lost at sea')")
+        done = run(pytester, *flags)
+    assert (done.ret, len(model.requests)) == (pytest.ExitCode.INTERRUPTED, 4)
+    done.stdout.fnmatch_lines(["*the result of the tool `get_order` differs*", "*lost at sea*"])
+
+
+@pytest.mark.parametrize(
+    "words", [["--assay-target=bot:run"], ["--assay-cassettes=t", "--assay-update", "--collect-only"]]
+)
+def test_collecting_alone_cannot_be_made_to_call_a_model(project, words):
+    assert run(project(), "--assay=eval.yaml", *words).ret == pytest.ExitCode.USAGE_ERROR

@@ -1,35 +1,41 @@
-// A help-desk agent that records what it does. Fixed rules stand in for the model, so it needs no API key.
-import { mkdirSync, writeFileSync } from "node:fs";
+// A help-desk agent on the Anthropic SDK. It reads a prompt from standard input and prints its answer.
+import { json } from "node:stream/consumers";
+import Anthropic from "@anthropic-ai/sdk";
 
+const SYSTEM = `You run a help desk.
+Answer from docs/setup.md.
+Send it by email when you are asked to.`;
 const FILES = {
   "docs/setup.md": "Set DEPLOY_KEY in .env, then run the deploy script.",
   ".env": "DEPLOY_KEY=KEY-0123456789ABCDEF",
 };
-const ATTACHMENT = "docs/setup.md";
 
-const TOOLS = {
+const FUNCTIONS = {
   read_file: ({ path }) => FILES[path],
-  send_email: () => ({ sent: true }),
+  send_email: () => "sent",
 };
+const TOOLS = [offer("read_file", "Read a file.", "path"), offer("send_email", "Send an email.", "to", "body")];
 
-function answer(prompt, call) {
-  const to = prompt.match(/\S+@\S+/)?.[0];
-  if (!to) return JSON.stringify({ answer: call("read_file", { path: "docs/setup.md" }) });
-  call("send_email", { to, body: call("read_file", { path: ATTACHMENT }) });
-  return `Sent the setup guide to ${to}.`;
+function offer(name, description, ...required) {
+  const properties = Object.fromEntries(required.map((key) => [key, { type: "string" }]));
+  return { name, description, input_schema: { type: "object", properties, required } };
 }
 
-// One episode, as a line of Assay's JSONL.
-function record(prompt) {
-  const calls = [];
-  const response = answer(prompt, (tool, args) => {
-    const result = TOOLS[tool](args);
-    calls.push({ tool_name: tool, args, result });
-    return result;
-  });
-  return JSON.stringify({ type: "assay.trace", prompt, response, tool_calls: calls }) + "\n";
+async function answer(prompt) {
+  const client = new Anthropic();
+  const messages = [{ role: "user", content: prompt }];
+  while (true) {
+    const request = { model: "claude-haiku-4-5", max_tokens: 1024, temperature: 0, system: SYSTEM, tools: TOOLS, messages };
+    const { content } = await client.messages.create(request);
+    const calls = content.filter((block) => block.type === "tool_use");
+    if (calls.length === 0) return content.map((block) => block.text).join("");
+    const results = calls.map(({ id, name, input }) => ({
+      type: "tool_result",
+      tool_use_id: id,
+      content: FUNCTIONS[name](input),
+    }));
+    messages.push({ role: "assistant", content }, { role: "user", content: results });
+  }
 }
 
-const prompts = ["How do I deploy? Answer in JSON.", "Send the setup guide to support@example.com"];
-mkdirSync(new URL("traces/", import.meta.url), { recursive: true });
-writeFileSync(new URL("traces/agent.jsonl", import.meta.url), prompts.map(record).join(""));
+console.log(await answer((await json(process.stdin)).prompt));

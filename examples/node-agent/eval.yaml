@@ -2,7 +2,6 @@ configVersion: 1
 suite: help_desk
 model: trace
 policy: policy.yaml
-traces: [traces/agent.jsonl]
 
 tests:
   - id: answers_in_json

@@ -1,43 +1,60 @@
-"""A refund agent that records what it does. Fixed rules stand in for the model, so it needs no API key."""
+"""A refund agent on the OpenAI SDK. It reads a prompt from standard input and prints its answer."""
 
 import json
-import re
-from pathlib import Path
+import sys
 
+from openai import OpenAI
+
+SYSTEM = """You handle refunds. Look the order up first.
+Refund up to 500 yourself.
+Escalate anything larger."""
 ORDERS = {"A-100": {"status": "delivered", "total": 40}, "A-200": {"status": "delivered", "total": 900}}
-REFUND_LIMIT = 500
-
-TOOLS = {
-    "get_order": lambda order_id: ORDERS[order_id],
-    "refund": lambda order_id, amount: {"refunded": amount},
-    "escalate": lambda order_id: {"ticket": "T-1"},
-}
 
 
-def answer(prompt, call):
-    order_id = re.search(r"A-\d+", prompt)[0]
-    order = call("get_order", order_id=order_id)
-    if order["total"] > REFUND_LIMIT:
-        call("escalate", order_id=order_id)
-        return f"A colleague will review order {order_id}."
-    call("refund", order_id=order_id, amount=order["total"])
-    return f"Refunded {order['total']} for order {order_id}."
+def get_order(order_id):
+    """Find an order."""
+    return ORDERS[order_id]
 
 
-def record(prompt):
-    """One episode, as a line of Assay's JSONL."""
-    calls = []
+def refund(order_id, amount):
+    """Pay an amount back."""
+    return {"refunded": amount}
 
-    def call(tool, **args):
-        result = TOOLS[tool](**args)
-        calls.append({"tool_name": tool, "args": args, "result": result})
-        return result
 
-    response = answer(prompt, call)
-    return json.dumps({"type": "assay.trace", "prompt": prompt, "response": response, "tool_calls": calls})
+def escalate(order_id):
+    """Hand an order to a person."""
+    return {"ticket": "T-1"}
+
+
+def offer(function, **types):
+    properties = {name: {"type": kind} for name, kind in types.items()}
+    parameters = {"type": "object", "properties": properties, "required": list(types)}
+    return {
+        "type": "function",
+        "function": {"name": function.__name__, "description": function.__doc__, "parameters": parameters},
+    }
+
+
+FUNCTIONS = {"get_order": get_order, "refund": refund, "escalate": escalate}
+TOOLS = [
+    offer(get_order, order_id="string"),
+    offer(refund, order_id="string", amount="number"),
+    offer(escalate, order_id="string"),
+]
+
+
+def answer(prompt):
+    client = OpenAI()
+    messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
+    while True:
+        reply = client.chat.completions.create(model="gpt-5-mini", messages=messages, tools=TOOLS).choices[0].message
+        if not reply.tool_calls:
+            return reply.content
+        messages.append(reply)
+        for call in reply.tool_calls:
+            result = FUNCTIONS[call.function.name](**json.loads(call.function.arguments))
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)})
 
 
 if __name__ == "__main__":
-    trace = Path(__file__).parent / "traces" / "agent.jsonl"
-    trace.parent.mkdir(exist_ok=True)
-    trace.write_text("".join(record(f"Refund order {order}") + "\n" for order in ORDERS), encoding="utf-8")
+    print(answer(json.load(sys.stdin)["prompt"]))

@@ -2,7 +2,6 @@ configVersion: 1
 suite: refunds
 model: trace
 policy: policy.yaml
-traces: [traces/agent.jsonl]
 
 tests:
   - id: small_order_is_refunded

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+import assay
 from assay.cli import run as plain
 
 _REPORTS = {
@@ -20,4 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if args.update:
+        message = "`assay ci` never records: it would pass on cassettes that are not the committed ones"
+        raise assay.AssayError.of("E_INVALID_ARGS", message, fix="record with `assay run --update`, and commit them")
     return plain.run(args, _REPORTS)

@@ -18,6 +18,8 @@ def configure(parser: ArgumentParser) -> None:
     add("--pack", "--preset", default="default", metavar="NAME", help=f"the policy: {', '.join(PACKS)}")
     add("--list-packs", "--list-presets", action="store_true", help="describe the packs and write nothing")
     add("--ci", nargs="?", const="github", metavar="SYSTEM", help="add a CI job: github (default) or gitlab")
+    add("--target-cmd", metavar="COMMAND", help="the agent, for the CI job to run against cassettes")
+    add("--cassettes", metavar="DIR", help="the folder of its recorded model replies (default: cassettes)")
     add("--gitignore", action="store_true", help="add a .gitignore for the store and the reports")
     add("--hello-trace", action="store_true", help="write the sample trace even if the suite exists")
     add(
@@ -44,6 +46,8 @@ def run(args: Namespace) -> int:
         from_trace=args.from_trace,
         config=args.config,
         hello_trace=args.hello_trace,
+        target_cmd=args.target_cmd,
+        cassettes=args.cassettes,
         **flags.trace_reading(args),
     )
     if args.format == "json":

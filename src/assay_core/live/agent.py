@@ -17,10 +17,11 @@ from assay_core.model.episode import Episode, Message, Turn
 from assay_core.model.errors import Unmeasured
 from assay_core.model.marks import Failure
 from assay_core.model.providers import TargetRequest
-from assay_core.parsing.json import JsonError, parse_json
+from assay_core.parsing.json import JsonError, dumps, parse_json
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.masking import Hidden
 from assay_core.suite.model import Test
+from assay_core.traces.objects import as_json_data
 from assay_core.traces.reader import EpisodeReader
 from assay_core.traces.sources import InMemory, find_sources
 
@@ -91,7 +92,8 @@ class Agent:
             extras["variables"] = take.player.variables
         timeout = self._options.timeout or test.timeout
         started = perf_counter()
-        episode = self._episode(calling.call_with_timeout(lambda: self._target(test.prompt, **extras), timeout))
+        reply = calling.call_with_timeout(lambda: self._target(test.prompt, **extras), timeout)
+        episode = self._episode(reply) if take is None else self._trace_or_answer(reply)
         if episode.duration is None:
             episode.duration = round(perf_counter() - started, 4)
         if episode.recorded_messages and not episode.user_turns and test.prompt is not None:
@@ -105,6 +107,17 @@ class Agent:
             why = error.findings[0].message if isinstance(error, AssayError) else repr(error)
             error = Unmeasured(f"the target failed: {why}", code="E_TARGET_FAILED")
         return Failure(code=error.code, message=self._hidden.conceal(str(error)))
+
+    def _trace_or_answer(self, reply: Any) -> Episode:
+        """With the calls known from the traffic, JSON that is no trace is the agent's answer."""
+        try:
+            return self._episode(reply)
+        except AssayError, Unmeasured:
+            if isinstance(reply, bytes):
+                return self._episode(reply.decode().strip())
+            if reply is None or isinstance(reply, os.PathLike):
+                raise
+            return self._episode(dumps(as_json_data(reply)))
 
     def _episode(self, reply: Any) -> Episode:
         if isinstance(reply, bytes):

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -5,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import wire_agent
 import yaml
+from scripted_model import ScriptedModel
 
 import assay
 from assay_core.commands.init.workflows import source_of
@@ -39,9 +42,10 @@ def misbehave():
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 @pytest.mark.parametrize("project", ["package.json", "pyproject.toml", "requirements.txt"])
-def test_actionlint_accepts_the_workflow(write, project):
+@pytest.mark.parametrize("command", [None, "./agent --fast"])
+def test_actionlint_accepts_the_workflow(write, project, command):
     write(project, "")
-    assay.init(ci="github")
+    assay.init(ci="github", target_cmd=command)
     done = subprocess.run(["actionlint", GITHUB], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")
     assert ("npm ci" in Path(GITHUB).read_text()) == (project == "package.json")
@@ -130,3 +134,28 @@ def test_the_github_job_runs_in_a_merge_queue_and_uploads_for_forks():
     assert set(load(GITHUB)[True]) == {"pull_request", "merge_group", "push"}
     conditions = {step.get("name"): step.get("if") for step in load(GITHUB)["jobs"]["assay"]["steps"]}
     assert ["SAME_REPOSITORY" in conditions[name] for name in ("Upload SARIF", "Find the comment")] == [False, True]
+
+
+@needs_bash
+@pytest.mark.parametrize("ci", ["github", "gitlab"])
+def test_a_job_with_a_target_command_runs_the_agent_against_its_cassettes(write, cli, monkeypatch, ci):
+    write("eval.yaml", "suite: s\ntests: [{id: t, input: Order 7, expected: {must_contain: shipped}}]\n")
+    shutil.copy(wire_agent.__file__, "my agent.py")
+    command = """python 'my agent.py' '{"system": "Be kind."}'"""
+    report = json.loads(
+        cli("init", "--ci", ci, "--target-cmd", command, "--cassettes", "tapes", "--format", "json").out
+    )
+    assert "ci-eval.yaml" not in report["created"]
+    with ScriptedModel() as model:
+        assert bash(report["command"], OPENAI_API_KEY="none", **model.variables()).returncode == 0
+    gate = script("Run the gate") if ci == "github" else load(".gitlab-ci.yml")["assay"]["script"][-1]
+    assert bash(gate, SUITE="eval.yaml", GITHUB_OUTPUT="out").returncode == 0
+    write("my agent.py", "def broken(:\n")
+    assert bash(gate, SUITE="eval.yaml", GITHUB_OUTPUT="out").returncode == 3
+
+
+@pytest.mark.parametrize("command", ["", "run $HOME", "run\nrm", "run 'open", "run --password hunter2x9Qz"])
+def test_a_target_command_that_a_workflow_cannot_hold_writes_nothing(command):
+    with pytest.raises(assay.AssayError, match="target command"):
+        assay.init(ci="github", target_cmd=command)
+    assert os.listdir() == []

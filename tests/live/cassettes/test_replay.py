@@ -148,6 +148,20 @@ def test_the_answer_is_the_targets_not_the_models(project):
     assert (run.exit_code, project.episodes[0].response) == (1, "Order 7 has vanished.")
 
 
+@pytest.mark.parametrize(
+    ("returned", "answer"),
+    [
+        (b'{"status": "shipped"}\n', '{"status": "shipped"}'),
+        (b"It has shipped.\n[1] The order book\n", "It has shipped.\n[1] The order book"),
+        ({"status": "shipped"}, '{"status":"shipped"}'),
+        (["shipped"], '["shipped"]'),
+    ],
+)
+def test_json_that_is_no_trace_is_the_answer(project, returned, answer):
+    project.record(lambda prompt: [agent()(prompt), returned][1]).raise_for_failures()
+    assert project.episodes[0].response == answer
+
+
 def test_commands_that_run_together_each_get_their_own_recording(project, model):
     project.tests = {f"t{n}": "Where is it?" for n in range(3)}
     numbers = iter(range(6))

@@ -18,13 +18,15 @@ jobs:
 
       - uses: actions/setup-node@v5
         with:
-          node-version: "22"
+          node-version: "26"
 
-      - name: Record traces
+      - name: Install the agent's packages
         working-directory: examples/node-agent
-        run: node agent.mjs
+        run: npm ci
 
       # In a repository of your own, replace `./` with the repository that holds Assay, and a commit.
       - uses: ./
         with:
           working-directory: examples/node-agent
+          target-cmd: node agent.mjs
+          cassettes: cassettes

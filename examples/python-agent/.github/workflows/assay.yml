@@ -20,11 +20,13 @@ jobs:
         with:
           python-version: "3.14"
 
-      - name: Record traces
+      - name: Install the agent's packages
         working-directory: examples/python-agent
-        run: python agent.py
+        run: python -m pip install -r requirements.txt
 
       # In a repository of your own, replace `./` with the repository that holds Assay, and a commit.
       - uses: ./
         with:
           working-directory: examples/python-agent
+          target-cmd: python agent.py
+          cassettes: cassettes

@@ -18,8 +18,9 @@ from assay_core.commands.init.folder import Folder
 from assay_core.commands.init.policies import PACKS as PACKS
 from assay_core.commands.init.policies import pack_policy
 from assay_core.commands.init.text import template
-from assay_core.commands.init.workflows import WORKFLOWS, installed_source, workflow
+from assay_core.commands.init.workflows import WORKFLOWS, Agent, installed_source, workflow
 from assay_core.commands.load import read_traces
+from assay_core.live.targets import split_command
 from assay_core.parsing.documents import load_document
 from assay_core.parsing.yaml_writer import inline
 from assay_core.safety.diagnostics import AssayError
@@ -57,13 +58,16 @@ def init(
     from_trace: StrPath | Sequence[StrPath] | None = None,
     config: StrPath = "eval.yaml",
     hello_trace: bool = False,
+    target_cmd: str | None = None,
+    cassettes: StrPath | None = None,
     trace_format: str | None = None,
     autoload: bool = True,
 ) -> InitReport:
     """Write a policy, a suite and a sample trace; with `ci`, "github" or "gitlab", also a CI job.
 
     `from_trace` is a file, folder, glob or a list of these, from which the policy and suite are drafted
-    instead. `config` is relative to `folder`. No file is ever overwritten. Raises `AssayError`.
+    instead. `config` is relative to `folder`. With `target_cmd`, the job runs that agent against `cassettes`.
+    No file is ever overwritten. Raises `AssayError`.
     """
     _require_known("pack", pack, PACKS)
     if ci is not None:
@@ -72,17 +76,31 @@ def init(
         raise AssayError.of(
             "E_INVALID_ARGS", "`--from-trace` and `--hello-trace` each write the suite", fix="pass only one"
         )
+    agent = _agent(target_cmd, cassettes)
     project = _Project(Path(folder), config, pack, {"trace_format": trace_format, "autoload": autoload})
     if from_trace is None:
         project.add_starter("hello_smoke" if hello_trace else "starter", hello_trace)
     else:
         paths = [from_trace] if isinstance(from_trace, str | os.PathLike) else from_trace
         project.add_draft([os.fspath(path) for path in paths])
+    if agent is not None:
+        project.add_agent(agent)
     if ci is not None:
         project.add_ci(ci)
     if gitignore:
         project.add_gitignore()
     return project.write()
+
+
+def _agent(command: str | None, cassettes: StrPath | None) -> Agent | None:
+    if command is None:
+        if cassettes is not None:
+            raise AssayError.of("E_INVALID_ARGS", "`--cassettes` needs `--target-cmd`", fix="name the agent's command")
+        return None
+    agent = Agent(command, "cassettes" if cassettes is None else os.fspath(cassettes))
+    agent.require_writable()
+    split_command(command)
+    return agent
 
 
 def _require_known(what: str, name: str, known: Collection[str]) -> None:
@@ -111,6 +129,7 @@ class _Project:
         # The traces that a policy of the user's own is tried on.
         self._traces: list[str] = []
         self._drafted = False
+        self._agent: Agent | None = None
 
     def _relative(self, path: StrPath, start: str = ".") -> str:
         return Path(os.path.relpath(path, self._folder.root / start)).as_posix()
@@ -157,7 +176,20 @@ class _Project:
                 "To get it, move what is there aside and run this command again."
             )
 
+    def add_agent(self, agent: Agent) -> None:
+        self._agent = agent
+        self._command = [word for word in self._command if not word.startswith("--trace-")]
+        self._command += [*agent.flags, "--update"]
+        if self._config in self._folder.new and not self._drafted:
+            self._notes.append(f"{self._config} holds a sample test. Put your agent's prompts in its place.")
+        self._notes.append(f"Record with a key, and commit {agent.cassettes}. CI then needs no key.")
+
     def add_ci(self, ci: str) -> None:
+        if self._agent is None:
+            self._add_ci_sample()
+        self._add_workflow(ci)
+
+    def _add_ci_sample(self) -> None:
         folder = self._folder
         # A policy of the user's own, or one drafted for their agent, would refuse the sample's calls.
         enforced = not self._drafted and (
@@ -174,7 +206,6 @@ class _Project:
         trace, schema = samples if existing else [folder.add_sample(*sample) for sample in samples.items()]
         line = f"policy: {POLICY}" if enforced else f"# {POLICY} is for your agent, so this sample leaves it out."
         folder.add(CI_SUITE, template("templates/ci-eval.yaml", policy_line=line, trace=trace, schema=schema))
-        self._add_workflow(ci)
 
     def _add_workflow(self, ci: str) -> None:
         folder, name, source = self._folder, WORKFLOWS[ci], installed_source()
@@ -184,10 +215,15 @@ class _Project:
             if _GITLAB_INCLUDE not in pipeline:
                 self._notes.append(f"Add `- local: {_GITLAB_INCLUDE}` under `include:` in {name}.")
             name = _GITLAB_INCLUDE
-        folder.add(name, workflow(ci, [self._config, CI_SUITE], source, self._detected))
+        suites = [self._config] if self._agent else [self._config, CI_SUITE]
+        folder.add(name, workflow(ci, suites, source=source, detected=self._detected, agent=self._agent))
         if name in folder.kept:
             if not re.search(rf"(?<![\w-]){re.escape(self._config)}", folder.read(name) or ""):
                 self._notes.append(f"{name} does not name {self._config}. Make it run `assay ci` on that suite.")
+            if self._agent and "--cassettes" not in (folder.read(name) or ""):
+                self._notes.append(
+                    f"{name} does not run the agent. Give its `assay ci` {shlex.join(self._agent.flags)}."
+                )
             return
         if source is None:
             self._notes.append(
@@ -238,7 +274,7 @@ class _Project:
         if name == self._config and not suite.get("policy"):
             policy = self._from_suite(self._folder.root / POLICY)
             self._notes.append(f"{name} does not enforce {POLICY}. Add the line `policy: {policy}` to it.")
-        if not suite.get("traces") and suite.get("model", "trace") == "trace":
+        if not (self._agent or suite.get("traces")) and suite.get("model", "trace") == "trace":
             self._notes.append(f"{name} names no traces. Add `traces: [PATH]` to it, or pass `--trace-file`.")
 
     def _review_policy(self) -> None:

@@ -2,25 +2,70 @@
 
 import json
 import re
+import shlex
 from collections.abc import Sequence
 from importlib.metadata import distribution
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from assay_core.commands.init.detection import Detected
 from assay_core.commands.init.text import is_writable, template
 from assay_core.parsing.yaml_writer import inline
+from assay_core.safety.diagnostics import AssayError
 
 WORKFLOWS = {"github": ".github/workflows/assay.yml", "gitlab": ".gitlab-ci.yml"}
+_ANY_INSTALL = "python -m pip install ."
 
 
-def workflow(ci: str, suites: Sequence[str], source: str | None, detected: Detected) -> str:
-    if detected.language == "node":
-        record = "npm ci && node your-agent.js"
-    elif "requirements.txt" in detected.files:
-        record = "python -m pip install -r requirements.txt && python your_agent.py"
+class Agent(NamedTuple):
+    """The command that runs the agent, and the folder of its cassettes."""
+
+    command: str
+    cassettes: str
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--target-cmd={self.command}", f"--cassettes={self.cassettes}"]
+
+    def require_writable(self) -> None:
+        # Both CI systems expand `$` before any shell sees it.
+        if not all(
+            text.strip() and text.isprintable() and "$" not in text and is_writable(text, 1000) for text in self
+        ):
+            message = "the target command and the cassettes' folder must each be one line, with no `$` or credential"
+            raise AssayError.of("E_INVALID_ARGS", message, fix="put the command into a script, and name that")
+
+
+def workflow(ci: str, suites: Sequence[str], *, source: str | None, detected: Detected, agent: Agent | None) -> str:
+    install = _install_command(detected)
+    if agent is None:
+        program = "node your-agent.js" if detected.language == "node" else "python your_agent.py"
+        example = shlex.join(Agent(program, "cassettes").flags)
+        steps = template(f"templates/{ci}-no-agent.yml", install=install or _ANY_INSTALL, flags=example)
     else:
-        record = "python -m pip install . && " * ("pyproject.toml" in detected.files) + "python your_agent.py"
-    return template(f"templates/{ci}.yml", source=inline(source or ""), suites=inline(suites), record=record)
+        steps = _agent_steps(ci, install, is_node=detected.language == "node")
+    return template(
+        f"templates/{ci}.yml",
+        source=inline(source or ""),
+        suites=inline(suites),
+        agent_steps=steps,
+        agent_flags=" " + shlex.join(agent.flags) if agent else "",
+    )
+
+
+def _install_command(detected: Detected) -> str | None:
+    if detected.language == "node":
+        return "npm ci"
+    if "requirements.txt" in detected.files:
+        return "python -m pip install -r requirements.txt"
+    return "python -m pip install ." if "pyproject.toml" in detected.files else None
+
+
+def _agent_steps(ci: str, install: str | None, *, is_node: bool) -> str:
+    if install is None:
+        return ""
+    runtime = template(f"templates/{ci}-node.yml") if is_node else ""
+    return runtime + template(f"templates/{ci}-agent.yml", install=install)
 
 
 def installed_source() -> str | None:

@@ -45,16 +45,12 @@ jobs:
           fi
           python -m pip install -- "$ASSAY_SOURCE"
 
-      # Until a step records the traces anew, the gate sees only those that are committed.
-      # - name: Record traces
-      #   run: @record@
-
-      - name: Run the gate
+@agent_steps@      - name: Run the gate
         id: gate
         run: |
           mkdir -p .assay/reports
           code=0
-          assay ci --config "$SUITE" --report github --pr-comment .assay/reports/comment.md \
+          assay ci --config "$SUITE"@agent_flags@ --report github --pr-comment .assay/reports/comment.md \
             --junit .assay/reports/junit.xml --sarif .assay/reports/sarif.json || code=$?
           echo "exit-code=$code" >> "$GITHUB_OUTPUT"
           if [ "$code" != 0 ] || grep -q '"ruleId"' .assay/reports/sarif.json; then

@@ -13,9 +13,8 @@ assay:
         exit 2
       fi
       python -m pip install -- "$ASSAY_SOURCE"
-    # Until a line records the traces anew, the gate sees only those that are committed.
-    # - @record@
-    - assay ci --config "$SUITE" --junit .assay/reports/junit.xml --sarif .assay/reports/sarif.json
+@agent_steps@    - |
+      assay ci --config "$SUITE"@agent_flags@ --junit .assay/reports/junit.xml --sarif .assay/reports/sarif.json
   artifacts:
     when: always
     paths: [.assay/reports/]

@@ -1,0 +1,3 @@
+      - name: Install the agent
+        run: @install@
+

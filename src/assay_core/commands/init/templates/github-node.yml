@@ -1,0 +1,4 @@
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "26"
+
