@@ -164,7 +164,7 @@ class Conversation:
 
     def _rule(self, rule: RuleEvaluation, step: Step | None) -> Html:
         words = [
-            tag("b", steps.rule_word(rule), " ", tag("code", rule.rule_id)),
+            tag("b", steps.rule_word(rule), " ", tag("code", name(rule.rule_id))),
             " ",
             prose(cut(rule.explanation, self._caps.chars)),
         ]

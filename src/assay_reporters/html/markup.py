@@ -13,7 +13,7 @@ _TONES = {
     **dict.fromkeys(("unmeasured", "not measured", "error", "unverified"), "unknown"),
     **dict.fromkeys(("skipped", "notice"), "quiet"),
 }
-_LONGEST_UNBROKEN = 26
+_LONGEST_UNBROKEN = 30
 
 
 class Html(str):
@@ -47,7 +47,7 @@ def tag(selector: str, *content: Content, **attributes: str | bool | None) -> Ht
 def prose(message: str) -> Html:
     """One of Assay's messages, with the parts in backticks set as code."""
     parts = re.split("`([^`]+)`", message)
-    return join(tag("code", part) if n % 2 else part for n, part in enumerate(parts))
+    return join(tag("code", name(part)) if n % 2 else part for n, part in enumerate(parts))
 
 
 def name(text: str) -> Html:
