@@ -102,9 +102,10 @@ def test_a_green_page_says_what_was_checked_and_what_nothing_exercised(report):
     assert texts(guarded, "//header/p[@class='remark']") == [
         "Checked 1 rule and 1 type of check.",
         "Nothing exercised no_leak.",
+        "The agent's code was not run: these results are of stored traces.",
     ]
     unguarded = report(suite(test), traces=episode("e", "a"))
-    assert texts(unguarded, "//header/p[@class='remark']")[-1] == "No policy was applied to the calls."
+    assert texts(unguarded, "//header/p[@class='remark']")[1] == "No policy was applied to the calls."
 
 
 def test_a_test_that_the_policy_failed_shows_no_full_score(report):

@@ -147,6 +147,11 @@ class Explanation:
     rates: Sequence[Rate] = ()
 
     @property
+    def findings(self) -> list[Finding]:
+        """The notices, and then the findings of each episode."""
+        return [*self.notices, *[finding for episode in self.episodes for finding in episode.findings]]
+
+    @property
     def passed(self) -> bool:
         return self.exit_code == 0
 

@@ -21,8 +21,7 @@ def explanation_page(explanation: Explanation, *, problems_only: bool = False) -
         remarks(checked(rates), never_exercised(rates)),
     ]
     timelines = Timelines(episodes)
-    of_episodes = [finding for episode in episodes for finding in episode.findings]
-    findings = Findings([*explanation.notices, *of_episodes], timelines)
+    findings = Findings(explanation.findings, timelines)
     sections = [rates_section(rates, findings), findings.section(), timelines.section()]
     name = steps.policy_title(explanation) or "explain"
     return page(name, explanation.exit_code, summary, sections, problems_only=problems_only)

@@ -7,6 +7,7 @@ from assay_reporters.html.addresses import Facets, encode_facets
 from assay_reporters.html.findings import Findings
 from assay_reporters.html.markup import Html, badge, cap_note, cell, name, table, tag
 from assay_reporters.html.page import section
+from assay_reporters.rates import percent
 from assay_reporters.steps import count
 
 _MOST_ROWS = 1_000
@@ -76,4 +77,4 @@ def _share(rate: Rate) -> list[str] | None:
     if rate.rate is None or rate.interval is None:
         return None
     low, high = rate.interval
-    return [f"{rate.rate:.1%} ", tag("small", f"({low:.1%} to {high:.1%})")]
+    return [percent(rate.rate), " ", tag("small", f"({low:.0%} to {high:.0%})")]

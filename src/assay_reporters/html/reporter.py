@@ -9,6 +9,7 @@ from assay_reporters.html.page import figures, page, remarks
 from assay_reporters.html.rates import checked, never_exercised, rates_section
 from assay_reporters.html.results import WORST_FIRST, results_section
 from assay_reporters.html.timeline import Timelines
+from assay_reporters.rates import STORED_TRACES, is_of_stored_traces
 from assay_reporters.steps import episode_verdict
 
 _LABELS = {"pass": "passed", "fail": "failed", "allowed_on_error": "allowed on error"}
@@ -67,6 +68,8 @@ def _what_was_checked(run: Run) -> Iterator[str | None]:
         yield "Rules never exercised: " + ", ".join(f"`{rule}`" for rule in run.summary.unexercised_rules)
     if run.summary.calls and not run.plan.rules:
         yield "No policy was applied to the calls."
+    if is_of_stored_traces(run):
+        yield STORED_TRACES
 
 
 def _caveats(run: Run) -> Iterator[str]:
