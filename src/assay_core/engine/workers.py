@@ -76,19 +76,19 @@ def examine_share(job: bytes, folder: str, share: list[TraceFile], given_up_befo
     return _Done(judged, seen, reader.notices, error=error, handed_back=handed_back, given_up=patterns)
 
 
-def _ranges(path: str) -> Iterator[TraceFile]:
+def _ranges(source: TraceFile) -> Iterator[TraceFile]:
     """The file in runs of whole lines, if its first line is a whole record."""
-    with open(path, "rb") as file:
+    with open(source.path, "rb") as file:
         try:
             parse_json(file.readline(16 * SHARE_BYTES))
         except JsonError:
-            yield TraceFile(path)
+            yield source
             return
         start, line = file.seek(0), 1
         while block := file.read(SHARE_BYTES):
             rest = file.readline()
             stop = start + len(block) + len(rest)
-            yield TraceFile(path, start, stop, line)
+            yield source._replace(start=start, stop=stop, line=line)
             start, line = stop, line + block.count(b"\n") + rest.count(b"\n")
 
 
@@ -107,8 +107,8 @@ def _shares(sources: Iterable[Source]) -> Iterator[list[TraceFile] | Source]:
             small, total = [], 0
         if size is None or not isinstance(source, TraceFile):
             yield source
-        elif size > SHARE_BYTES and not source.path.lower().endswith(".gz"):
-            yield from ([part] for part in _ranges(source.path))
+        elif size > SHARE_BYTES and not source.path.lower().endswith((".gz", ".eval")):
+            yield from ([part] for part in _ranges(source))
         else:
             small.append(source)
             total += size

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assay_core.model.episode import Episode
+from attrs import evolve
+
+from assay_core.model.episode import BlindSpot, Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.spelling import did_you_mean
 from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.traces.decoding import read_records
 from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
+from assay_core.traces.refusals import unknown_record
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import MEMORY, InMemory, Source, read_records, with_line
+from assay_core.traces.sources import MEMORY, InMemory, Source, with_line
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
@@ -20,6 +24,9 @@ _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, Rec
 _TEXT = (str, type(None))
 _AMOUNT = (type(None), int, float)
 _CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
+# The types of record that tell of the file or of the program that wrote it.
+_METADATA = frozenset({"meta", "metadata", "header", "footer", "comment", "heartbeat", "keepalive", "metrics"})
+_NAMED_FILES = 10
 
 
 class SpansLines(Exception):
@@ -31,6 +38,13 @@ class _Open(NamedTuple):
 
     format: Any
     first: Location
+
+
+class _Unread(NamedTuple):
+    """A record of an unknown type. Calls may be hidden in it, so it counts against an episode beside it."""
+
+    record: dict[str, Any]
+    location: Location
 
 
 class EpisodeReader:
@@ -53,6 +67,8 @@ class EpisodeReader:
         self._in_memory = 0
         self._across_files: dict[str, _Open] = {}
         self._records_held = 0
+        self._unread: dict[str, _Unread] = {}
+        self._unread_across_files: dict[str, _Unread] = {}
         self.notices: dict[str, Finding] = {}
         self.formats_seen: dict[str, None] = {}
 
@@ -65,6 +81,7 @@ class EpisodeReader:
     def read(self, source: Source) -> Iterator[Episode]:
         """The episodes of one source by itself."""
         self._across_files.clear()
+        self._unread_across_files.clear()
         return self.read_all([source])
 
     def feed(self, source: Source) -> Iterator[Episode]:
@@ -77,11 +94,34 @@ class EpisodeReader:
             name = source.path
             partial = source.stop is not None
             records = read_records(source)
+            if source.skipped:
+                self._note_skipped(source.skipped)
         held_before = self._records_held
-        count = 0
-        for count, episode in enumerate(self._episodes(records, partial, name == MEMORY), 1):
-            yield self._checked(episode, name, count)
-        if not count and not partial and self._records_held == held_before:
+        unread = self._unread
+        unread.clear()
+        # Each episode waits for the next, since the last also answers for the unknown records after it.
+        last = None
+        try:
+            for count, episode in enumerate(self._episodes(records, partial, name == MEMORY), 1):
+                if last is not None:
+                    yield last
+                    last = None
+                last = self._checked(episode, name, count)
+                if unread:
+                    last = self._doubted(last, unread)
+                    unread.clear()
+        except AssayError:
+            if last is not None:
+                yield last
+            raise
+        is_held = self._records_held > held_before
+        if is_held:
+            self._unread_across_files |= unread
+        if last is not None:
+            yield self._doubted(last, unread)
+        elif not is_held and not partial:
+            for record, location in unread.values():
+                raise unknown_record(record, location, self._formats, self._only)
             raise _no_episode_in(name)
 
     def finish(self) -> Iterator[Episode]:
@@ -91,9 +131,18 @@ class EpisodeReader:
         for name, opened in still_open.items():
             count = 0
             for count, episode in enumerate(_finished(name, opened), 1):
-                yield self._checked(episode, (episode.location or opened.first).file, count)
+                checked = self._checked(episode, (episode.location or opened.first).file, count)
+                yield self._doubted(checked, self._unread_across_files)
             if not count:
                 raise _no_episode_in(opened.first.file)
+
+    def _doubted(self, episode: Episode, unread: Mapping[str, _Unread]) -> Episode:
+        for kind, (_, location) in unread.items():
+            spot = BlindSpot(f"a record of the unknown type `{kind}` was not read")
+            spot.location = location
+            episode = evolve(episode, warnings=(*episode.warnings, spot))
+            self._notice(location.file, spot, location)
+        return episode
 
     def _checked(self, episode: Episode, file: str, count: int) -> Episode:
         if (fault := _fault_in(episode)) is not None:
@@ -101,7 +150,7 @@ class EpisodeReader:
         if not episode.id:
             episode.id = self._id_for(file, episode.location, count)
         for warning in episode.warnings:
-            self._notice(f"{file}: {warning}", episode.location)
+            self._notice(file, warning, getattr(warning, "location", None) or episode.location)
         return episode
 
     def _id_for(self, file: str, location: Location | None, count: int) -> str:
@@ -118,7 +167,7 @@ class EpisodeReader:
         spanning: dict[str, _Open] = {}
         for record, location in records:
             if in_memory and isinstance(record, Episode):
-                yield record if record.id else _copy(record)
+                yield record if record.id else evolve(record)
                 continue
             name = None
             try:
@@ -173,22 +222,25 @@ class EpisodeReader:
 
     def _unknown(self, record: Any, location: Location) -> None:
         kind = record.get("type") if isinstance(record, dict) else None
-        if not self._only and type(kind) is str and _CALL_KEYS.isdisjoint(record) and not holds_calls(record):
-            self._notice(f"{location.file}: records of the unknown type `{kind}` were not read", location)
+        if self._only or type(kind) is not str or not _CALL_KEYS.isdisjoint(record) or holds_calls(record):
+            raise unknown_record(record, location, self._formats, self._only)
+        if kind in _METADATA:
             return
-        seen = f"a {type(record).__name__}"
-        if isinstance(record, dict):
-            seen = f"an object with the keys {list(record)[:12]}"
-        fix = "leave this file out, or name its format with `--trace-format`: " + ", ".join(self._formats)
-        message = "this record is in no known trace format"
-        if self._only:
-            message = f"this record is not in the format `{self._only}`"
-            fix = "leave out `--trace-format`, so that the format is recognised"
-        raise AssayError([diagnostic("E_TRACE_INVALID", message, with_line(location), fix=fix, actual=seen)])
+        if self._is_worker:
+            raise SpansLines
+        self._unread.setdefault(kind, _Unread(record, location))
 
-    def _notice(self, message: str, location: Location | None) -> None:
+    def _notice(self, file: str, why: str, location: Location | None) -> None:
+        message = f"{file}: {why}"
         if message not in self.notices:
             self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
+
+    def _note_skipped(self, files: Sequence[str]) -> None:
+        message = "not read, since their names are not those of traces: " + ", ".join(files[:_NAMED_FILES])
+        if len(files) > _NAMED_FILES:
+            message += f" and {len(files) - _NAMED_FILES} more"
+        fix = "if one is a trace, name it with `--trace-file`"
+        self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, Location(files[0]), fix=fix, severity="note")
 
 
 def _fault_in(episode: Episode) -> str | None:
@@ -240,9 +292,3 @@ def _wrong_shape(name: str | None, error: Exception, location: Location) -> Assa
         why = "it is nested too deeply"
     message = f"broken {name or 'trace'} record: {why}"
     return AssayError.of("E_TRACE_INVALID", message, with_line(location))
-
-
-def _copy(episode: Episode) -> Episode:
-    from copy import copy
-
-    return copy(episode)

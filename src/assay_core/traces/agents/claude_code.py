@@ -10,9 +10,10 @@ from assay_core.model.location import Location
 from assay_core.traces.builder import SUB_AGENT, EpisodeBuilder
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.chat.items import result_value
+from assay_core.traces.decoding import read_records
 from assay_core.traces.fields import elapsed, first_of, identifier, lines_between
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import TraceFile, read_records, subagent_files
+from assay_core.traces.sources import TraceFile, subagent_files
 
 Line = tuple[dict[str, Any], Location]
 
