@@ -4,4 +4,5 @@ FORMATS: dict[str, str] = {
     "claude-code": "agents.claude_code:ClaudeCodeFormat",
     "codex": "agents.codex:CodexFormat",
     "atif": "agents.atif:AtifFormat",
+    "inspect": "agents.inspect_ai:InspectFormat",
 }

@@ -7,8 +7,13 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.builder import SUB_AGENT, EpisodeBuilder
 from assay_core.traces.chat.content import read_blocks
-from assay_core.traces.chat.items import result_value
-from assay_core.traces.fields import elapsed, identifier, meta_of, optional, required
+from assay_core.traces.fields import elapsed, first_of, identifier, meta_of, optional, required
+from assay_core.traces.results import either, error_flag, unwrap
+from assay_core.traces.shapes import unread_calls
+
+_SOURCES = ("system", "user", "agent")
+# Converters keep the agent's own copy of a step in `extra`.
+_READ_KEYS = ("message", "tool_calls", "observation", "extra")
 
 
 class AtifFormat:
@@ -16,8 +21,10 @@ class AtifFormat:
         return type(record) is dict and str(record.get("schema_version")).startswith("ATIF-v")
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
-        conversation, steps = EpisodeBuilder(), required(record, "steps", list)
-        agent, totals = record.get("agent") or {}, record.get("final_metrics") or {}
+        conversation = EpisodeBuilder()
+        steps = required(record, "steps", list)
+        agent = record.get("agent") or {}
+        totals = record.get("final_metrics") or {}
         conversation.model = agent.get("model_name")
         conversation.offer(agent.get("tool_definitions"))
         _read_steps(conversation, record, location)
@@ -25,12 +32,16 @@ class AtifFormat:
             conversation.input_tokens = totals["total_prompt_tokens"]
         if type(totals.get("total_completion_tokens")) is int:
             conversation.output_tokens = totals["total_completion_tokens"]
+        _note_end(conversation, record)
+        if record.get("error"):
+            conversation.complete = False
         if rest := record.get("continued_trajectory_ref"):
             conversation.complete = False
-            conversation.warn(f"the trajectory continues in {rest}, which is not part of this episode")
+            conversation.warn(f"the trajectory continues in {rest}, which is not part of this episode", location)
         meta = meta_of(record, "steps", "subagent_trajectories")
         episode = conversation.episode(identifier(record, "session_id", "trajectory_id"), meta, location)
-        episode.steps, episode.duration = len(steps), elapsed(step.get("timestamp") for step in steps)
+        episode.steps = len(steps)
+        episode.duration = elapsed(step.get("timestamp") for step in steps)
         yield episode
 
 
@@ -48,22 +59,29 @@ def _read_steps(conversation: EpisodeBuilder, trajectory: dict[str, Any], place:
 
     for index, step in enumerate(trajectory["steps"]):
         results = (step.get("observation") or {}).get("results") or []
-        _read_step(conversation, step, results, place.child("steps", index, "tool_calls"))
+        _read_step(conversation, step, results, place.child("steps", index))
         for reference in (ref for result in results for ref in result.get("subagent_trajectory_ref") or ()):
             if (name := reference.get("trajectory_id")) is not None and name in positions:
                 read_child(positions[name])
             else:
                 where = identifier(reference, "trajectory_path", "session_id") or "another file"
-                conversation.warn(f"a sub-agent's calls are in {where}, which is not part of this episode")
+                why = f"a sub-agent's calls are in {where}, which is not part of this episode"
+                conversation.warn(why, place.child("steps", index))
     for index in list(children):
         read_child(index)
 
 
 def _read_step(conversation: EpisodeBuilder, step: dict[str, Any], results: list[Any], place: Location) -> None:
     source = required(step, "source", str)
+    if source not in _SOURCES:
+        conversation.warn(f"a step from the unknown source `{source}` was not read", place)
+    for warning in unread_calls({key: value for key, value in step.items() if key not in _READ_KEYS}):
+        conversation.warn(warning, place)
     text = step.get("message")
     if type(text) is list:
-        text = read_blocks(conversation, text, place)
+        text = read_blocks(conversation, text, place.child("message"))
+    elif text is not None and type(text) is not str:
+        raise TypeError("a step's `message` must be text or a list of blocks")
     conversation.end_reply()
     if source == "agent":
         conversation.think(optional(step, "reasoning_content", str) or "")
@@ -76,19 +94,30 @@ def _read_step(conversation: EpisodeBuilder, step: dict[str, Any], results: list
     elif text:
         conversation.system(text)
     answer = conversation.response
+    listed = place.child("tool_calls")
     calls = [
-        conversation.call(call["function_name"], call.get("arguments"), call.get("tool_call_id"), place, item)
+        conversation.call(call["function_name"], call.get("arguments"), call.get("tool_call_id"), listed, item)
         for item, call in enumerate(optional(step, "tool_calls", list) or ())
     ]
     for result in results:
         if result.get("content") is None and result.get("subagent_trajectory_ref"):
             continue
+        outcome = unwrap(result.get("content"), either(error_flag(result), error_flag(result.get("extra") or {})))
         if result.get("source_call_id") is not None:
-            conversation.result(result["source_call_id"], result_value(result.get("content")))
+            conversation.result(result["source_call_id"], *outcome)
         elif len(calls) == 1 and calls[0].result is None:
-            conversation.result(calls[0].id, result_value(result.get("content")))
+            conversation.result(calls[0].id, *outcome)
         elif not calls and source == "agent":
-            conversation.warn("a step has results but no calls: no rule sees commands in the message text")
-    conversation.use(step.get("metrics"))
+            conversation.warn("a step has results but no calls: no rule sees commands in the message text", place)
+    if source == "agent" or step.get("metrics"):
+        conversation.use(step.get("metrics"))
+    _note_end(conversation, step)
     # A step's message is the answer even beside a call: agents end by calling a tool that says so.
     conversation.response = answer
+
+
+def _note_end(conversation: EpisodeBuilder, holder: dict[str, Any]) -> None:
+    """ATIF has no field for a stop reason, so converters put it in `extra`."""
+    reason = first_of((holder.get("extra") or {}) | holder, "stop_reason", "finish_reason")
+    if reason is not None and conversation.complete:
+        conversation.stopped(reason)

@@ -5,22 +5,34 @@ from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
-from assay_core.traces.agents.codex_items import add_activity, kind_of, outcome_of
+from assay_core.traces.agents.codex_items import (
+    ACTIVITY_EVENTS,
+    PLAIN_EVENTS,
+    add_activity,
+    kind_of,
+    outcome_of,
+    text_of,
+)
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.chat.items import reasoning_of
 from assay_core.traces.chat.messages import MessageReader
-from assay_core.traces.fields import elapsed, first_of, lines_between
-from assay_core.traces.shapes import holds_calls
+from assay_core.traces.fields import elapsed, first_of, identifier, lines_between
+from assay_core.traces.results import either
 
 Line = tuple[dict[str, Any], Location]
 
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EXEC = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.started", "item.completed")
-_ENDS = {
-    "exec_command_end": "command_execution",
-    "patch_apply_end": "file_change",
-    "mcp_tool_call_end": "mcp_tool_call",
-}
+_PLAIN_LINES = (
+    *("compacted", "world_state", "token_usage_record", "dynamic_tools_updated", "security_risk_score"),
+    *("inter_agent_communication", "inter_agent_communication_metadata"),
+)
+# A rollout keeps the history that was compacted, so a compaction hides nothing here.
+_PLAIN_ITEMS = (
+    *("compaction", "compaction_summary", "context_compaction", "compaction_trigger", "ghost_snapshot"),
+    *("configuration_update", "agent_message"),
+)
+_CHILD_THREAD = "a child thread ran; its calls are in a rollout of its own, which is not part of this episode"
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<subagent_")
 
 
@@ -44,7 +56,8 @@ class CodexFormat:
         self._lines.append((record, location))
 
     def finish(self) -> Iterator[Episode]:
-        lines, self._lines = self._lines, []
+        lines = self._lines
+        self._lines = []
         thread = _Thread(lines)
         for line, place in lines:
             thread.add(line, place)
@@ -72,12 +85,15 @@ class _Thread:
         # The user's words are taken from one layer: the first of these that the file has.
         self.user_layer = next((k for k in ("user_message", "usermessage") if k in kinds), "items")
         self.activities: dict[Any, ToolCall] = {}
-        self.outcomes: dict[Any, bool | None] = {}
+        self.reports: dict[Any, dict[str, Any]] = {}
         self.totals: Any = None
-        self.in_turn = self.saw_activity = False
+        self.in_turn = False
+        self.failed = False
+        self.saw_activity = False
 
     def add(self, line: dict[str, Any], place: Location) -> None:
-        kind, payload = line["type"], line.get("payload") or {}
+        kind = line["type"]
+        payload = line.get("payload") or {}
         if kind == "response_item":
             self._item(payload, place.child("payload"))
         elif kind == "event_msg":
@@ -86,55 +102,98 @@ class _Thread:
             self.meta = self.meta or {k: v for k, v in payload.items() if not k.endswith("instructions")}
         elif kind == "turn_context":
             self.reader.model = payload.get("model") or self.reader.model
-        elif kind.startswith("item."):
+        elif kind in ("item.started", "item.updated", "item.completed"):
             self._activity(line["item"], place.child("item"))
-        elif kind.startswith("turn."):
-            self.in_turn = kind == "turn.started"
+        elif kind == "turn.started":
+            self._start_turn()
+        elif kind in ("turn.completed", "turn.failed"):
+            # An `error` before `turn.completed` was one that Codex got over.
+            self.failed = kind == "turn.failed"
+            self._end_turn(line)
             self.reader.use(line.get("usage"))
-            # Each run of `codex exec` numbers its items from 0.
-            self.activities.clear()
-            if kind == "turn.failed":
-                self.reader.response = None
-        elif kind != "compacted" and holds_calls(line):
-            self.reader.warn(f"a line of the type `{kind}` may hold tool calls, and was not read")
+        elif kind == "error":
+            self.failed = True
+        elif kind != "thread.started" and kind not in _PLAIN_LINES:
+            self.reader.warn(f"a line of the type `{kind}` was not read", place)
+
+    def _start_turn(self) -> None:
+        self.in_turn = True
+        self.failed = False
+        # Each run of `codex exec` numbers its items from 0.
+        self.activities.clear()
+
+    def _end_turn(self, end: dict[str, Any]) -> None:
+        self.in_turn = False
+        if end.get("error") or end.get("status") not in (None, "completed"):
+            self.failed = True
 
     def _item(self, item: dict[str, Any], place: Location) -> None:
-        if item.get("role") != "user":
+        if item.get("type") in _PLAIN_ITEMS:
+            return
+        if item.get("type") == "additional_tools":
+            self._offer(item.get("tools") or [])
+        elif item.get("role") != "user":
             self.reader.add(item, place)
-        elif self.user_layer == "items":
-            text = read_blocks(self.reader, item["content"], place)
-            if text and not text.startswith(_INJECTED):
+        else:
+            text = read_blocks(self.reader, item["content"], place.child("content"))
+            if text and self.user_layer == "items" and not text.startswith(_INJECTED):
                 self.reader.user(text)
 
+    def _offer(self, tools: list[Any]) -> None:
+        for tool in tools:
+            if tool.get("type") == "namespace":
+                self.reader.offer(tool.get("tools"), _server(tool.get("name")))
+            else:
+                self.reader.offer([tool])
+
     def _event(self, event: dict[str, Any], place: Location) -> None:
-        kind, reader = event.get("type"), self.reader
+        kind = event.get("type")
+        reader = self.reader
         if kind == "user_message":
+            # Older versions mark no turns.
+            self.failed = False
             reader.user(event["message"])
         elif kind in ("task_started", "turn_started"):
-            self.in_turn = True
-        elif kind in ("task_complete", "turn_complete", "turn_aborted"):
-            self.in_turn = False
-            if kind == "turn_aborted" or "last_agent_message" in event:
-                reader.answer(event.get("last_agent_message") or "")
+            self._start_turn()
+        elif kind in ("task_complete", "turn_complete"):
+            self._end_turn(event)
+            if event.get("last_agent_message"):
+                reader.answer(event["last_agent_message"])
+            elif "last_agent_message" in event:
+                reader.response = None
+        elif kind in ("error", "turn_aborted"):
+            self.failed = True
         elif kind == "token_count":
             self.totals = (event.get("info") or {}).get("total_token_usage") or self.totals
-        elif kind == "item_completed":
-            self._activity(event["item"], place.child("item"))
-        elif kind in _ENDS:
-            about = {"type": _ENDS[kind], "id": event.get("call_id")}
+        elif kind in ("item_started", "item_completed"):
+            if kind == "item_completed" or kind_of(event["item"]) != self.user_layer:
+                self._activity(event["item"], place.child("item"))
+        elif kind in ACTIVITY_EVENTS:
+            about = {"type": ACTIVITY_EVENTS[kind], "id": first_of(event, "call_id", "callId")}
             self._activity(event | (event.get("invocation") or {}) | about, place)
+        elif kind in ("collab_agent_spawn_begin", "collab_agent_spawn_end", "sub_agent_activity"):
+            reader.warn(_CHILD_THREAD, place)
+        elif kind not in PLAIN_EVENTS:
+            reader.warn(f"an event of the type `{kind}` was not read", place)
 
     def _activity(self, item: dict[str, Any], place: Location) -> None:
-        kind, name = kind_of(item), item.get("id")
-        if name in self.asked:
-            self.outcomes[name] = outcome_of(item)
-        elif kind == self.user_layer:
-            self.reader.user(read_blocks(self.reader, item["content"], place) or "")
-        elif kind in ("agentmessage", "assistantmessage") and item.get("text"):
-            self.reader.say(item["text"])
+        kind = kind_of(item)
+        name = item.get("id")
+        if kind == "usermessage":
+            text = text_of(self.reader, item, place)
+            if kind == self.user_layer:
+                self.reader.user(text)
+        elif kind in ("agentmessage", "assistantmessage"):
+            text_of(self.reader, item, place)
+            if item.get("text") and name not in self.asked:
+                self.reader.say(item["text"])
+        elif kind == "subagentactivity":
+            self.reader.warn(_CHILD_THREAD, place)
+        elif name in self.asked:
+            self.reports[name] = item
         elif kind == "reasoning":
             self.reader.think(reasoning_of(item))
-        elif not (kind == "websearch" and self.has_searches):
+        elif item.get("source") not in ("user_shell", "userShell") and not (kind == "websearch" and self.has_searches):
             call = add_activity(self.reader, item, place, self.activities.get(name))
             if call is not None:
                 self.saw_activity = True
@@ -144,11 +203,23 @@ class _Thread:
     def close(self, name: str | None, location: Location) -> Episode:
         reader = self.reader
         reader.use(self.totals)
-        reader.complete = reader.complete and not self.in_turn
+        if self.failed:
+            reader.response = None
+        if self.failed or self.in_turn:
+            reader.complete = False
         for call in reader.calls:
-            call.is_error = self.outcomes.get(call.id, call.is_error)
-            if call.tool == "spawn_agent":
-                reader.warn("a child thread ran; its calls are in a rollout of its own, so gate that too")
+            report = self.reports.get(call.id, {})
+            call.is_error = either(outcome_of(report), call.is_error)
+            call.server = identifier(report, "server") or _server(call.server)
+            if call.tool in ("spawn_agent", "spawnAgent"):
+                reader.warn(_CHILD_THREAD, call.location)
             elif call.tool == "exec" and not self.saw_activity:
-                reader.warn("`exec` ran a script, but the commands that the script ran are not recorded")
+                reader.warn("`exec` ran a script, but the commands that the script ran are not recorded", call.location)
         return reader.episode(name, self.meta, location)
+
+
+def _server(namespace: str | None) -> str | None:
+    """Codex puts the tools of an MCP server in the namespace `mcp__SERVER`, and its own in `functions`."""
+    if namespace is None or namespace == "functions":
+        return None
+    return namespace.removeprefix("mcp__").removesuffix("__")
