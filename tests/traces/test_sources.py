@@ -1,5 +1,6 @@
 """Finding files, turning them into records, and choosing a format for each record."""
 
+import bz2
 import gzip
 import io
 import json
@@ -9,10 +10,8 @@ import sys
 
 import pytest
 
-from assay_core.plugins.builtin import assay_register_trace_formats
+import assay
 from assay_core.safety import limits
-from assay_core.traces.reader import EpisodeReader
-from assay_core.traces.sources import TraceFile
 
 RECORD = {"id": "e", "prompt": "p", "tool_calls": [{"tool": "a", "args": {}}]}
 LINE = json.dumps(RECORD).encode()
@@ -80,10 +79,70 @@ def test_limits(refused, write, monkeypatch):
     assert refused(write("t.jsonl", LINE)).code == "E_LIMIT"
 
 
-def test_an_unknown_type_is_a_notice(write):
-    reader = EpisodeReader(assay_register_trace_formats())
-    assert len(list(reader.read(TraceFile(write("t.jsonl", [RECORD, {"type": "heartbeat"}]))))) == 1
-    assert [notice.location.line for notice in reader.notices.values()] == [2]
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_a_record_of_an_unknown_type_counts_against_an_episode_beside_it(write, position):
+    records = [RECORD, RECORD]
+    records.insert(position, {"type": "deed", "what": "wipe"})
+    run = assay.evaluate(policy={"deny": ["wipe"]}, traces=write("t.jsonl", records))
+    (finding,) = [finding for finding in run.findings if finding.code == "E_CALLS_HIDDEN"]
+    assert (run.exit_code, run.summary.episodes, finding.location.line) == (3, 2, position + 1)
+
+
+def test_a_record_of_metadata_trips_nothing(write):
+    path = write("t.jsonl", [{"type": "metadata", "host": "ci"}, RECORD, {"type": "heartbeat"}])
+    run = assay.evaluate(policy={"deny": ["wipe"]}, traces=path)
+    assert (run.exit_code, list(run.findings)) == (0, [])
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.1", "a.jsonl.2.gz", "a.jsonl.2026-01-31_10-00", "a.json-20260131.gz"])
+def test_a_folder_reads_rotated_logs(read, write, name):
+    write(f"runs/{name}", gzip.compress(LINE) if name.endswith(".gz") else LINE)
+    assert [episode.location.file for episode in read("runs")] == [f"runs/{name}"]
+
+
+def test_a_folder_names_the_files_that_it_skips(write):
+    for name in "a.jsonl", "b.log", "deep/c.jsonl.bak", ".gitkeep":
+        write(f"runs/{name}", LINE)
+    run = assay.evaluate(policy={"deny": ["wipe"]}, traces="runs")
+    (notice,) = run.diagnostics
+    assert notice.message.endswith(": runs/b.log, runs/deep/c.jsonl.bak")
+    assert run.exit_code == 0
+
+
+def test_a_log_that_is_packed_in_another_way_is_refused_not_skipped(refused, write):
+    write("runs/a.jsonl", LINE)
+    write("runs/a.jsonl.1.bz2", bz2.compress(LINE))
+    assert "bzip2" in refused("runs").message
+
+
+@pytest.mark.parametrize(
+    ("content", "what"),
+    [
+        (b"PK\3\4\24\0\0\0", "a zip"),
+        (gzip.compress(LINE), "gzip"),
+        (b"# saved\nmessages:\n- role: user\n", "YAML"),
+        (b"tool,args\npay,7\n", "CSV"),
+        (b"data: " + LINE, "server-sent events"),
+        (b"<!doctype html>", "HTML"),
+    ],
+)
+def test_a_file_that_is_not_json_is_refused_by_what_it_is(refused, write, content, what):
+    finding = refused(write("t.json", content))
+    assert what in finding.message
+    assert finding.fix
+
+
+def test_an_unknown_record_is_refused_with_the_closest_format(refused):
+    fix = refused({"method": "run", "params": {}}).fix
+    assert "`mcp`" in fix
+    assert "assay_register_trace_formats" in fix
+
+
+def test_an_unknown_object_is_refused_by_its_type(refused):
+    class Transcript:
+        pass
+
+    assert "an object of the type `Transcript`" in refused(Transcript()).message
 
 
 @pytest.mark.parametrize("name", ["assay", "calls", "mcp", "codex", "anthropic", "otel-genai"])

@@ -5,4 +5,5 @@ FORMATS: dict[str, str] = {
     "codex": "agents.codex:CodexFormat",
     "atif": "agents.atif:AtifFormat",
     "inspect": "agents.inspect_ai:InspectFormat",
+    "swe-agent": "agents.swe_agent:SweAgentFormat",
 }
