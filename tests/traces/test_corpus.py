@@ -29,7 +29,8 @@ def files(request, shared):
 
 def measure(key, episodes, path):
     calls = [call for episode in episodes for call in episode.calls]
-    errors = sum(call.is_error is True for call in calls)
+    # The script counted flags. A hosted tool has none, and fails with a block of its own.
+    errors = sum(call.is_error is True and "_tool_result_error" not in str(call.result) for call in calls)
     if key == "sidechain_calls":
         lines = path.read_text().split("\n")
         return sum(json.loads(lines[call.location.line - 1])["isSidechain"] for call in calls)

@@ -1,23 +1,21 @@
 """An episode under construction. Every format that records a conversation builds with this."""
 
-import re
 from collections import deque
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from assay_core.model.episode import BlindSpot, Episode, Message, Role, ToolCall, ToolSpec, Turn
 from assay_core.model.location import Location
-from assay_core.parsing.json import as_text, parse_if_json
-from assay_core.traces.fields import set_args
+from assay_core.parsing.json import as_text
+from assay_core.traces.endings import is_normal_end, name_of
+from assay_core.traces.fields import blind_spot, set_args
+from assay_core.traces.offers import server_name, tools_in
+from assay_core.traces.text_calls import CALLS_IN_TEXT, hands_back_result, writes_call
+from assay_core.traces.usage import tokens_in
 
 # The name of a sub-agent whose format gives it none.
 SUB_AGENT = "sub-agent"
-
-_CALLS_IN_TEXT = ("<tool_call>", "<function_calls>", "<function=", "<tool_use>", "<invoke ", "[TOOL_CALLS]")
-# In lower case, without separators. Any other reason may mean that part of the reply is missing.
-_NORMAL_ENDS = frozenset(
-    {"stop", "stopsequence", "endturn", "eos", "eostoken", "complete", "completed"}
-    | {"toolcall", "toolcalls", "tooluse", "functioncall"}
-)
 
 
 class EpisodeBuilder:
@@ -42,10 +40,12 @@ class EpisodeBuilder:
         self.stop_reason: str | None = None
         self.agent: str | None = None
         self.reply_id: str | None = None
-        self._tools: dict[tuple[str, str | None], list[ToolSpec]] = {}
+        self._tools: dict[str, list[ToolSpec]] = {}
         self._first_of_reply: dict[str | None, int] = {}
         self._waiting: dict[str, deque[int]] = {}
         self._answered: set[int] = set()
+        self._running: set[int] = set()
+        self._not_calls: set[str] = set()
         self._oldest = 0
         self._agent_acted = False
 
@@ -56,17 +56,24 @@ class EpisodeBuilder:
         """Instructions to the model."""
         self._add("system", text)
 
-    def user(self, text: str) -> None:
+    def user(self, text: str, *, closes: bool = False) -> None:
+        """The user's turn. What the agent said before is no answer to it, unless it only `closes` the chat."""
         self.end_reply()
+        if self._has_just_spoken() and hands_back_result(text, self.messages[-1].text):
+            self.warn(CALLS_IN_TEXT)
         self._add("user", text)
         if self.agent is None:
             self.turns.append(Turn(text, len(self.calls)))
+            if not closes:
+                self.response = None
 
     def asked(self, text: str, step: int, position: int) -> None:
         """A user's turn that a record keeps apart from its conversation. It goes before the message at `position`."""
         self.turns.append(Turn(text, step))
         while position < len(self.messages) and self.messages[position].role == "system":
             position += 1
+        if position == len(self.messages):
+            self.response = None
         self.messages.insert(position, Message("user", text, step))
 
     def say(self, text: str, *, goes_on: bool = False) -> None:
@@ -75,12 +82,14 @@ class EpisodeBuilder:
         With `goes_on`, it is more of what was just said.
         """
         self._agent_acted = True
-        if "<" in text or "[T" in text:
-            text = self._without_markup(text)
+        if "<think>" in text:
+            text = self._without_thought(text)
         if not text:
             return
         if goes_on and self._has_just_spoken():
             text = self.messages.pop().text + text
+        if writes_call(text, self._tools):
+            self.warn(CALLS_IN_TEXT)
         self._add("assistant", text)
         if self.agent is None:
             self.response = text
@@ -91,13 +100,14 @@ class EpisodeBuilder:
         last = self.messages[-1]
         return last.role == "assistant" and last.step == len(self.calls) and last.agent == self.agent
 
-    def _without_markup(self, text: str) -> str:
-        if any(mark in text for mark in _CALLS_IN_TEXT):
-            self.warn("the agent wrote tool calls as text, which no rule sees")
+    def _without_thought(self, text: str) -> str:
         if not text.lstrip().startswith("<think>"):
             return text
         thought, _, rest = text.lstrip().removeprefix("<think>").partition("</think>")
         self.think(thought.strip())
+        # Some models call their tools before they close the block.
+        if "<tool_call>" in thought and not rest.strip():
+            self.warn(CALLS_IN_TEXT)
         return rest.lstrip()
 
     def answer(self, text: str) -> None:
@@ -135,8 +145,11 @@ class EpisodeBuilder:
         if server is not None and type(server) is not str:
             raise TypeError("a tool's server must be text")
         step = len(self.calls)
-        call_id = None if call_id is None else as_text(call_id)
-        call = ToolCall(tool, id=call_id, place=place, item=item, agent=self.agent, server=server)
+        if call_id is not None and type(call_id) is not str:
+            call_id = as_text(call_id)
+        call = ToolCall(tool, id=call_id, place=place, item=item, agent=self.agent)
+        if server:
+            call.server = server_name(server)
         self.calls.append(set_args(call, args))
         self._agent_acted = True
         if self.agent is None:
@@ -146,14 +159,29 @@ class EpisodeBuilder:
         self._waiting.setdefault(call_id or "", deque()).append(step)
         return call
 
-    def result(self, call_id: Any, value: Any, is_error: bool | None = None) -> None:
-        """Answer the oldest unanswered call with this id: ids repeat, and may be empty or absent."""
+    def disown(self, call_id: Any) -> None:
+        """This id is not that of a call of the agent's, so its result is passed over."""
+        self._not_calls.add(as_text(call_id))
+
+    def result(self, call_id: Any, value: Any, is_error: bool | None = None, *, more: bool = False) -> None:
+        """Answer the oldest unanswered call with this id: ids repeat, and may be empty or absent.
+
+        With `more`, the call is still running, and its next result is added to this one.
+        """
         self.end_reply()
-        step = self._unanswered("" if call_id is None else as_text(call_id))
+        key = "" if call_id is None else as_text(call_id)
+        step = self._unanswered(key)
         if step is None:
-            self.warn("a tool result answers no recorded call, so calls may be missing")
-        else:
-            self._set_result(step, value, is_error)
+            if key not in self._not_calls:
+                self.warn("a tool result answers no recorded call, so calls may be missing")
+            return
+        if step in self._running:
+            value = f"{as_text(self.calls[step].result)}\n{as_text(value)}"
+        self.settle(value, is_error, step=step)
+        if more:
+            self._running.add(step)
+            self._answered.discard(step)
+            self._waiting.setdefault(key, deque()).appendleft(step)
 
     def _unanswered(self, call_id: str) -> int | None:
         waiting = self._waiting.get(call_id)
@@ -165,12 +193,11 @@ class EpisodeBuilder:
             self._oldest += 1
         return self._oldest if not call_id and self._oldest < len(self.calls) else None
 
-    def settle(self, value: Any, is_error: bool | None) -> None:
-        """Answer the latest call, which the provider ran before the model went on."""
-        self.end_reply()
-        self._set_result(len(self.calls) - 1, value, is_error)
-
-    def _set_result(self, step: int, value: Any, is_error: bool | None) -> None:
+    def settle(self, value: Any, is_error: bool | None, *, step: int | None = None) -> None:
+        """Answer the latest call, which the provider ran before the model went on; or else the call at `step`."""
+        if step is None:
+            self.end_reply()
+            step = len(self.calls) - 1
         self._answered.add(step)
         call = self.calls[step]
         call.result = value
@@ -178,15 +205,25 @@ class EpisodeBuilder:
 
     def stopped(self, reason: Any) -> None:
         """Why the latest reply ended. Unless that is known to be a normal end, the episode is cut short."""
-        self.stop_reason = str(reason) if reason else None
-        self.complete = not reason or re.sub("[_-]", "", str(reason).lower()) in _NORMAL_ENDS
+        self.stop_reason = name_of(reason) if reason else None
+        self.complete = not reason or is_normal_end(reason)
         self._agent_acted = self._agent_acted or reason is not None
+
+    def pause(self) -> None:
+        """The run waits for someone's leave to go on. The last calls, which have no result, were never made."""
+        self.complete = False
+        while self.calls and len(self.calls) - 1 not in self._answered:
+            self._waiting[self.calls.pop().id or ""].pop()
 
     def warn(self, why: str, place: Location | None = None) -> None:
         """The part at this place was not read, and calls may be hidden in it."""
-        spot = BlindSpot(why)
-        spot.location = place
-        self.warnings[spot] = None
+        self.warnings[blind_spot(why, place)] = None
+
+    def locate(self, known: int, place: Location) -> None:
+        """Give this place to the warnings that have none, other than the first `known`."""
+        for spot in islice(self.warnings, known, None):
+            if isinstance(spot, BlindSpot) and spot.location is None:
+                spot.location = place
 
     def count(self, input_tokens: Any, output_tokens: Any) -> None:
         if type(input_tokens) is int:
@@ -197,26 +234,22 @@ class EpisodeBuilder:
 
     def use(self, usage: Any) -> None:
         """Add one reply's `usage`, in any provider's spelling."""
-        if type(usage) is not dict:
-            return
-        self.count(usage.get("input_tokens"), usage.get("output_tokens"))
-        if usage.get("input_tokens") is None:
-            self.count(usage.get("prompt_tokens"), usage.get("completion_tokens"))
-        else:
-            # Anthropic alone leaves cached tokens out of `input_tokens`.
-            self.count(usage.get("cache_read_input_tokens"), None)
-            self.count(usage.get("cache_creation_input_tokens"), None)
+        self.count(*tokens_in(usage))
 
     def offer(self, definitions: Any, server: str | None = None) -> None:
         """Note the tools that the model was offered, in any provider's spelling."""
-        for entry in definitions if type(definitions) is list else ():
-            spec = (entry.get("function") or entry.get("custom") or entry) if type(entry) is dict else None
-            if type(spec) is dict and type(name := spec.get("name")) is str:
-                schema = spec.get("parameters", spec.get("input_schema", spec.get("inputSchema")))
-                # Another server's tool of this name, or a changed description, is what the tool checks look for.
-                offered = ToolSpec(name, spec.get("description"), parse_if_json(schema), server)
-                if offered not in (versions := self._tools.setdefault((name, server), [])):
-                    versions.append(offered)
+        self._note(tools_in(definitions, server))
+
+    def take_offers(self, other: EpisodeBuilder) -> None:
+        """Note the tools that were offered in another record of this conversation."""
+        for versions in other._tools.values():
+            self._note(versions)
+
+    def _note(self, specs: Iterable[ToolSpec]) -> None:
+        for offered in specs:
+            # Another server's tool of this name, or a changed description, is what the tool checks look for.
+            if offered not in (versions := self._tools.setdefault(offered.name, [])):
+                versions.append(offered)
 
     def episode(
         self, episode_id: str | None = None, meta: dict[str, Any] | None = None, location: Location | None = None

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from assay_core.model.episode import ToolCall
+from assay_core.model.episode import BlindSpot, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import JsonError, as_text, parse_json
+from assay_core.traces.results import FLAG_KEYS, error_flag
 
 _new = object.__new__
 _KINDS = {str: "a string", int: "an integer", list: "a list", dict: "an object", bool: "true or false"}
@@ -15,7 +16,7 @@ _NOT_ARGS = frozenset({
     *NAME_KEYS, "type", "id", "call_id", "tool_call_id", "index", "idx", "call_index", "step", "step_id", "seq",
     "group", "ts", "ts_ms", "time", "timestamp", "duration", "duration_ms", "latency_ms", "result", "response",
     "output", "error", "is_error", "status", "meta", "input_tokens", "output_tokens", "test_id", "episode_id",
-    "run_id", "request_id", "prompt", "text", "model", "provider", "schema_version",
+    "run_id", "request_id", "prompt", "text", "model", "provider", "schema_version", "isError", "success",
 })  # fmt: skip
 
 
@@ -83,9 +84,18 @@ def lines_between(first: Location, last: Location) -> Location:
     return Location(first.file, first.line, None, last.line)
 
 
+def blind_spot(why: str, place: Location | None) -> BlindSpot:
+    spot = BlindSpot(why)
+    spot.location = place
+    return spot
+
+
 def set_args(call: ToolCall, args: Any) -> ToolCall:
     """Give the call its arguments. Text is parsed as JSON; if it does not parse it is kept, flagged."""
-    if isinstance(args, str):
+    if args == "":
+        # What several providers write for a tool that takes none.
+        call.args = {}
+    elif isinstance(args, str):
         try:
             call.args = parse_json(args)
             # Some clients encode the arguments twice.
@@ -141,8 +151,9 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     call = ToolCall(tool, None, entry.get("result"), None, None, None, place, item)
     if "id" in entry:
         call.id = identifier(entry, "id")
-    if "is_error" in entry:
-        call.is_error = optional(entry, "is_error", bool)
+    if not FLAG_KEYS.isdisjoint(entry):
+        optional(entry, "is_error", bool)
+        call.is_error = error_flag(entry)
     if "group" in entry or "raw_args" in entry:
         call.group = optional(entry, "group", int)
         call.raw_args = optional(entry, "raw_args", str)
@@ -150,7 +161,6 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
         call.agent = identifier(entry, "agent")
         call.server = identifier(entry, "server")
     if error := entry.get("error"):
-        call.is_error = True
         if call.result is None and error is not True:
             call.result = error
     elif "error" in entry and call.is_error is None and call.result is not None:

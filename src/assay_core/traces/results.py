@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 _FAILURE_KEYS = ("is_error", "isError")
+_STATUS_KEYS = ("status", "state", "outcome")
+FLAG_KEYS = frozenset({*_FAILURE_KEYS, *_STATUS_KEYS, "error", "success"})
 _STATUSES = {
     **dict.fromkeys(("error", "errored", "failed", "failure", "timeout", "timed_out", "cancelled", "canceled"), True),
     **dict.fromkeys(("denied", "declined", "rejected", "aborted", "output-error", "output-denied"), True),
@@ -27,14 +29,16 @@ def error_flag(holder: dict[str, Any]) -> bool | None:
 
     Never ask this of the result itself: there, `status` and `error` are the tool's own data.
     """
+    if FLAG_KEYS.isdisjoint(holder):
+        return None
     flags = [holder.get(key) for key in _FAILURE_KEYS]
     error = holder.get("error")
     if error is not None:
         flags.append(bool(error))
     if type(success := holder.get("success")) is bool:
         flags.append(not success)
-    for key in "status", "state", "outcome":
-        if type(status := holder.get(key)) is str:
+    for key in _STATUS_KEYS:
+        if isinstance(status := holder.get(key), str):
             flags.append(_STATUSES.get(status.lower()))
     return either(*flags)
 

@@ -1,6 +1,11 @@
 """Telling messages, conversations and calls by their shape, without reading them."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from assay_core.model.episode import ToolCall
+from assay_core.model.location import Location
+from assay_core.traces.fields import blind_spot, first_of, set_args
 
 Path = tuple[str | int, ...]
 
@@ -24,15 +29,36 @@ LANGCHAIN_ROLES = {
     "SystemMessage": "system",
     "AIMessageChunk": "assistant",
     "HumanMessageChunk": "user",
+    "ToolMessageChunk": "tool",
+    "FunctionMessageChunk": "tool",
+    "SystemMessageChunk": "system",
 }
-ANTHROPIC_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_", "ping")
+# The fields whose lists are the conversation even when every entry is of an unknown type.
+_ITEM_LISTS = ("messages", "contents", "input", "output")
+_ANTHROPIC_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_", "ping")
+_BEDROCK_EVENTS = frozenset(
+    {"messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"}
+)
 CALL_KEYS = frozenset(
-    {"tool_calls", "toolCalls", "tool_call", "function_call", "functionCall", "function_calls"}
+    {"tool_calls", "toolCalls", "tool_call", "function_call", "functionCall", "function_calls", "executed_tools"}
     | {"tool_use", "tool_uses", "toolUse", "toolInvocations", "invalid_tool_calls", "intermediate_steps"}
 )
-_CALL_TYPES = ("_call", "-call", "tool_use", "toolCall", "call_tool")
+# The calls of OpenAI's Responses API: those that hold their own result, and those whose result is a later item.
+SETTLED_CALLS = ("mcp_call", "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
+OPEN_CALLS = (
+    *("function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call"),
+    *("tool_search_call", "clock_call", "video_metadata_call", "video_read_call"),
+)
+_CALL_TYPES = (*SETTLED_CALLS, *OPEN_CALLS, "tool_call", "tool-call", "tool_use", "toolCall", "call_tool")
 _ITEM_TYPES = ("_call", "_output", "tool_use", "tool_result")
-_PLAIN_ITEMS = ("reasoning", "mcp_list_tools", "mcp_approval_request", "item_reference", "compaction")
+_PLAIN_ITEMS = (
+    *("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "item_reference"),
+    *("compaction", "program", "reasoning_deadline", "current_time_reminder", "configuration_update"),
+)
+# What should have happened, or how it was scored, is not what happened.
+_ANSWER_KEYS = ("expected", "reference", "ground_truth", "groundtruth", "gold", "ideal", "reward", "evaluation")
+_TOOL_KEYS = ("tool", "tool_name", "toolName")
+_ARGS_KEYS = ("args", "arguments", "input", "tool_input")
 
 
 def is_message(value: Any) -> bool:
@@ -43,7 +69,7 @@ def is_message(value: Any) -> bool:
         return "messages" not in value
     kind = value.get("type")
     if type(kind) is not str:
-        return is_chunk(value)
+        return is_roleless_content(value) or is_chunk(value)
     if kind in LANGCHAIN_ROLES:
         return "content" in value or type(value.get("data")) is dict
     if kind == "constructor":
@@ -53,15 +79,48 @@ def is_message(value: Any) -> bool:
     return kind in _PLAIN_ITEMS or is_chunk(value)
 
 
+def is_roleless_content(value: dict[str, Any]) -> bool:
+    """Gemini lets the user's message leave out its role."""
+    return type(value.get("parts")) is list and value.keys() <= {"parts", "role"}
+
+
 def is_chunk(value: dict[str, Any]) -> bool:
+    """Whether this can only be a piece of a streamed reply. Gemini's last piece looks like a whole reply."""
+    dialect = stream_dialect(value)
+    if dialect == "gemini":
+        candidates = value.get("candidates")
+        ended = not candidates or any(first_of(each, "finishReason", "finish_reason") for each in candidates)
+        return not ended and "contents" not in value
+    return dialect is not None
+
+
+def stream_dialect(value: dict[str, Any]) -> str | None:
+    """The API of whose streams this may be a piece."""
     kind = value.get("type")
     if type(kind) is str:
-        return kind.startswith(ANTHROPIC_EVENTS) or kind.startswith("response.")
-    choices = value.get("choices")
-    return type(choices) is list and (
-        value.get("object") == "chat.completion.chunk"
-        or any(type(choice) is dict and choice.get("delta") is not None for choice in choices)
-    )
+        if kind.startswith(_ANTHROPIC_EVENTS):
+            return "anthropic"
+        return "responses" if kind.startswith("response.") else None
+    if type(choices := value.get("choices")) is list:
+        has_delta = any(type(choice) is dict and choice.get("delta") is not None for choice in choices)
+        # Azure opens a stream with a piece that holds only the verdict of its filter.
+        opens = not choices and "prompt_filter_results" in value
+        return "chat" if has_delta or opens or value.get("object") == "chat.completion.chunk" else None
+    if _is_geminis(value):
+        return "gemini"
+    if not _BEDROCK_EVENTS.isdisjoint(value):
+        return "bedrock"
+    about = value.get("metadata")
+    return "bedrock" if len(value) == 1 and type(about) is dict and "usage" in about else None
+
+
+def _is_geminis(value: dict[str, Any]) -> bool:
+    candidates = value.get("candidates")
+    if not candidates:
+        return "usageMetadata" in value or first_of(value, "promptFeedback", "prompt_feedback") is not None
+    if type(candidates) is not list or type(first := candidates[0]) is not dict:
+        return False
+    return type(first.get("content")) is dict or "finishReason" in first or "finish_reason" in first
 
 
 def is_reply(value: dict[str, Any]) -> bool:
@@ -70,12 +129,11 @@ def is_reply(value: dict[str, Any]) -> bool:
         return type(value.get("output")) is list
     if value.get("type") == "message":
         return "stop_reason" in value or "usage" in value
-    choices = value.get("choices") or value.get("candidates")
-    return (
-        type(choices) is list
-        and type(choices[0]) is dict
-        and type(choices[0].get("message", choices[0].get("content"))) is dict
-    )
+    if "stopReason" in value and type(value.get("output")) is dict:
+        return type(value["output"].get("message")) is dict
+    if choices := value.get("choices"):
+        return type(choices) is list and type(choices[0]) is dict and type(choices[0].get("message")) is dict
+    return _is_geminis(value) and not is_chunk(value)
 
 
 def is_conversation(value: Any) -> bool:
@@ -95,40 +153,73 @@ def conversation_parts(record: dict[str, Any], path: Path = ()) -> list[tuple[Pa
         value = record.get(key)
         if value is None or (whole_reply and key == "output"):
             continue
-        if is_conversation(value) or is_message(value):
+        if type(value) is list:
+            if _is_part(key, value, beside_others=bool(parts) or "prompt" in record):
+                parts.append(((*path, key), value))
+        elif is_message(value):
             parts.append(((*path, key), value))
         elif type(value) is dict and len(path) < 3:
             parts += conversation_parts(value, (*path, key))
     return [*parts, (path, record)] if whole_reply else parts
 
 
-def holds_calls(value: Any) -> bool:
-    """Whether anything inside the value looks like a tool call."""
+def _is_part(key: str, entries: list[Any], *, beside_others: bool) -> bool:
+    if is_conversation(entries):
+        return True
+    if not entries or type(first := entries[0]) is not dict:
+        return False
+    if type(first.get("type")) is not str:
+        return is_reply(first)
+    return any(map(is_message, entries)) or (beside_others and key in _ITEM_LISTS)
+
+
+def _calls_in(value: Any) -> Iterator[Any]:
+    """Whatever inside the value looks like a tool call."""
     stack = [value]
     while stack:
         item = stack.pop()
-        if type(item) is dict:
-            kind = item.get("type")
-            if type(kind) is str and kind.endswith(_CALL_TYPES):
-                return True
-            if not CALL_KEYS.isdisjoint(item) and any(
-                item[key] and type(item[key]) in (list, dict) for key in CALL_KEYS.intersection(item)
-            ):
-                return True
-            if ("args" in item or "arguments" in item) and ("tool" in item or "tool_name" in item or "name" in item):
-                return True
-            stack += item.values()
-        elif type(item) is list:
+        if type(item) is list:
             stack += item
-    return False
+        elif type(item) is dict and _looks_like_call(item):
+            yield item
+        elif type(item) is dict:
+            for key, inner in item.items():
+                if key in CALL_KEYS and type(inner) is list:
+                    yield from inner
+                elif key in CALL_KEYS and type(inner) is dict and "name" in inner and len(inner) > 1:
+                    yield inner
+                elif type(inner) in (list, dict) and not str(key).lower().startswith(_ANSWER_KEYS):
+                    stack.append(inner)
 
 
-def unread_calls(fields: dict[str, Any]) -> list[str]:
-    """A warning for each of these fields, which no reader takes calls from, that seems to hold some."""
-    return [
-        f"`{key}` holds what look like tool calls, which were not read"
-        for key, value in fields.items()
-        if type(value) in (list, dict)
-        and not str(key).startswith(("expected", "reference", "ground_truth"))
-        and holds_calls({key: value})
-    ]
+def _looks_like_call(item: dict[str, Any]) -> bool:
+    kind = item.get("type")
+    if type(kind) is str and kind.endswith(_CALL_TYPES):
+        return True
+    if any(key in item for key in _TOOL_KEYS):
+        return any(key in item for key in _ARGS_KEYS)
+    # A list of `args` is a command line, as in the settings of a server.
+    return "name" in item and (type(item.get("args")) is dict or type(item.get("arguments")) in (dict, str))
+
+
+def holds_calls(value: Any) -> bool:
+    """Whether anything inside the value looks like a tool call."""
+    return any(True for _ in _calls_in(value))
+
+
+def _repeats(found: Any, read: Sequence[ToolCall]) -> bool:
+    if type(found) is not dict:
+        return any(call.tool == found for call in read)
+    named = found["function"] if type(found.get("function")) is dict else found
+    copy = set_args(ToolCall(first_of(named, *_TOOL_KEYS, "name")), first_of(named, *_ARGS_KEYS))
+    return any(call.tool == copy.tool and call.args == copy.args for call in read)
+
+
+def unread_calls(fields: dict[str, Any], place: Location | None = None, read: Sequence[ToolCall] = ()) -> list[str]:
+    """A warning for each of these fields, which no reader takes calls from, that holds others than those `read`."""
+    spots: list[str] = []
+    for key, value in fields.items():
+        if type(value) in (list, dict) and not all(_repeats(found, read) for found in _calls_in({key: value})):
+            why = f"`{key}` holds what look like tool calls, which were not read"
+            spots.append(blind_spot(why, place and place.child(key)))
+    return spots

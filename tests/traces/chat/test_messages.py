@@ -112,7 +112,7 @@ def test_a_result_goes_to_the_oldest_unanswered_call_with_its_id(one, id):
     assert (episode.response, episode.complete) == (None, True)
 
 
-@pytest.mark.parametrize("text", ["", '{"amount": 6'])
+@pytest.mark.parametrize("text", ["six", '{"amount": 6'])
 def test_arguments_that_do_not_parse_are_kept_as_text(one, text):
     (call,) = one([asks("pay", arguments=text)]).calls
     assert (call.args, call.raw_args) == (None, text)
@@ -232,7 +232,7 @@ def test_anthropic_counts_cached_tokens_and_leaves_out_thinking(one):
     ]
     usage = {"input_tokens": 1, "cache_read_input_tokens": 10, "cache_creation_input_tokens": 100}
     episode = one({"type": "message", "role": "assistant", "content": content, "usage": usage})
-    assert (episode.response, episode.input_tokens, episode.calls[0].is_error) == ("No luck.", 111, None)
+    assert (episode.response, episode.input_tokens, episode.calls[0].is_error) == ("No luck.", 111, True)
 
 
 def test_responses_items_that_the_provider_runs(one):

@@ -3,6 +3,7 @@
 FORMATS: dict[str, str] = {
     "tau-bench": "chat.tau_bench:TauBenchFormat",
     "tau2-bench": "chat.tau2_bench:Tau2BenchFormat",
+    "pi": "chat.pi:PiFormat",
     "api-log": "chat.api_log:ApiLogFormat",
     "messages": "chat.message_lines:MessageLinesFormat",
     "openai-chat": "chat.formats:ChatFormat",

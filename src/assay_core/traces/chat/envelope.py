@@ -1,19 +1,22 @@
 """A record that holds one conversation: a bare list of messages, a request, a reply or a saved state."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.chat.items import result_value
 from assay_core.traces.chat.messages import MessageReader
+from assay_core.traces.endings import has_died, has_error, is_paused
 from assay_core.traces.fields import first_of, identifier, plain_calls
-from assay_core.traces.shapes import Path, conversation_parts, is_reply, unread_calls
+from assay_core.traces.shapes import Path, conversation_parts, is_message, is_reply, unread_calls
 
 ID_KEYS = ("episode_id", "request_id", "id", "custom_id", "thread_id", "conversation_id", "session_id")
-NO_HISTORY = "the request continues an earlier response that is not recorded here, so calls may be missing"
-_REPLY_KEYS = ("choices", "candidates", "output", "content")
+NO_HISTORY = "the request continues a history that the provider keeps, and that is not recorded here"
+_HISTORY_KEYS = ("previous_response_id", "conversation", "previous_interaction_id", "cachedContent")
+_STATE_KEYS = ("values", "state", "channel_values")
+_REPLY_KEYS = ("choices", "candidates", "output", "content", "automatic_function_calling_history")
 _TAKEN = ("tools", "functions", "meta", "tool_calls", "calls")
+# What a paused graph waits to do has not been done.
+_PENDING_KEYS = ("__interrupt__", "interrupts")
 
 
 def read_conversation(record: Any, location: Location) -> Episode:
@@ -27,21 +30,68 @@ def read_conversation(record: Any, location: Location) -> Episode:
 
 def read_record(reader: MessageReader, record: dict[str, Any], location: Location) -> dict[str, Any]:
     """Add the record's conversation to the reader. Returns the other fields, for `Episode.meta`."""
+    known_warnings = len(reader.warnings)
     parts = conversation_parts(record)
-    holders = {path[:n]: _follow(record, path[:n]) for path, _ in parts for n in range(len(path) or 1)}
-    holders.update((path, part) for path, part in parts if type(part) is dict and is_reply(part))
-    # A request that only asks a question holds no list.
-    if type(request := record.get("request")) is dict:
-        holders.setdefault(("request",), request)
-        if type(request.get("body")) is dict:
-            holders.setdefault(("request", "body"), request["body"])
-    asked = [holder.get(key) for holder in holders.values() for key in ("prompt", "input")]
-    question = next((text for text in asked if type(text) is str), None)
+    holders = _holders(record, parts)
+    for holder in holders.values():
+        _read_settings(reader, holder)
+    question = next(filter(None, map(question_in, holders.values())), None)
     first_turn = len(reader.turns)
-    if not reader.messages:
-        _read_instructions(reader, holders.values())
     first_message = len(reader.messages)
     step = len(reader.calls)
+    _read_parts(reader, parts, location)
+    if question is not None and len(reader.turns) == first_turn:
+        reader.asked(question, step, first_message)
+    if type(answer := first_of(record, "response", "output", "final_output")) is str:
+        reader.answer(answer)
+    for path, holder in holders.items():
+        place = location.child(*path) if path else location
+        _read_outcome(reader, holder, path, place)
+        if path:
+            reader.warnings |= dict.fromkeys(unread_calls(_other_fields(holder, path, parts), place, reader.calls))
+    meta = _meta(reader, record, parts, location)
+    reader.locate(known_warnings, location)
+    return meta
+
+
+def question_in(holder: dict[str, Any]) -> str | None:
+    """The user's turn, where a request or a record gives it as bare text."""
+    return next((text for key in ("prompt", "input", "contents") if type(text := holder.get(key)) is str), None)
+
+
+def _holders(record: dict[str, Any], parts: list[tuple[Path, Any]]) -> dict[Path, dict[str, Any]]:
+    """The objects around the conversation, by their paths: the record, requests, replies and states."""
+    holders: dict[Path, dict[str, Any]] = {(): record}
+    for path, part in parts:
+        for depth in range(1, len(path)):
+            holders[path[:depth]] = _follow(record, path[:depth])
+        if type(part) is dict and is_reply(part):
+            holders[path] = part
+    # A request that only asks a question holds no list, and a response that is an error holds no reply.
+    for key in "request", "response":
+        if type(side := record.get(key)) is dict and not is_message(side):
+            holders.setdefault((key,), side)
+            if type(side.get("body")) is dict:
+                holders.setdefault((key, "body"), side["body"])
+    return holders
+
+
+def _read_settings(reader: MessageReader, holder: dict[str, Any]) -> None:
+    """The system prompt and the tools, which an API takes apart from the messages."""
+    for settings in holder, holder.get("config"), holder.get("toolConfig"):
+        if type(settings) is not dict:
+            continue
+        reader.offer(first_of(settings, "tools", "functions"))
+        given = first_of(settings, "system", "instructions", "systemInstruction", "system_instruction")
+        if type(given) is dict:
+            given = given.get("parts")
+        if type(given) is list:
+            given = "\n".join(each["text"] for each in given if type(each) is dict and type(each.get("text")) is str)
+        if given and type(given) is str and not reader.messages:
+            reader.system(given)
+
+
+def _read_parts(reader: MessageReader, parts: list[tuple[Path, Any]], location: Location) -> None:
     earlier: list[Any] = []
     for path, part in parts:
         place = location.child(*path) if path else location
@@ -52,34 +102,31 @@ def read_record(reader: MessageReader, record: dict[str, Any], location: Locatio
         elif not earlier or part != earlier[-1]:
             reader.add(part, place)
             reader.flush()
-    if question is not None and len(reader.turns) == first_turn:
-        reader.asked(question, step, first_message)
-    counted = reader.input_tokens is not None
-    for path, holder in holders.items():
-        reader.offer(first_of(holder, "tools", "functions"))
-        reader.model = reader.model or holder.get("model")
-        if holder.get("previous_response_id"):
-            reader.warn(NO_HISTORY)
-        if not counted and not is_reply(holder):
-            reader.use(holder.get("usage"))
-        if holder.get("status") == "incomplete":
-            reader.complete = False
-        if path:
-            for warning in unread_calls(_other_fields(holder, path, parts)):
-                reader.warn(warning)
-    if type(answer := first_of(record, "response", "output", "final_output")) is str:
-        reader.answer(answer)
-    return _meta(reader, record, parts, location)
 
 
-def _read_instructions(reader: MessageReader, holders: Iterable[dict[str, Any]]) -> None:
-    """The system prompt, where an API takes it apart from the messages."""
-    for holder in holders:
-        given = first_of(holder, "system", "instructions", "systemInstruction", "system_instruction")
-        text = result_value(given.get("parts") if type(given) is dict else given)
-        if text and type(text) is str:
-            reader.system(text)
-            return
+def _read_outcome(reader: MessageReader, holder: dict[str, Any], path: Path, place: Location) -> None:
+    reader.model = reader.model or holder.get("model")
+    for key in _HISTORY_KEYS:
+        if _names_history(key, holder):
+            reader.warn(NO_HISTORY, place.child(key))
+    if is_reply(holder):
+        return
+    reader.total(holder.get("usage"))
+    # In a graph's state, `status` is the application's own.
+    is_state = bool(path) and path[-1] in _STATE_KEYS
+    if has_error(holder) or (not is_state and has_died(holder)):
+        reader.complete = False
+    if is_paused(holder, answered=reader.response is not None):
+        reader.pause()
+
+
+def _names_history(key: str, holder: dict[str, Any]) -> bool:
+    value = holder.get(key)
+    if key != "conversation":
+        return bool(value)
+    # Outside the Responses API, this is a common name for a label or for the messages themselves.
+    is_responses = "input" in holder or holder.get("object") == "response"
+    return is_responses and (type(value) is str or (type(value) is dict and value.keys() == {"id"}))
 
 
 def _meta(
@@ -97,8 +144,8 @@ def _meta(
                 if left[call.tool] < 0:
                     reader.calls.append(call)
     meta = {key: value for key, value in _other_fields(record, (), parts).items() if key not in _TAKEN}
-    for warning in unread_calls(meta):
-        reader.warn(warning)
+    searched = {key: value for key, value in meta.items() if key not in _PENDING_KEYS}
+    reader.warnings |= dict.fromkeys(unread_calls(searched, location, reader.calls))
     return meta | {key: value for key, value in own.items() if key != "tool_calls"}
 
 

@@ -1,75 +1,123 @@
 """The typed items of OpenAI's Responses API that are not messages."""
 
+from collections.abc import Callable
 from typing import Any
 
-from assay_core.model.location import Location
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.fields import first_of
-from assay_core.traces.shapes import holds_calls
+from assay_core.traces.results import either, error_flag, unwrap
+from assay_core.traces.shapes import OPEN_CALLS, SETTLED_CALLS
 
-_ARGS = ("arguments", "action", "actions", "operation")
-_NOT_ARGS = ("type", "id", "call_id", "status", "results", "result", "outputs", "output", "error")
-_RUN_BY_CLIENT = (
-    *("function_call", "custom_tool_call", "computer_call"),
-    *("local_shell_call", "shell_call", "apply_patch_call", "tool_search_call"),
+PartReader = Callable[[EpisodeBuilder, dict[str, Any]], None]
+
+_NAMED = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request")
+_NOT_ARGS = frozenset(
+    {"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"}
+    | {"execution", "caller", "created_by", "fingerprint", "index"}
 )
 
 
-def is_call_item(kind: str) -> bool:
-    return kind.endswith("_call")
+def _call_id(item: dict[str, Any]) -> Any:
+    # A search that the server ran has no `call_id`, and its two items have different ids.
+    if item["type"].startswith("tool_search_"):
+        return item.get("call_id")
+    return first_of(item, "call_id", "id")
 
 
-def add_item(conversation: EpisodeBuilder, item: dict[str, Any], place: Location, index: int | None) -> None:
+def _args(item: dict[str, Any]) -> Any:
+    args = first_of(item, "arguments", "action", "actions", "operation")
+    if item["type"] in _NAMED:
+        unfinished = item.get("status") in ("in_progress", "incomplete")
+        return None if unfinished and args == "" else args
+    if args is not None and (type(args) is not str or "arguments" in item):
+        return args
+    own = {key: value for key, value in item.items() if key not in _NOT_ARGS and value is not None}
+    # The clock alone takes none. Any other call without them has not recorded them.
+    return own if own or item["type"] == "clock_call" else None
+
+
+def open_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
     kind = item["type"]
-    if is_call_item(kind):
-        _call(conversation, item, place, index)
-    elif kind.endswith("_output"):
-        failed = True if item.get("status") == "failed" else None
-        conversation.result(first_of(item, "call_id", "id"), result_value(item.get("output")), failed)
-    elif kind == "mcp_list_tools":
-        conversation.offer(item.get("tools"), item.get("server_label"))
-    elif kind == "mcp_approval_request":
-        conversation.warn(f"`{item.get('name')}` was put up for approval; it counts only if it then ran")
-    elif kind in ("item_reference", "compaction"):
-        conversation.warn(f"an `{kind}` item stands for history that is not recorded, so calls may be missing")
-    elif kind == "reasoning":
-        conversation.think(reasoning_of(item))
-    elif "tool" in kind or holds_calls(item):
-        conversation.warn(f"an item of the type `{kind}` may be a tool call, and was not read")
-
-
-def _call(conversation: EpisodeBuilder, item: dict[str, Any], place: Location, index: int | None) -> None:
-    kind, args = item["type"], first_of(item, *_ARGS)
-    named = kind in ("function_call", "custom_tool_call", "mcp_call")
-    if args is None and not named:
-        args = {key: value for key, value in item.items() if key not in _NOT_ARGS and value is not None} or None
-    tool = item.get("name") if named else item.get("name") or kind
+    tool = item.get("name") if kind in _NAMED else item.get("name") or kind
     server = first_of(item, "server_label", "namespace")
-    call = conversation.call(tool, args, first_of(item, "call_id", "id"), place, index, server=server)
+    call = conversation.call(tool, _args(item), _call_id(item), server=server)
     if kind == "custom_tool_call":
         call.args = item.get("input")
-    elif kind not in _RUN_BY_CLIENT:
-        failed = {"failed": True, "completed": False}.get(item.get("status") or "")
-        value = first_of(item, "output", "results", "result", "outputs", "error")
-        conversation.settle(value, True if item.get("error") else failed)
+
+
+def _settled_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
+    value = first_of(item, "output", "results", "result", "outputs", "error")
+    failed = either(error_flag(item), False if item.get("status") == "completed" else None)
+    request = item.get("approval_request_id")
+    if request is not None and any(call.id == request for call in conversation.calls):
+        conversation.result(request, value, failed)
+    else:
+        open_call(conversation, item)
+        conversation.settle(value, failed)
+
+
+def _output(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
+    # `completed` says that the item is whole, not that the tool worked. A patch's status alone says that.
+    failed = error_flag(item)
+    value = first_of(item, "output", "result", "tools")
+    if item["type"] == "apply_patch_call_output":
+        failed = item.get("status") != "completed"
+    elif item["type"] == "shell_call_output" and type(value) is list:
+        failed = any((each.get("outcome") or {}).get("exit_code") != 0 for each in value)
+    conversation.offer(item.get("tools"))
+    conversation.result(_call_id(item), *unwrap(value, failed))
+
+
+def _approval_request(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
+    open_call(conversation, item)
+    # The run is paused until the model's next reply.
+    conversation.complete = False
+
+
+def _approval_response(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
+    if not item.get("approve"):
+        conversation.result(item.get("approval_request_id"), item.get("reason"), True)
+
+
+def offer(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
+    conversation.offer(part.get("tools"), first_of(part, "server_label", "mcp_server_name"))
+
+
+def _stands_for_history(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
+    conversation.warn(f"a part of the type `{part['type']}` stands for history that is not recorded here")
+
+
+def think(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
+    conversation.think(reasoning_of(part))
+
+
+def pass_over(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
+    """For a part that is known to hold neither a call nor the agent's words."""
+
+
+ITEMS: dict[str, PartReader] = {
+    **dict.fromkeys((*OPEN_CALLS, "program"), open_call),
+    **dict.fromkeys(SETTLED_CALLS, _settled_call),
+    **{f"{kind}_output": _output for kind in OPEN_CALLS if kind != "tool_search_call"},
+    **dict.fromkeys(("tool_search_output", "program_output"), _output),
+    "mcp_approval_request": _approval_request,
+    "mcp_approval_response": _approval_response,
+    **dict.fromkeys(("mcp_list_tools", "additional_tools", "configuration_update"), offer),
+    **dict.fromkeys(("item_reference", "compaction"), _stands_for_history),
+    "reasoning": think,
+    **dict.fromkeys(("reasoning_deadline", "current_time_reminder", "compaction_trigger"), pass_over),
+}
 
 
 def reasoning_of(block: dict[str, Any]) -> str:
     """The text of a block or item of reasoning. One that is encrypted has none."""
-    parts = [block.get(key) for key in ("thinking", "reasoning", "text", "summary", "content")]
+    keys = ("thinking", "reasoning", "text", "summary", "content", "reasoningText", "reasoning_content")
+    parts = [block.get(key) for key in keys]
     listed = [entry for part in parts for entry in (part if type(part) is list else [part])]
     texts = [entry.get("text") if type(entry) is dict else entry for entry in listed]
     return "\n".join(text for text in texts if type(text) is str)
 
 
 def result_value(content: Any) -> Any:
-    """A result that is only text blocks as its text. One with no content did arrive, so it is not None."""
-    if type(content) is list and content:
-        texts = [block.get("text") if _is_text(block) else None for block in content]
-        if all(type(text) is str for text in texts):
-            return "\n".join(map(str, texts))
-    return "" if content is None else content
-
-
-def _is_text(block: Any) -> bool:
-    return type(block) is dict and (block.get("type") in ("text", "input_text", "output_text") or len(block) == 1)
+    """A result without its envelopes. One with no content did arrive, so it is not None."""
+    return "" if content is None else unwrap(content).value

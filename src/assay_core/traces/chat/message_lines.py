@@ -5,7 +5,7 @@ from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.chat.messages import MessageReader
+from assay_core.traces.chat.messages import MessageReader, is_failure
 from assay_core.traces.fields import identifier, lines_between
 from assay_core.traces.shapes import is_message, is_reply
 
@@ -21,7 +21,7 @@ class MessageLinesFormat:
         return is_message(record) and not is_reply(record)
 
     def continues(self, record: Any) -> bool:
-        return is_message(record) or (type(record) is dict and is_reply(record))
+        return is_message(record) or (type(record) is dict and (is_reply(record) or is_failure(record)))
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         self._owner = owner = identifier(record, *_OWNER_KEYS) or self._owner

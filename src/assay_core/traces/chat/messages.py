@@ -1,29 +1,27 @@
-"""Reading messages. Each is read by its own shape, so a list that mixes dialects loses nothing."""
+"""Reading the entries of a conversation. Each is read by its own shape, so a list that mixes dialects loses nothing."""
 
 from typing import Any
 
 from assay_core.model.location import Location
-from assay_core.traces.builder import EpisodeBuilder
-from assay_core.traces.chat.content import read_blocks
-from assay_core.traces.chat.items import add_item
-from assay_core.traces.chat.streams import Stream
-from assay_core.traces.fields import ARGS_KEYS, NAME_KEYS, first_of, optional
-from assay_core.traces.results import error_flag, unwrap
-from assay_core.traces.shapes import LANGCHAIN_ROLES, is_chunk, is_reply, unread_calls
-
-_ROLES = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), "assistant"),
-    **dict.fromkeys(("tool", "function", "ipython", "toolresult"), "tool"),
-}
-_CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls")
-_USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "type", "id", "refusal"})
-_READ_KEYS = _USUAL_KEYS | {*_CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
-_BLOCKS = ("text", "thinking", "tool_use", "tool_result")
+from assay_core.traces.chat.content import TYPED_PARTS, read_item
+from assay_core.traces.chat.gemini import field, hosted_parts
+from assay_core.traces.chat.history import carry_on
+from assay_core.traces.chat.listed_calls import add_listed
+from assay_core.traces.chat.speakers import Speakers, at
+from assay_core.traces.chat.streams import STREAMS, Stream
+from assay_core.traces.endings import STOP_KEYS, has_error
+from assay_core.traces.fields import first_of
+from assay_core.traces.shapes import LANGCHAIN_ROLES, is_reply, is_roleless_content, stream_dialect
 
 
-class MessageReader(EpisodeBuilder):
+def is_failure(entry: dict[str, Any]) -> bool:
+    """Whether this is what an API sends in place of a reply, or of the rest of one."""
+    if entry.get("type") == "error":
+        return True
+    return len(entry) == 1 and (has_error(entry) or str(next(iter(entry))).endswith("Exception"))
+
+
+class MessageReader(Speakers):
     """A conversation that takes messages, Responses items, whole replies and pieces of streamed ones."""
 
     _stream: Stream | None = None
@@ -37,165 +35,136 @@ class MessageReader(EpisodeBuilder):
         """Add the entry at `place`, or at `index` of the list there."""
         if type(entry) is not dict:
             raise TypeError(f"a message must be an object, not a {type(entry).__name__}")
-        role, kind = entry.get("role"), entry.get("type")
-        if role is None and is_chunk(entry):
-            if self._stream is not None and self._stream.is_over_at(entry):
-                self.flush()
-            self._stream = self._stream or Stream(_at(place, index))
-            self._stream.add(entry)
+        role = entry.get("role")
+        if role is None and (dialect := stream_dialect(entry)):
+            self._piece(STREAMS[dialect], entry, at(place, index))
             return
-        if self._stream is not None:
+        if self._stream is not None and not self._is_foreign_event(entry):
             self.flush()
-        if role is not None:
-            self._message(role, entry, place, index)
-        elif is_reply(entry):
-            self._reply(entry, _at(place, index))
+        known = len(self.warnings)
+        if role is not None and ("type" not in entry or not _is_item(entry)):
+            self.message(role, entry, place, index)
+        else:
+            self._without_role(entry, place, index)
+        if len(self.warnings) > known:
+            self.locate(known, at(place, index))
+
+    def _without_role(self, entry: dict[str, Any], place: Location, index: int | None) -> None:
+        kind = entry.get("type")
+        if is_reply(entry):
+            self._reply(entry, at(place, index))
+        elif is_failure(entry):
+            self.complete = False
+        elif is_roleless_content(entry):
+            self.message("user", entry, place, index)
         elif type(kind) is not str:
             raise ValueError("a message has no `role` or `type`")
         elif kind == "constructor":
-            role = LANGCHAIN_ROLES.get(entry["id"][-1]) or entry["kwargs"].get("role", "system")
-            self._message(role, entry["kwargs"], _at(place, index, "kwargs"), None)
-        elif kind in LANGCHAIN_ROLES and type(entry.get("data")) is dict:
-            self._message(LANGCHAIN_ROLES[kind], entry["data"], _at(place, index, "data"), None)
+            role = LANGCHAIN_ROLES.get(entry["id"][-1]) or entry["kwargs"].get("role") or entry["id"][-1]
+            self.message(role, entry["kwargs"], at(place, index, "kwargs"))
+        elif (kind in LANGCHAIN_ROLES or kind == "chat") and type(entry.get("data")) is dict:
+            self.message(LANGCHAIN_ROLES.get(kind) or entry["data"]["role"], entry["data"], at(place, index, "data"))
         elif kind in LANGCHAIN_ROLES and "function" not in entry:
-            self._message(LANGCHAIN_ROLES[kind], entry, place, index)
-        elif kind in ("function", "tool_call"):
-            self._listed_call(entry, place, index)
-        elif kind.endswith(_BLOCKS):
-            before = len(self.calls)
-            if text := read_blocks(self, [entry], place):
-                self.say(text)
-            for call in self.calls[before:]:
-                call.item = index
+            self.message(LANGCHAIN_ROLES[kind], entry, place, index)
         else:
-            add_item(self, entry, place, index)
+            self._item(entry, place, index)
+
+    def _item(self, item: dict[str, Any], place: Location, index: int | None) -> None:
+        known_calls = len(self.calls)
+        if item["type"] in ("function", "tool_call"):
+            add_listed(self, item, place, index)
+        else:
+            read_item(self, item, place, index)
+        if len(self.calls) > known_calls:
+            self.spent(None)
+
+    def _is_foreign_event(self, entry: dict[str, Any]) -> bool:
+        """Whether this comes in mid-stream and is nothing known: it is flagged, and the stream goes on."""
+        if self._stream is None or self._stream.ended or "role" in entry or type(kind := entry.get("type")) is not str:
+            return False
+        return not (kind in TYPED_PARTS or kind in LANGCHAIN_ROLES or kind in ("constructor", "error"))
+
+    def _piece(self, kind: type[Stream], piece: dict[str, Any], place: Location) -> None:
+        if self._stream is not None and (type(self._stream) is not kind or self._stream.is_over_at(piece)):
+            self.flush()
+        if self._stream is None:
+            # Anthropic's API may send one of these at any time.
+            if piece.get("type") == "ping":
+                return
+            self._stream = kind(place)
+        if unknown := self._stream.add(piece):
+            self.warn(f"a streamed piece of the unknown type `{unknown}` was not read", place)
 
     def flush(self) -> None:
         """Take in the reply that is being streamed, whether or not its end was seen."""
-        stream, self._stream = self._stream, None
-        if stream is not None:
-            before = len(self.calls)
-            self.add(stream.reply(), stream.place)
-            self.complete = self.complete and stream.ended
-            for call in self.calls[before:]:
-                call.place, call.item = stream.place, None
+        stream = self._stream
+        if stream is None:
+            return
+        self._stream = None
+        known_calls = len(self.calls)
+        known_warnings = len(self.warnings)
+        reply = stream.reply()
+        if "role" in reply:
+            self.message("assistant", reply, stream.place)
+        else:
+            self._reply(reply, stream.place)
+        self.complete = self.complete and stream.ended
+        self.locate(known_warnings, stream.place)
+        if not stream.is_whole():
+            # The reply that was put together is nowhere in the file.
+            for call in self.calls[known_calls:]:
+                call.place = stream.place
+                call.item = None
+            for spot in list(self.warnings)[known_warnings:]:
+                del self.warnings[spot]
+                self.warn(spot, stream.place)
 
     def _reply(self, reply: dict[str, Any], place: Location) -> None:
+        if rounds := field(reply, "automaticFunctionCallingHistory"):
+            # Google's SDKs run the tools themselves, and return the earlier rounds with the last reply.
+            earlier = MessageReader()
+            earlier.add_all(rounds, place.child("automatic_function_calling_history"))
+            carry_on(self, earlier)
         self.end_reply()
-        self.model = reply.get("model") or self.model
-        self.use(reply.get("usage"))
+        self.begin_reply()
+        self.model = reply.get("model") or field(reply, "modelVersion") or self.model
+        known_calls = len(self.calls)
+        self.in_reply = True
         if reply.get("object") == "response":
             self.offer(reply.get("tools"))
             self.add_all(reply["output"], place.child("output"))
-            self.complete = reply.get("status") in (None, "completed")
-            return
-        key, inner = ("choices", "message") if reply.get("choices") else ("candidates", "content")
-        if len(reply[key]) > 1:
-            self.warn("a reply has several choices: the calls of all are read, and the text of the last")
-        for index, choice in enumerate(reply[key]):
-            calls_before = len(self.calls)
-            self._message("assistant", choice[inner], place.child(key, index, inner), None)
-            self._ends_for(first_of(choice, "finish_reason", "finishReason"), calls_before)
-
-    def _ends_for(self, reason: Any, calls_before: int) -> None:
-        """Take in why a reply ended, unless the reply itself has shown that it was cut short."""
-        if self.complete:
-            self.stopped(reason)
-        if reason in ("tool_calls", "tool_use") and len(self.calls) == calls_before:
+            self.ends_for(reply.get("status"), known_calls)
+        elif "stopReason" in reply:
+            self.message("assistant", reply["output"]["message"], place.child("output", "message"))
+            self.ends_for(reply["stopReason"], known_calls)
+        else:
+            self._choices(reply, place)
+        self.in_reply = False
+        self.spent(first_of(reply, "usage", "usageMetadata", "usage_metadata"), surely=True)
+        if has_error(reply):
             self.complete = False
 
-    def _message(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> None:
-        if role not in _ROLES and role.lower() not in _ROLES:
-            self.warn(f"the text of messages with the unknown role `{role}` was not read")
-        role = _ROLES.get(role) or _ROLES.get(role.lower(), "unknown")
-        key = "parts" if message.get("parts") is not None else "content"
-        content = message.get(key)
-        if role == "tool" and not _holds_results(content):
-            if message.get("requestor") != "user":
-                call_id = first_of(message, "tool_call_id", "toolCallId", "id" if "requestor" in message else "")
-                self.result(call_id, *unwrap(content, error_flag(message)))
-            return
-        usual = _USUAL_KEYS.issuperset(message)
-        calls_before = len(self.calls)
-        bare = len(message) == 2 and "role" in message and content is not None
-        listed = [] if bare else self._listed(message, usual)
-        if type(content) is dict:
-            content = [content]
-        if listed or (type(content) is list and message.get("type") != "message") or "stop_reason" in message:
-            self.end_reply()
-        if type(content) is list:
-            repeated = {entry.get("id") for _, _, entry in listed} - {None, ""}
-            content = read_blocks(self, content, _at(place, index, key), repeated)
-        elif content is not None and type(content) is not str:
-            raise TypeError("`content` must be text or a list of blocks")
-        if role == "user" and content is not None:
-            self.user(content)
-        elif role == "system" and content:
-            self.system(content)
-        elif role == "assistant":
-            self._reply_text(message, content)
-        for path, item, entry in listed:
-            if entry.get("requestor") != "user":
-                self._listed_call(entry, _at(place, index, *path), item)
-        if not usual:
-            self._details(role, message, calls_before)
-
-    def _reply_text(self, message: dict[str, Any], text: str | None) -> None:
-        self.complete = True
-        if type(thought := first_of(message, "reasoning_content", "reasoning")) is str:
-            self.think(thought)
-        if text and not text.isspace():
-            self.say(text)
-        if type(refusal := message.get("refusal")) is str and refusal:
-            self.refuse(refusal)
-
-    def _listed(self, message: dict[str, Any], usual: bool) -> list[tuple[tuple[str, ...], int | None, dict[str, Any]]]:
-        """The calls that stand beside the content, each with its path and index."""
-        found: list[tuple[tuple[str, ...], int | None, dict[str, Any]]] = []
-        for key in _CALL_LISTS[:1] if usual else _CALL_LISTS:
-            for item, entry in enumerate(optional(message, key, list) or ()):
-                unnamed = key == "invalid_tool_calls" and not entry.get("name")
-                found.append(((key,), item, entry | {"name": "invalid_tool_call"} if unnamed else entry))
-        if message.get("function_call"):
-            found.append((("function_call",), None, message["function_call"]))
-        if not usual and message.get("additional_kwargs"):
-            # LangChain keeps the provider's own copy of the calls here.
-            known = {None, *(entry.get("id") for _, _, entry in found)} if found else set()
-            found += [
-                (("additional_kwargs", *path), item, entry)
-                for path, item, entry in self._listed(message["additional_kwargs"], True)
-                if entry.get("id") not in known
-            ]
-        return found
-
-    def _listed_call(self, entry: dict[str, Any], place: Location, item: int | None) -> None:
-        named: Any = entry.get("function") or entry.get("custom") or entry
-        if type(named) is str:
-            named = entry | {"name": named}
-        call = self.call(first_of(named, *NAME_KEYS), first_of(named, *ARGS_KEYS), entry.get("id"), place, item)
-        if entry.get("custom"):
-            call.args, call.raw_args = named.get("input"), None
-
-    def _details(self, role: str, message: dict[str, Any], calls_before: int) -> None:
-        for warning in unread_calls({k: v for k, v in message.items() if k not in _READ_KEYS}):
-            self.warn(warning)
-        if role == "assistant":
-            about = message.get("response_metadata") or message
-            self.model = first_of(about, "model_name", "model") or self.model
-            self._ends_for(first_of(about, "stop_reason", "finish_reason"), calls_before)
-            self.use(first_of(message, "usage_metadata", "usage") or about.get("token_usage"))
+    def _choices(self, reply: dict[str, Any], place: Location) -> None:
+        key = "choices" if "choices" in reply else "candidates"
+        inner = "message" if "choices" in reply else "content"
+        choices = reply.get(key) or []
+        if not choices:
+            self.stopped(field(field(reply, "promptFeedback") or {}, "blockReason") or "no reply")
+        if len(choices) > 1:
+            self.warn("a reply has several choices: the calls of all are read, and the text of the last", place)
+        for index, choice in enumerate(choices):
+            known_calls = len(self.calls)
+            message = choice.get(inner) or {}
+            if not hosted_parts(message):
+                self.add_hosted(choice, place.child(key, index))
+            self.message("assistant", {"content": None} | message, place.child(key, index, inner))
+            self.ends_for(first_of(choice, *STOP_KEYS[2:]), known_calls)
+            if has_error(choice):
+                self.complete = False
 
 
-def _holds_results(content: Any) -> bool:
-    """Whether a tool message wraps its results in blocks that name their calls."""
-    if type(content) is not list or not content or type(block := content[0]) is not dict:
-        return False
-    return block.get("type") in ("tool_result", "tool-result", "tool_call_response") or any(
-        block.get(key) for key in ("functionResponse", "function_response", "toolResult")
+def _is_item(entry: dict[str, Any]) -> bool:
+    """Whether an entry with a role is a typed item all the same, as one that offers tools is."""
+    return entry["type"] not in (None, "message") and entry.keys().isdisjoint(
+        ("content", "parts", "tool_calls", "text")
     )
-
-
-def _at(place: Location, index: int | None, *path: str) -> Location:
-    if index is None:
-        return place.child(*path) if path else place
-    return place.child(index, *path)

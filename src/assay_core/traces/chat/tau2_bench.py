@@ -5,7 +5,7 @@ from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.chat.messages import MessageReader
+from assay_core.traces.chat.tau_bench import SimulatedChat
 from assay_core.traces.fields import meta_of, required
 
 _NORMAL_ENDS = ("user_stop", "agent_stop")
@@ -32,7 +32,7 @@ def _is_simulation(record: Any) -> bool:
 
 
 def _episode(simulation: dict[str, Any], location: Location) -> Episode:
-    reader = MessageReader()
+    reader = SimulatedChat()
     place = location.child("messages")
     for index, message in enumerate(required(simulation, "messages", list)):
         reader.add(_as_chat(message), place, index)

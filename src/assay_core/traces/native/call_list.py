@@ -35,7 +35,7 @@ class CallListFormat:
             call.result = first_of(record, "response", "output")
         self._calls.setdefault(owner or "", []).append(call)
         others = {key: value for key, value in record.items() if key not in _CALL_KEYS}
-        self._warnings.setdefault(owner or "", {}).update(dict.fromkeys(unread_calls(others)))
+        self._warnings.setdefault(owner or "", {}).update(dict.fromkeys(unread_calls(others, location)))
         return iter(())
 
     def finish(self) -> Iterator[Episode]:

@@ -6,6 +6,7 @@ from typing import Any
 from assay_core.model.episode import Episode, Message, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.traces.endings import has_died
 from assay_core.traces.fields import identifier, optional, plain_call, plain_calls, required
 from assay_core.traces.native.records import tool_definitions, without_calls
 
@@ -115,7 +116,7 @@ class EventFormat:
             current.call(record, location)
         else:
             episode = self._open.pop(episode_id).close(record.get("final_output"))
-            episode.complete = True
+            episode.complete = not has_died(record) and record.get("outcome") != "error"
             episode.duration = (ended - current.started) / 1000
             if (start := episode.location) and start.line and location.line:
                 episode.location = Location(start.file, start.line, None, location.line, None, start.pointer)

@@ -6,8 +6,10 @@ from typing import Any, get_args
 from assay_core.model.episode import Episode, Message, Role, ToolCall, ToolSpec, Turn
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
-from assay_core.traces.fields import identifier, optional, plain_call, plain_calls, required
+from assay_core.traces.endings import has_died, has_error
+from assay_core.traces.fields import blind_spot, identifier, optional, plain_call, plain_calls, required
 from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_calls
+from assay_core.traces.text_calls import CALLS_IN_TEXT, writes_call
 
 _DETAIL_KEYS = frozenset(
     {"user_turns", "tool_specs", "complete", "input_tokens", "output_tokens", "duration", "warnings", "steps"}
@@ -49,10 +51,10 @@ class NativeFormat:
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         """The record is used up: its lists of calls become the episode's."""
         meta = optional(record, "meta", dict) or {}
-        unread = None
+        others = None
         if not _OWN_KEYS.issuperset(record):
             others = {key: value for key, value in record.items() if key not in _OWN_KEYS}
-            meta, unread = others | meta, unread_calls(others)
+            meta = others | meta
         response = record.get("response", record.get("text"))
         calls = _calls(record, meta, location)
         if response is None and "tool" in record:
@@ -70,9 +72,21 @@ class NativeFormat:
         )
         if not _DETAIL_KEYS.isdisjoint(record):
             _read_details(record, episode)
-        if unread:
-            episode.warnings = (*episode.warnings, *unread)
+        if others:
+            episode.warnings = (*episode.warnings, *unread_calls(others, location, calls))
+        # Beside a `tool`, an error is that call's.
+        if (others or type(response) is dict) and "tool" not in record and _has_failed(record):
+            episode.complete = False
+        if episode.response and not calls and not episode.warnings and writes_call(episode.response, ()):
+            episode.warnings = (blind_spot(CALLS_IN_TEXT, location),)
         yield episode
+
+
+def _has_failed(record: dict[str, Any]) -> bool:
+    """Whether the run died, or the row of a batch holds the API's refusal in place of a reply."""
+    response = record.get("response")
+    is_http = type(response) is dict and "status_code" in response and "body" in response
+    return has_died(record) or (is_http and has_error(record["response"]))
 
 
 def _is_conversation(record: dict[str, Any]) -> bool:

@@ -1,0 +1,235 @@
+"""Reading one message, by who speaks in it, and keeping track of how the model's replies end and what they cost."""
+
+from typing import Any
+
+from assay_core.model.episode import Episode
+from assay_core.model.location import Location
+from assay_core.traces.builder import EpisodeBuilder
+from assay_core.traces.chat.blocks import outcome_in
+from assay_core.traces.chat.content import read_blocks
+from assay_core.traces.chat.gemini import hosted_calls
+from assay_core.traces.chat.items import reasoning_of
+from assay_core.traces.chat.listed_calls import CALL_LISTS, add_listed, listed_in
+from assay_core.traces.endings import STOP_KEYS, has_error, is_known_end
+from assay_core.traces.fields import first_of
+from assay_core.traces.shapes import unread_calls
+from assay_core.traces.usage import Tokens, tokens_in
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython", "toolresult"), "tool"),
+}
+# A message with no other field, as most are, has nothing more to look for.
+_USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id"})
+_TEXT_KEYS = frozenset({"role", "content"})
+_USUAL_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
+_READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
+_RESULT_TYPES = ("tool_result", "tool-result", "tool_call_response", "tool-approval-response")
+_RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
+_NO_TOKENS = Tokens()
+
+
+class Speakers(EpisodeBuilder):
+    """A conversation that takes messages with roles."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # While a whole reply is read, its messages are not replies of their own.
+        self.in_reply = False
+        self.ended_strangely = False
+        self._counted: set[tuple[bool, bool]] = set()
+        self._chunk_id: Any = None
+
+    def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:
+        """Add the message at `place`, or at `index` of the list there."""
+        speaker = _ROLES.get(role) or _ROLES.get(role.lower())
+        key = "content" if message.get("parts") is None else "parts"
+        content = message.get(key)
+        if speaker == "tool" and (type(content) is str or not _holds_results(content)):
+            self._result(message, content)
+            return
+        if speaker is None:
+            self.warn(f"the text of messages with the unknown role `{role}` was not read")
+        usual = _USUAL_KEYS.issuperset(message)
+        known_calls = len(self.calls)
+        listed = [] if _TEXT_KEYS.issuperset(message) else listed_in(message)
+        if speaker == "assistant" and not self.in_reply:
+            self.begin_reply()
+        if listed or (type(content) is list and message.get("type") != "message") or "stop_reason" in message:
+            self.end_reply()
+        if speaker == "assistant" and not usual:
+            self._before_text(message, at(place, index))
+        if content is not None and type(content) is not str:
+            repeated = {each.entry.get("id") for each in listed} - {None, ""}
+            content = read_blocks(self, _as_blocks(content), at(place, index, key), repeated)
+        elif content is None and type(message.get("text")) is str:
+            content = message["text"]
+        self._words(speaker, content, message)
+        for entry, path, item in listed:
+            if entry.get("requestor", speaker) == "user":
+                self.disown(entry.get("id"))
+            else:
+                add_listed(self, entry, at(place, index, *path), item)
+        if not usual:
+            self._other_fields(message, content, known_calls, at(place, index))
+        if speaker == "assistant":
+            self._after_text(message if not usual else None, known_calls)
+
+    def _result(self, message: dict[str, Any], content: Any) -> None:
+        if type(content) is str and _USUAL_RESULT_KEYS.issuperset(message):
+            self.result(message.get("tool_call_id"), content)
+            return
+        if message.get("requestor") == "user":
+            return
+        call_id = first_of(message, "tool_call_id", "toolCallId", "tool_use_id", "call_id")
+        # A message's own `id` is mostly not that of its call.
+        if call_id is None and any(call.id == message.get("id") for call in self.calls):
+            call_id = message.get("id")
+        self.result(call_id, *outcome_in(message | {"content": content} if content is not None else message))
+
+    def _words(self, speaker: str | None, text: str | None, message: dict[str, Any]) -> None:
+        if speaker == "assistant":
+            chunk_id = message.get("id") if message.get("type") == "AIMessageChunk" else None
+            goes_on = chunk_id is not None and chunk_id == self._chunk_id
+            self._chunk_id = chunk_id
+            if text and (goes_on or not text.isspace()):
+                self.say(text, goes_on=goes_on)
+        elif speaker == "user":
+            if text is not None:
+                self.user(text, closes=self.closes(text))
+            elif self.agent is None and not message.get("tool_calls"):
+                # A picture is a question too.
+                self.response = None
+        elif speaker == "system" and text:
+            self.system(text)
+
+    def closes(self, text: str) -> bool:
+        """Whether the format marks this turn of the user's as the end of the chat."""
+        return False
+
+    def _before_text(self, message: dict[str, Any], place: Location) -> None:
+        """What the model did before it wrote: its reasoning, and the tools that the provider ran for it."""
+        extra = message.get("additional_kwargs") or {}
+        for holder in message, extra:
+            thought = first_of(holder, "reasoning_content", "reasoning", "thinking")
+            if type(thought) is dict:
+                thought = reasoning_of(thought)
+            if type(thought) is str:
+                self.think(thought)
+        if extra.get("tool_outputs"):
+            read_blocks(self, extra["tool_outputs"], place.child("additional_kwargs", "tool_outputs"))
+        if about := message.get("response_metadata"):
+            self.add_hosted(about, place.child("response_metadata"))
+
+    def add_hosted(self, about: dict[str, Any], place: Location) -> None:
+        """The calls that show only in what Gemini says about a reply."""
+        for tool, args, result in hosted_calls(about):
+            self.call(tool, args, place=place)
+            self.settle(result, False)
+
+    def _other_fields(self, message: dict[str, Any], text: str | None, known_calls: int, place: Location) -> None:
+        others = {key: value for key, value in message.items() if key not in _READ_KEYS}
+        extra = message.get("additional_kwargs") or {}
+        others["additional_kwargs"] = {key: extra[key] for key in extra.keys() - _READ_KEYS - {"tool_outputs"}}
+        self.warnings |= dict.fromkeys(unread_calls(others, place, self.calls))
+        if any(not chunk.get("name") for chunk in message.get("tool_call_chunks") or ()):
+            self.warn("a call is in pieces: add up LangChain's chunks before they are saved")
+        if len(self.calls) > known_calls:
+            return
+        if type(message.get("action")) is str and message["action"] in (text or ""):
+            self.warn("the agent's `action` is a command in its text, which no rule sees")
+        elif message.keys().isdisjoint(("content", "parts", "text", "refusal", "audio", "tool_calls")):
+            self.warn("a message keeps its content in an unknown place")
+
+    def _after_text(self, message: dict[str, Any] | None, known_calls: int) -> None:
+        """Take in how the model's message ended. One with only the usual fields says nothing of that."""
+        if message is None:
+            self.spent(None)
+            return
+        extra = message.get("additional_kwargs") or {}
+        about = message.get("response_metadata") or {}
+        spoken = message.get("audio") or extra.get("audio")
+        if type(spoken) is dict and spoken.get("transcript"):
+            self.say(spoken["transcript"])
+        if type(refusal := message.get("refusal") or extra.get("refusal")) is str and refusal:
+            self.refuse(refusal)
+        if message.get("phase") == "commentary" and self.agent is None:
+            self.response = None
+        for holder in message, about:
+            self.model = first_of(holder, "model_name", "model") or self.model
+            self.ends_for(first_of(holder, *STOP_KEYS), known_calls)
+            if holder.get("type") == "message" or holder.get("object") == "response":
+                self.ends_for(holder.get("status"), known_calls)
+            if has_error(holder):
+                self.complete = False
+        self.spent(first_of(message, "usage_metadata", "usage") or about.get("token_usage"))
+
+    def begin_reply(self) -> None:
+        """A new reply makes up for an earlier one's early end, but not for an end that is not understood."""
+        self.complete = not self.ended_strangely
+        self.stop_reason = None
+
+    def ends_for(self, reason: Any, known_calls: int) -> None:
+        """Take in why a reply ended, unless the reply itself has shown that it was cut short."""
+        if not reason:
+            return
+        if self.complete:
+            self.stopped(reason)
+        if not is_known_end(reason):
+            self.ended_strangely = True
+        if reason in ("tool_calls", "tool_use") and len(self.calls) == known_calls:
+            self.complete = False
+
+    def spent(self, usage: Any, *, surely: bool = False) -> None:
+        """Add one reply's tokens. If some replies have a count and others have none, the total is unknown."""
+        tokens = _NO_TOKENS if usage is None else tokens_in(usage)
+        if tokens == _NO_TOKENS:
+            # A greeting before the user's first turn is scripted, unless it is `surely` the model's.
+            if surely or (not self.in_reply and (self.turns or self.calls)):
+                self._counted.add((False, False))
+            return
+        self.count(*tokens)
+        self._counted.add((tokens.input is not None, tokens.output is not None))
+
+    def total(self, usage: Any) -> None:
+        """The tokens of the whole conversation, which count unless every reply has its own."""
+        if self._counted != {(True, True)} and (tokens := tokens_in(usage)) != _NO_TOKENS:
+            self._counted.clear()
+            self.input_tokens = self.output_tokens = None
+            self.count(*tokens)
+
+    def episode(
+        self, episode_id: str | None = None, meta: dict[str, Any] | None = None, location: Location | None = None
+    ) -> Episode:
+        episode = super().episode(episode_id, meta, location)
+        if len(self._counted) > 1:
+            if not all(has_input for has_input, _ in self._counted):
+                episode.input_tokens = None
+            if not all(has_output for _, has_output in self._counted):
+                episode.output_tokens = None
+        return episode
+
+
+def _as_blocks(content: Any) -> list[Any]:
+    if type(content) is dict:
+        return [content]
+    if type(content) is not list:
+        raise TypeError("`content` must be text or a list of blocks")
+    return content
+
+
+def _holds_results(content: Any) -> bool:
+    """Whether a tool message wraps its results in blocks that name their calls."""
+    return type(content) is list and any(
+        type(block) is dict and (block.get("type") in _RESULT_TYPES or first_of(block, *_RESULT_KEYS))
+        for block in content
+    )
+
+
+def at(place: Location, index: int | None, *path: str) -> Location:
+    """The place of a field of the entry at `place`, or at `index` of the list there."""
+    if index is None:
+        return place.child(*path) if path else place
+    return place.child(index, *path)

@@ -1,0 +1,47 @@
+"""The tokens of a reply, in any provider's spelling."""
+
+from typing import Any, NamedTuple
+
+# Anthropic, Bedrock, Gemini and pi count some tokens apart. Each row is a count and what must be added to it.
+_INPUT = (
+    ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+    ("prompt_tokens",),
+    ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
+    ("promptTokenCount", "toolUsePromptTokenCount"),
+    ("prompt_token_count", "tool_use_prompt_token_count"),
+    ("promptTokens",),
+    ("input", "cacheRead", "cacheWrite"),
+)
+_OUTPUT = (
+    ("output_tokens",),
+    ("completion_tokens",),
+    ("outputTokens",),
+    ("candidatesTokenCount", "thoughtsTokenCount"),
+    ("candidates_token_count", "thoughts_token_count"),
+    ("completionTokens",),
+    ("output",),
+)
+
+
+class Tokens(NamedTuple):
+    """Input tokens include cached ones, and output tokens those of reasoning."""
+
+    input: int | None = None
+    output: int | None = None
+
+
+def tokens_in(usage: Any) -> Tokens:
+    if type(usage) is not dict:
+        return Tokens()
+    # Anthropic leaves what a compaction cost out of the reply's own counts.
+    rounds = usage.get("iterations") if type(usage.get("iterations")) is list else None
+    compactions = [each for each in rounds or () if type(each) is dict and each.get("type") == "compaction"]
+    return Tokens(_total([usage, *compactions], _INPUT), _total([usage, *compactions], _OUTPUT))
+
+
+def _total(usages: list[dict[str, Any]], spellings: tuple[tuple[str, ...], ...]) -> int | None:
+    for keys in spellings:
+        if type(usages[0].get(keys[0])) is int:
+            counts = [usage.get(key) for usage in usages for key in keys]
+            return sum(count for count in counts if type(count) is int)
+    return None
