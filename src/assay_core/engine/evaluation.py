@@ -126,11 +126,15 @@ class Evaluation:
             from assay_core.policy.spelling import misspellings
 
             # A live shard sees only its own tests' calls; `merge` judges the whole.
-            if self.plan.needs_calls and not self.seen.calls and not (self.plan.live and shard):
+            if self.plan.needs_calls and not self.seen.calls and not (self.plan.live and (shard or self._has_errors())):
                 yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.location)
             yield from misspellings(policy, self.seen.tools)
         if not shard and not self.collector.has_results:
             yield diagnostic("E_NOTHING_SELECTED", "no selected test or rule covers the selected episodes")
+
+    def _has_errors(self) -> bool:
+        """A target that failed, or whose cassette is stale, has said why it made no call."""
+        return any(result.status == "error" for result in self.collector.results())
 
     def conclude(self) -> Run:
         """The run, once it has finished."""
