@@ -8,7 +8,7 @@ _HOMES = {
     "assay_core.checks.context": "CheckContext",
     "assay_core.checks.protocol": "Check CheckExtras",
     "assay_core.checks.questions": "EmbedderQuestion JudgeQuestion Ruling",
-    "assay_core.commands.compare": "Change Comparison compare",
+    "assay_core.commands.compare": "BehaviourDiff CallChange Change Comparison Passes RateChange TaskChange compare",
     "assay_core.commands.coverage": "CoverageReport coverage",
     "assay_core.commands.doctor.doctor": "doctor validate",
     "assay_core.commands.doctor.report": "DoctorReport",
@@ -69,8 +69,13 @@ if TYPE_CHECKING:
     from assay_core.checks.questions import EmbedderQuestion as EmbedderQuestion
     from assay_core.checks.questions import JudgeQuestion as JudgeQuestion
     from assay_core.checks.questions import Ruling as Ruling
+    from assay_core.commands.compare import BehaviourDiff as BehaviourDiff
+    from assay_core.commands.compare import CallChange as CallChange
     from assay_core.commands.compare import Change as Change
     from assay_core.commands.compare import Comparison as Comparison
+    from assay_core.commands.compare import Passes as Passes
+    from assay_core.commands.compare import RateChange as RateChange
+    from assay_core.commands.compare import TaskChange as TaskChange
     from assay_core.commands.compare import compare as compare
     from assay_core.commands.coverage import CoverageReport as CoverageReport
     from assay_core.commands.coverage import coverage as coverage

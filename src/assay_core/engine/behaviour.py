@@ -28,7 +28,7 @@ def task_of(episode: Episode, hider: Hider) -> str:
 
 def shown_meta(episode: Episode, hider: Hider) -> dict[str, Any] | None:
     """The short scalars of `meta`, by dotted path. The shallowest come first."""
-    own = {key: value for key, value in episode.meta.items() if key not in ("assay", "test_id")}
+    own = {key: value for key, value in episode.meta.items() if key != "assay"}
     scalars = list(islice(_scalars(own), _META_VALUES))
     if not scalars:
         return None
