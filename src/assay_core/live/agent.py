@@ -6,6 +6,7 @@ import os
 from annotationlib import Format
 from collections.abc import Callable
 from copy import copy
+from functools import wraps
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -52,9 +53,20 @@ def _resolve(inputs: Inputs, timeout: float) -> Callable[..., Any]:
         raise AssayError.of("E_PROVIDER_SETUP", f"the target `{target}` cannot be set up: {error!r}") from error
 
 
+def _prompt_first(target: Callable[..., Any]) -> Callable[..., Any]:
+    """The target, taking the prompt by position even if, like AutoGen's `run`, it takes only keywords."""
+    try:
+        first, *_ = inspect.signature(target, annotation_format=Format.FORWARDREF).parameters.values()
+    except TypeError, ValueError:
+        return target
+    if first.kind is not first.KEYWORD_ONLY:
+        return target
+    return wraps(target)(lambda prompt, **extras: target(**{first.name: prompt}, **extras))
+
+
 class Agent:
     def __init__(self, inputs: Inputs, timeout: float) -> None:
-        self._target = _resolve(inputs, timeout)
+        self._target = _prompt_first(_resolve(inputs, timeout))
         self._options = inputs.options
         self._formats = inputs.extensions.trace_formats
         self._hidden = Hidden(secrets=inputs.secrets)
@@ -63,6 +75,8 @@ class Agent:
             self._takes = set(inspect.signature(self._target, annotation_format=Format.FORWARDREF).parameters)
         except TypeError, ValueError:
             self._takes = set()
+        # What a `partial` has bound stays: to the OpenAI Agents SDK, `context` is the application's own.
+        self._takes -= set(getattr(self._target, "keywords", ()))
 
     def ask(self, test: Test, name: str, take: Take | None = None) -> Episode:
         """The episode has this name for its id, and no place in any file. With a take, it is that of the traffic."""

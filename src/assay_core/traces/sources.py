@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple, Protocol, cast
+from typing import IO, Any, ClassVar, NamedTuple, Protocol, cast
 
 from attrs import evolve
 
@@ -17,6 +17,7 @@ from assay_core.parsing.json import LineIndex
 from assay_core.safety import limits
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.files import StrPath, display_path
+from assay_core.traces.objects import is_record
 
 STDIN = "<stdin>"
 MEMORY = "<memory>"
@@ -48,9 +49,17 @@ class SdkObject(Protocol):
     def model_dump(self) -> Any: ...
 
 
+class Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class SpanExporter(Protocol):
+    def get_finished_spans(self) -> Any: ...
+
+
 Source = TraceFile | InMemory
 # A file, folder or glob; parsed JSON, an episode or an SDK's object; or any number of these.
-type Traces = StrPath | Mapping[str, Any] | Episode | SdkObject | Iterable[Any]
+type Traces = StrPath | Mapping[str, Any] | Episode | SdkObject | Dataclass | SpanExporter | Iterable[Any]
 
 
 def find_sources(traces: Any) -> list[Source]:
@@ -59,6 +68,8 @@ def find_sources(traces: Any) -> list[Source]:
         return [*_files(os.fspath(traces))]
     if isinstance(traces, TraceFile | InMemory):
         return [traces]
+    if is_record(traces):
+        return [InMemory([traces])]
     if isinstance(traces, list | tuple):
         if not any(isinstance(item, str | os.PathLike | TraceFile | InMemory) for item in traces):
             return [InMemory([traces])]
@@ -69,7 +80,7 @@ def find_sources(traces: Any) -> list[Source]:
         message = f"traces cannot be an object of the type `{type(traces).__name__}`"
         fix = "pass a path, a glob, parsed JSON, episodes or a list of these"
         raise AssayError.of("E_INVALID_ARGS", message, fix=fix)
-    if isinstance(traces, Mapping) or hasattr(traces, "model_dump") or not isinstance(traces, Iterable):
+    if isinstance(traces, Mapping) or not isinstance(traces, Iterable):
         return [InMemory([traces])]
     rest = iter(traces)
     first: Any = next(rest, [])

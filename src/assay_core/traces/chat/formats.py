@@ -12,7 +12,7 @@ from assay_core.traces.shapes import LANGCHAIN_ROLES, conversation_parts, is_con
 
 class ConversationFormat:
     dialect: str
-    companions = ("messages", "api-log")
+    companions: tuple[str, ...] = ("messages", "api-log")
 
     def recognises(self, record: Any) -> bool:
         if type(record) is list:
@@ -51,6 +51,7 @@ class LangGraphFormat(ConversationFormat):
     """LangChain's messages in any of their serialised forms, and the LangGraph states that hold them."""
 
     dialect = "langgraph"
+    companions = (*ConversationFormat.companions, "langgraph-state")
 
     def read(self, record: Any, location: Location) -> Iterator[Episode]:
         episode = read_conversation(record, location)
