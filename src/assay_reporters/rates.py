@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from heapq import nsmallest
 from typing import NamedTuple, get_args
 
-from assay_core.api import Finding, Rate, Run, Severity
+from assay_core.api import Explanation, Finding, Rate, Run, Severity
 from assay_reporters.ordering import worst_first
 from assay_reporters.terminal import counted
 
@@ -63,7 +63,7 @@ def _rank(finding: Finding) -> int:
     return _SEVERITIES.index(finding.severity)
 
 
-def grouped(run: Run) -> list[Group]:
+def grouped(run: Run | Explanation) -> list[Group]:
     """The worst first. Of those as bad, what has no row, such as a fault of the whole run; then as in the table."""
     groups: dict[str, list[Finding]] = {}
     for finding in worst_first(run.findings):

@@ -9,6 +9,7 @@ from assay_reporters.html.markup import tone
 from assay_reporters.html.page import figures, page, remarks
 from assay_reporters.html.rates import checked, never_exercised, rates_section
 from assay_reporters.html.timeline import Timelines
+from assay_reporters.rates import grouped
 
 
 def explanation_page(explanation: Explanation, *, problems_only: bool = False) -> str:
@@ -21,7 +22,7 @@ def explanation_page(explanation: Explanation, *, problems_only: bool = False) -
         remarks(checked(rates), never_exercised(rates)),
     ]
     timelines = Timelines(episodes)
-    findings = Findings(explanation.findings, timelines)
+    findings = Findings(grouped(explanation), timelines)
     sections = [rates_section(rates, findings), findings.section(), timelines.section()]
     name = steps.policy_title(explanation) or "explain"
     return page(name, explanation.exit_code, summary, sections, problems_only=problems_only)

@@ -8,38 +8,28 @@ from assay_reporters.html.addresses import Addresses, encode_facets
 from assay_reporters.html.markup import Content, Html, badge, cap_note, facts, name, places, prose, tag, tone
 from assay_reporters.html.page import section
 from assay_reporters.html.timeline import Timelines
-from assay_reporters.ordering import worst_first
+from assay_reporters.rates import Group, first_of_each
 from assay_reporters.steps import count
 from assay_reporters.terminal import subject
 
 MOST_FINDINGS = 1_000
 _MOST_OPEN = 3
 _MOST_SOURCES = 3
-_SEVERITIES = ("error", "warning", "note")
 
 
 class Findings:
-    """`groups` has all of them by rule, or by code where there is no rule. The worst come first."""
+    """`groups` has all of them, by name. The addresses are of those within the cap."""
 
-    def __init__(self, findings: Sequence[Finding], timelines: Timelines, plan: Plan | None = None) -> None:
-        self._total = len(findings)
+    def __init__(self, groups: Sequence[Group], timelines: Timelines, plan: Plan | None = None) -> None:
+        self.groups = {group.name: group.findings for group in groups}
+        self._total = sum(group.total for group in groups)
         self._timelines = timelines
         self._plan = plan
-        groups: dict[str, list[Finding]] = {}
-        for finding in worst_first(findings):
-            groups.setdefault(finding.rule or finding.code, []).append(finding)
-        self.groups = dict(sorted(groups.items(), key=lambda group: _group_rank(group[1])))
+        shown = first_of_each(groups, MOST_FINDINGS)
         cards = Addresses("finding")
-        self._card_addresses = {id(finding): cards.new(finding.key) for finding in self._within_cap()}
+        self._card_addresses = {id(finding): cards.new(finding.key) for group in shown for finding in group.findings}
         rules = Addresses("rule")
-        shown = [title for title, group in self.groups.items() if self.address_of(group[0])]
-        self.group_addresses = {title: rules.new(title) for title in shown}
-
-    def _within_cap(self) -> list[Finding]:
-        """The groups take turns, so that one rule which breaks everywhere does not crowd out the others."""
-        turns = [(turn, finding) for group in self.groups.values() for turn, finding in enumerate(group)]
-        turns.sort(key=lambda entry: (_SEVERITIES.index(entry[1].severity), entry[0]))
-        return [finding for _, finding in turns[:MOST_FINDINGS]]
+        self.group_addresses = {group.name: rules.new(group.name) for group in shown}
 
     def address_of(self, finding: Finding) -> str | None:
         return self._card_addresses.get(id(finding))
@@ -116,10 +106,3 @@ class Findings:
                 ("Rerun", rerun and tag("pre.command.unsearched", rerun)),
             ]
         )
-
-
-def _group_rank(group: Sequence[Finding]) -> tuple[int, bool, int]:
-    """What concerns the whole run comes first, and then what is found in the most episodes."""
-    worst = group[0]
-    episodes = {finding.episode for finding in group}
-    return _SEVERITIES.index(worst.severity), bool(worst.test or worst.episode), -len(episodes)

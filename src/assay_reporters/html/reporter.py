@@ -9,7 +9,7 @@ from assay_reporters.html.page import figures, page, remarks
 from assay_reporters.html.rates import checked, never_exercised, rates_section
 from assay_reporters.html.results import WORST_FIRST, results_section
 from assay_reporters.html.timeline import Timelines
-from assay_reporters.rates import STORED_TRACES, is_of_stored_traces
+from assay_reporters.rates import STORED_TRACES, grouped, is_of_stored_traces
 from assay_reporters.steps import episode_verdict
 
 _LABELS = {"pass": "passed", "fail": "failed", "allowed_on_error": "allowed on error"}
@@ -33,7 +33,7 @@ def run_page(run: Run, episodes: Sequence[EpisodeExplanation]) -> str:
     # An episode comes here because something is wrong with it, so one left without a mark would mislead.
     marked = [episode for episode in episodes if episode_verdict(episode) != "allowed"]
     timelines = Timelines(marked)
-    findings = Findings(run.findings, timelines, run.plan)
+    findings = Findings(grouped(run), timelines, run.plan)
     sections = [
         rates_section(run.rates, findings),
         findings.section(),
