@@ -1,0 +1,51 @@
+"""The OpenAI Agents SDK: a `RunResult`, the `run_data` of an error, or a saved `RunState`."""
+
+from assay_core.model.episode import Episode
+from assay_core.model.location import Location
+from assay_core.traces.chat.envelope import NO_HISTORY
+from assay_core.traces.fields import first_of
+from assay_core.traces.frameworks.formats import Entries, Record
+from assay_core.traces.frameworks.run import Run
+
+# The SDK records no failure. These are its words to the model instead.
+_FAILURES = ("An error occurred while running the tool", "Tool execution was not approved")
+_TAKEN = ("input", "final_output", "interruptions", "usage", "previous_response_id")
+
+
+def read(fields: Record, items: Entries, location: Location) -> Episode:
+    run = Run()
+    given = first_of(fields, "input", "original_input")
+    if type(given) is str:
+        run.user(given)
+    elif given:
+        run.add_all(given, location.child("input" if "input" in fields else "original_input"))
+    if fields.get("previous_response_id"):
+        run.warn(NO_HISTORY, location)
+    for item, place in items:
+        _item(run, item, place)
+    for call in run.calls:
+        if type(call.result) is str and call.result.startswith(_FAILURES):
+            call.is_error = True
+    run.use(fields.get("usage"))
+    run.conclude(fields.get("final_output"))
+    # Bare items say nothing of the end, but a result does.
+    has_no_output = given is not None and fields.get("final_output") is None
+    run.cut_short = has_no_output or bool(fields.get("interruptions"))
+    # The rest of a saved state repeats the items, or is the application's own context.
+    if "original_input" in fields:
+        return run.close({}, location)
+    return run.close(fields, location, *_TAKEN)
+
+
+def _item(run: Run, item: Record, place: Location) -> None:
+    # The call that it asks about is an item too.
+    if item.get("type") == "tool_approval_item":
+        return
+    before = len(run.calls)
+    with run.acting((item.get("agent") or {}).get("name")):
+        run.add(item["raw_item"], place.child("raw_item"))
+    origin = item.get("tool_origin") or {}
+    for call in run.calls[before:]:
+        call.server = call.server or origin.get("mcp_server_name")
+        if origin.get("type") == "agent_as_tool":
+            run.delegated(call.tool, place)

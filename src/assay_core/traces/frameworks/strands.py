@@ -1,0 +1,49 @@
+"""Strands Agents: an `AgentResult`, an agent's `messages`, or the messages of a stored session."""
+
+from assay_core.model.episode import Episode, ToolCall
+from assay_core.model.location import Location
+from assay_core.traces.frameworks.formats import Entries, Record
+from assay_core.traces.frameworks.run import SUMMARISED, Run
+
+
+def read(fields: Record, messages: Entries, location: Location) -> Episode:
+    run = Run()
+    for message, place in messages:
+        if "role" not in message and "message" in message:
+            _message(run, message["message"], place.child("message"))
+        else:
+            _message(run, message, place)
+    if fields.get("type") != "agent_result":
+        run.cut_short = run.is_waiting() or (run.response is None and bool(run.calls) and not _has_output(run))
+    elif not messages:
+        _message(run, fields["message"], location.child("message"))
+        run.warn("`to_dict()` keeps only a run's last message: save `agent.messages` instead", location)
+    if "stop_reason" in fields:
+        run.stopped(fields["stop_reason"])
+    if _has_output(run) and run.response is None:
+        run.conclude(run.calls[-1].args)
+    run.conclude(fields.get("structured_output"))
+    run.drop(_hands_in)
+    return run.close(fields, location, "type", "message", "structured_output", "checkpoint")
+
+
+def _message(run: Run, message: Record, place: Location) -> None:
+    blocks = []
+    for block in message["content"]:
+        if "injected" in block:
+            run.system(block["injected"]["text"])
+        elif "summary" in block:
+            run.warn(SUMMARISED, place)
+        else:
+            blocks.append(block)
+    run.add({"role": message["role"], "content": blocks}, place)
+    usage = (message.get("metadata") or {}).get("usage") or {}
+    run.count(usage.get("inputTokens"), usage.get("outputTokens"))
+
+
+def _has_output(run: Run) -> bool:
+    return bool(run.calls) and _hands_in(run.calls[-1])
+
+
+def _hands_in(call: ToolCall) -> bool:
+    return call.result == f"Successfully validated {call.tool} structured output"
