@@ -70,7 +70,8 @@ def _opened(value: Any) -> Any:
 def _view_of(value: Any) -> Any:
     from assay_core.traces.frameworks.views import view_of
 
-    return view_of(type(value))
+    kind: type = type(value)
+    return view_of(kind)
 
 
 def _has_fields(value: Any) -> bool:
@@ -124,7 +125,8 @@ def _scalar(value: Any) -> Any:
     if isinstance(value, Number) and not isinstance(value, complex):
         return _number(value)
     # The default text of an object is its `repr`, which may show a key.
-    if type(value).__str__ is object.__str__ or hasattr(value, "model_dump"):
+    has_text = any("__str__" in vars(base) for base in type(value).__mro__[:-1])
+    if not has_text or hasattr(value, "model_dump"):
         return _placeholder(value)
     return str(value)
 

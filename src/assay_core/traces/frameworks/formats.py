@@ -92,9 +92,11 @@ class LangGraphStateFormat(FrameworkFormat):
     lists = ()
 
     def is_result(self, record: Record) -> bool:
-        if "next" in record:
-            return type(record.get("values")) is dict and "messages" in record["values"]
-        return ("structured_response" in record or "__interrupt__" in record) and "messages" in record
+        if "next" not in record or type(state := record.get("values")) is not dict:
+            state = record
+        elif record["next"] or record.get("interrupts"):
+            return "messages" in state
+        return ("structured_response" in state or "__interrupt__" in state) and "messages" in state
 
 
 class GoogleAdkFormat(FrameworkFormat):

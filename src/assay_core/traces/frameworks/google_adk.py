@@ -28,10 +28,7 @@ def read(fields: Record, events: Entries, location: Location) -> Episode:
                 _event(run, event, place)
     run.cut_short = run.cut_short or run.is_waiting()
     run.drop(lambda call: call.tool in _NOT_TOOLS)
-    episode = run.close(fields, location, "state")
-    if "state" in fields:
-        episode.meta["state"] = fields["state"]
-    return episode
+    return run.close(fields, location)
 
 
 def _spelt(record: Record | None) -> Record:

@@ -1,4 +1,4 @@
-"""LangGraph: a state with a structured response or an interrupt, and a snapshot of any state."""
+"""LangGraph: a state, or a snapshot of one, that has a structured response or is paused."""
 
 from typing import Any
 
@@ -9,18 +9,20 @@ from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
 
 _OUTPUT_ACCEPTED = "Returning structured response:"
-_TAKEN = ("messages", "structured_response", "__interrupt__", "values", "next", "tasks", "interrupts")
+_TAKEN = ("messages", "__interrupt__", "values", "next", "tasks", "interrupts")
 
 
 def read(fields: Record, _entries: Entries, location: Location) -> Episode:
     run = Run()
     state = fields
     place = location
-    if "next" in fields:
+    if "messages" not in fields:
         state = fields["values"]
         place = location.child("values")
     run.add_all(state["messages"], place.child("messages"))
-    run.cut_short = bool(fields.get("next") or fields.get("interrupts") or state.get("__interrupt__"))
+    run.cut_short = bool(state.get("__interrupt__"))
+    if state is not fields and (fields["next"] or fields.get("interrupts")):
+        run.cut_short = True
     output = state.get("structured_response")
     if not run.cut_short:
         run.conclude(output)

@@ -17,6 +17,8 @@ from assay_core.traces.results import unwrap
 from assay_core.traces.shapes import unread_calls
 
 SUMMARISED = "earlier messages were replaced by a summary"
+# These may have any shape, that of a call included.
+_APPLICATIONS_DATA = ("state", "structured_response")
 
 
 class Run(MessageReader):
@@ -88,7 +90,7 @@ class Run(MessageReader):
     def close(self, fields: Record, location: Location, *taken: str) -> Episode:
         """The episode, with the `fields` that were not `taken` as its `meta`."""
         meta = meta_of(fields, *taken)
-        for warning in unread_calls(meta):
+        for warning in unread_calls({key: meta[key] for key in meta if key not in _APPLICATIONS_DATA}):
             self.warn(warning, location)
         question = first_of(meta, "prompt", "input")
         if type(question) is str and not self.turns:

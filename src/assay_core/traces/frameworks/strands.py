@@ -46,4 +46,4 @@ def _has_output(run: Run) -> bool:
 
 
 def _hands_in(call: ToolCall) -> bool:
-    return call.result == f"Successfully validated {call.tool} structured output"
+    return str(call.result) == f"Successfully validated {call.tool} structured output"
