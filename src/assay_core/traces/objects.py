@@ -1,6 +1,6 @@
 """The objects of SDKs and frameworks, as the JSON that they would be saved as."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
 
@@ -12,8 +12,10 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def is_record(value: Any) -> bool:
-    """Whether this is one object with data to read, even if it can be iterated as well."""
-    return _has_fields(value) or _view_of(value) is not None
+    """Whether this is one object, not a collection. Models and named tuples can be iterated, but are one."""
+    if hasattr(value, "model_dump") or hasattr(value, "_asdict") or _view_of(value) is not None:
+        return True
+    return _has_fields(value) and not isinstance(value, Iterable)
 
 
 def as_json_data(value: Any) -> Any:
@@ -22,9 +24,8 @@ def as_json_data(value: Any) -> Any:
     Only public fields are read. An object that is not data becomes its text, or `<ItsType>` if it has none.
     At the top such an object is returned as it is, so that it can be refused by its type.
     """
-    if isinstance(value, Mapping | list | tuple) or is_record(value):
-        return _data(value, set())
-    return value
+    data = _data(value, set())
+    return value if type(data) is str else data
 
 
 def _data(value: Any, above: set[int]) -> Any:
