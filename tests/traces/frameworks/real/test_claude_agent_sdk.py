@@ -21,7 +21,12 @@ def events(reply, number):
     else:
         blocks = [
             (
-                {"type": "tool_use", "id": call_id, "name": tool if tool[0].isupper() else f"mcp__shop__{tool}", "input": {}},
+                {
+                    "type": "tool_use",
+                    "id": call_id,
+                    "name": tool if tool[0].isupper() else f"mcp__shop__{tool}",
+                    "input": {},
+                },
                 {"type": "input_json_delta", "partial_json": json.dumps(args)},
             )
             for call_id, tool, args in reply
@@ -30,7 +35,10 @@ def events(reply, number):
         yield "content_block_start", {"index": index, "content_block": block}
         yield "content_block_delta", {"index": index, "delta": delta}
         yield "content_block_stop", {"index": index}
-    yield "message_delta", {"delta": {"stop_reason": "end_turn" if isinstance(reply, str) else "tool_use"}, "usage": usage}
+    yield (
+        "message_delta",
+        {"delta": {"stop_reason": "end_turn" if isinstance(reply, str) else "tool_use"}, "usage": usage},
+    )
     yield "message_stop", {}
 
 
@@ -86,7 +94,12 @@ def test_the_recipe(shop, replies, one, write):
     replies += shop.script()
     result = shop.follow("Claude Agent SDK", model="scripted", server=server_of(shop))["result"]
     for episode in one(result), one(write("messages.jsonl", list(map(asdict, result)))):
-        assert [call.tool.rpartition("__")[2] for call in episode.calls] == ["get_order", "get_order", "refund", "refund"]
+        assert [call.tool.rpartition("__")[2] for call in episode.calls] == [
+            "get_order",
+            "get_order",
+            "refund",
+            "refund",
+        ]
         assert [len(reply) for reply in episode.replies()] == [2, 1, 1]
         assert (episode.response, episode.complete, episode.warnings) == (shop.answer, True, ())
     assert not one(result[:-1]).complete
@@ -103,4 +116,8 @@ def test_a_sub_agents_call_has_its_name(shop, replies, one):
     start = {"subagent_type": "payer", "description": "Pay", "prompt": "Pay", "run_in_background": False}
     replies += shop.script([("Agent", start)], [("refund", {"amount": 40})], "Paid.", "Done.")
     episode = one(asked(shop, agents={"payer": sdk.AgentDefinition("Pays", "Pay")}))
-    assert ([call.agent for call in episode.calls], episode.response, episode.warnings) == ([None, "payer"], "Done.", ())
+    assert ([call.agent for call in episode.calls], episode.response, episode.warnings) == (
+        [None, "payer"],
+        "Done.",
+        (),
+    )

@@ -33,7 +33,10 @@ def agent(crewai, model, functions, role="support", **options):
 
 
 def kicked_off(crewai, *agents, **options):
-    tasks = [crewai.Task(description=f"Task {n}", expected_output="x", agent=each, **options) for n, each in enumerate(agents)]
+    tasks = [
+        crewai.Task(description=f"Task {n}", expected_output="x", agent=each, **options)
+        for n, each in enumerate(agents)
+    ]
     return crewai.Crew(agents=list(agents), tasks=tasks).kickoff()
 
 

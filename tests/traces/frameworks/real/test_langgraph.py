@@ -54,7 +54,12 @@ def test_a_structured_response_is_the_answer_and_no_call(shop, one):
     replies = shop.script(shop.lookups, [("Receipt", {"total": 40})])
     agent = saving(replies, shop.functions, response_format=ToolStrategy(Receipt))
     for episode in one(agent.invoke(GO, THREAD)), one(agent.get_state(THREAD)):
-        assert (episode.response, len(episode.calls), episode.complete, episode.warnings) == ('{"total":40}', 2, True, ())
+        assert (episode.response, len(episode.calls), episode.complete, episode.warnings) == (
+            '{"total":40}',
+            2,
+            True,
+            (),
+        )
 
 
 def test_a_paused_graph_is_cut_short(shop, one):
