@@ -11,7 +11,6 @@ _DELEGATING = ("delegate_work_to_coworker", "ask_question_to_coworker")
 # CrewAI's own words to the model.
 _FAILED = "Error executing tool"
 _SUMMARIES = ("<summary>", "This is a summary of our conversation so far")
-_OUT_OF_STEPS = "Now it's time you MUST give your absolute best final answer"
 _TAKEN = ("raw", "pydantic", "json_dict", "messages", "tool_failures", "token_usage", "usage_metrics")
 
 
@@ -37,8 +36,6 @@ def _task(run: Run, task: Record, place: Location) -> None:
         text = words_in(message.get("content"))
         if text.startswith(_SUMMARIES):
             run.warn(SUMMARISED, at)
-        if _OUT_OF_STEPS in text:
-            run.cut_short = True
         # In a task, it is CrewAI that speaks as the user.
         if message["role"] == "user" and description is not None:
             run.system(text)

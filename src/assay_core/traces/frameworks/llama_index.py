@@ -11,7 +11,7 @@ _PASSIVE = ("text", "image", "audio", "video", "document", "citable", "citation"
 def read(fields: Record, entries: Entries, location: Location) -> Episode:
     run = Run()
     if "current_agent_name" in fields:
-        _output(run, fields, location)
+        _output(run, fields, location, is_last=True)
     for entry, place in entries:
         if "blocks" in entry:
             _message(run, entry, place)
@@ -55,17 +55,16 @@ def _event(run: Run, event: Record, place: Location) -> None:
                 _message(run, message, at)
     elif type(event.get("response")) is dict:
         with run.acting(event.get("current_agent_name")):
-            _output(run, event, place)
+            _output(run, event, place, is_last=all("tool_output" in call for call in event["tool_calls"]))
     elif "delta" not in event and "tool_id" not in event and not event.keys() <= {"result", "output"}:
         run.warn("an event of an unknown shape was not read", place)
 
 
-def _output(run: Run, output: Record, place: Location) -> None:
+def _output(run: Run, output: Record, place: Location, *, is_last: bool) -> None:
     """A model's reply. The last one of a run also lists every call that was made, with its result."""
     run.end_reply()
     listed = placed(output["tool_calls"], place.child("tool_calls"))
     text = words_in(output["response"]["blocks"])
-    is_last = all("tool_output" in call for call, _ in listed)
     if not is_last:
         run.say(text)
     known = {call.id for call in run.calls} if is_last else set()
@@ -74,6 +73,8 @@ def _output(run: Run, output: Record, place: Location) -> None:
             run.call(call["tool_name"], call["tool_kwargs"], call["tool_id"], at)
             if "tool_output" in call:
                 _result(run, call)
+            if is_last:
+                run.end_reply()
     if is_last:
         run.answer(text)
     run.conclude(output.get("structured_response"))

@@ -76,11 +76,6 @@ def test_calls_written_as_text_are_hidden_calls(crewai, shop, one):
     assert (shop.refunded, len(episode.warnings)) == ([900], 1)
 
 
-def test_an_agent_out_of_steps_is_cut_short(crewai, shop, one):
-    model = scripted(crewai, shop.script(shop.lookups, "Best guess.", "Best guess."))
-    assert not one(kicked_off(crewai, agent(crewai, model, shop.functions, max_iter=1))).complete
-
-
 def test_an_agent_beside_the_messages_is_not_read(crewai, shop, one):
     support = agent(crewai, scripted(crewai, iter([])), [])
     episode = one({"messages": [{"role": "assistant", "content": "Hi"}], "by": support, "llm": support.llm})

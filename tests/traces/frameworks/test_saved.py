@@ -1,0 +1,273 @@
+"""A small saved run of each framework: whole, with a part that nobody knows, and stopped early."""
+
+import subprocess
+import sys
+from copy import deepcopy
+
+import pytest
+
+import assay
+
+ARGS = {"amount": 900}
+CHAT_CALL = {"id": "c", "type": "function", "function": {"name": "refund", "arguments": ARGS}}
+CHAT = [
+    {"role": "user", "content": "Go"},
+    {"role": "assistant", "content": "", "tool_calls": [CHAT_CALL]},
+    {"role": "tool", "tool_call_id": "c", "content": "paid"},
+    {"role": "assistant", "content": "Done."},
+]
+
+
+def pydantic_ai(kind, part_kind, **part):
+    return {"kind": kind, "parts": [{"part_kind": part_kind, **part}]}
+
+
+def adk(author, **part):
+    return {"author": author, "invocationId": "i", "content": {"parts": [part]}}
+
+
+def strands(role, **block):
+    return {"role": role, "content": [block], "tracking_id": "t"}
+
+
+def llama(role, block_type, extra=None, **block):
+    return {"role": role, "additional_kwargs": extra or {}, "blocks": [{"block_type": block_type, **block}]}
+
+
+def autogen(kind, content, source="support"):
+    return {"type": kind, "source": source, "content": content}
+
+
+def item(**raw):
+    return {"agent": {"name": "support"}, "raw_item": raw}
+
+
+def claude(*blocks, **more):
+    return {"content": list(blocks), "parent_tool_use_id": None, **more}
+
+
+def step(call, observations, **more):
+    return {"step_number": 1, "model_output_message": {"tool_calls": call}, "observations": observations, **more}
+
+
+FINAL = {"id": "f", "function": {"name": "final_answer", "arguments": {"answer": "Done."}}}
+UI_CALL = {"type": "tool-refund", "toolCallId": "c", "state": "output-available", "input": ARGS, "output": "paid"}
+# The record, the path to its list of entries, and an entry with something unknown.
+RUNS = {
+    "pydantic-ai": (
+        {"messages": [
+            pydantic_ai("request", "user-prompt", content=["Go", {"kind": "binary", "data": "AA=="}]),
+            pydantic_ai("response", "tool-call", tool_name="refund", args=ARGS, tool_call_id="c"),
+            pydantic_ai("request", "tool-return", tool_name="refund", content="paid", tool_call_id="c"),
+            pydantic_ai("response", "text", content="Done."),
+        ]},
+        ["messages"],
+        pydantic_ai("response", "errand"),
+    ),
+    "openai-agents": (
+        {"input": "Go", "final_output": "Done.", "new_items": [
+            item(type="function_call", name="refund", arguments=ARGS, call_id="c"),
+            item(type="function_call_output", output="paid", call_id="c"),
+        ]},
+        ["new_items"],
+        item(type="errand"),
+    ),
+    "langgraph-state": ({"messages": CHAT, "structured_response": None}, ["messages"], {"type": "errand"}),
+    "google-adk": (
+        {"state": {"pending": {"name": "refund", "args": ARGS}}, "events": [
+            adk("user", text="Go"),
+            adk("support", functionCall={"name": "refund", "args": ARGS}),
+            adk("support", functionResponse={"name": "refund", "response": {"result": "paid"}}),
+            adk("support", text="Do") | {"partial": True},
+            adk("support", text="Done.", thoughtSignature="x", inlineData=None),
+        ]},
+        ["events"],
+        adk("support", errand={}),
+    ),
+    "strands": (
+        {"messages": [
+            strands("user", text="Go"),
+            strands("assistant", toolUse={"toolUseId": "c", "name": "refund", "input": ARGS}),
+            strands("user", toolResult={"toolUseId": "c", "status": "success", "content": [{"text": "paid"}]}),
+            strands("assistant", text="Done."),
+        ]},
+        ["messages"],
+        strands("assistant", errand={"do": "it"}),
+    ),
+    "llama-index": (
+        {"messages": [
+            llama("user", "text", text="Go"),
+            llama("assistant", "text", {"tool_calls": [CHAT_CALL]}, text=""),
+            llama("tool", "text", {"tool_call_id": "c"}, text="paid"),
+            llama("assistant", "text", text="Done."),
+        ]},
+        ["messages"],
+        llama("assistant", "errand"),
+    ),
+    "autogen": (
+        {"stop_reason": "Text 'Done' mentioned", "messages": [
+            autogen("TextMessage", "Go", "user"),
+            autogen("ToolCallRequestEvent", [{"id": "c", "name": "refund", "arguments": ARGS}]),
+            autogen("ToolCallExecutionEvent", [{"call_id": "c", "content": "paid"}]),
+            autogen("TextMessage", "Done."),
+        ]},
+        ["messages"],
+        autogen("ErrandEvent", "x"),
+    ),
+    "crewai": (
+        {"raw": "Done.", "tasks_output": [{"description": "Go", "agent": "support", "messages": CHAT}]},
+        ["tasks_output", 0, "messages"],
+        {"role": "assistant", "content": [{"type": "errand"}]},
+    ),
+    "smolagents": (
+        {"steps": [{"task": "Go", "task_images": None}, step([CHAT_CALL], "paid"), step([FINAL], "Done.", is_final_answer=True)]},
+        ["steps"],
+        {"errand": 1},
+    ),
+    "claude-agent-sdk": (
+        {"messages": [
+            {"subtype": "init", "data": {"session_id": "s"}},
+            claude({"text": "Go"}),
+            claude({"id": "c", "name": "refund", "input": ARGS}, model="m"),
+            claude({"tool_use_id": "c", "content": "paid", "is_error": None}),
+            claude({"text": "Done."}, model="m"),
+            {"subtype": "success", "num_turns": 2, "is_error": False, "result": "Done."},
+        ]},
+        ["messages"],
+        claude({"errand": 1}, model="m"),
+    ),
+    "vercel-ai": (
+        {"messages": [
+            {"role": "user", "parts": [{"type": "text", "text": "Go"}]},
+            {"role": "assistant", "parts": [{"type": "step-start"}, UI_CALL]},
+            {"role": "assistant", "parts": [{"type": "data-weather"}, {"type": "text", "text": "Done."}]},
+        ]},
+        ["messages"],
+        {"role": "assistant", "parts": [{"type": "errand"}]},
+    ),
+}  # fmt: skip
+HISTORIES = [
+    "pydantic-ai",
+    "google-adk",
+    "strands",
+    "llama-index",
+    "autogen",
+    "smolagents",
+    "claude-agent-sdk",
+    "vercel-ai",
+]
+
+
+def saved(name):
+    """A copy of the record, and its list of entries."""
+    record, path, _ = deepcopy(RUNS[name])
+    entries = record
+    for key in path:
+        entries = entries[key]
+    return record, entries
+
+
+def is_whole(episode):
+    assert [(call.tool, call.args, call.result) for call in episode.calls] == [("refund", ARGS, "paid")]
+    assert (episode.prompt, episode.response, episode.warnings) == ("Go", "Done.", ())
+    return episode.complete
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_whole_run_with_metadata_beside_it(name, one, write):
+    record = saved(name)[0] | {"test_id": "t", "labels": {"type": "nightly"}}
+    episode = one(write("run.json", record), trace_format=name)
+    assert is_whole(episode)
+    assert (episode.meta["test_id"], episode.meta["labels"]) == ("t", {"type": "nightly"})
+    assert one(record).calls == episode.calls
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_history_is_the_same_bare_and_one_entry_a_line(name, one, write):
+    _, entries = saved(name)
+    assert is_whole(one(entries))
+    assert is_whole(one(write("run.jsonl", entries), trace_format=name))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_several_runs_are_several_episodes(name, read, write):
+    record, _ = saved(name)
+    assert list(map(is_whole, read(write("runs.jsonl", [record, record])))) == [True, True]
+    assert list(map(is_whole, read([record, record]))) == [True, True]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_unknown_part_is_no_pass_but_a_seen_violation_fails(name):
+    record, entries = saved(name)
+    assert assay.evaluate(policy={"deny": ["wipe"]}, traces=record).exit_code == 0
+    entries.insert(1, RUNS[name][2])
+    assert assay.evaluate(policy={"deny": ["wipe"]}, traces=record).exit_code == 3
+    assert assay.evaluate(policy={"deny": ["refund"]}, traces=record).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["pydantic-ai", "google-adk", "strands", "llama-index", "autogen", "smolagents", "claude-agent-sdk"]
+)
+def test_a_history_that_stops_before_the_answer_is_cut_short(name, one):
+    _, entries = saved(name)
+    assert not one(entries[:-1]).complete
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("openai-agents", {"final_output": None}),
+        ("openai-agents", {"interruptions": [{}]}),
+        ("langgraph-state", {"__interrupt__": [{"value": "May I?"}]}),
+        ("strands", {"stop_reason": "max_tokens"}),
+        ("autogen", {"stop_reason": "Timeout of 5 seconds reached"}),
+        ("smolagents", {"state": "max_steps_error"}),
+    ],
+)
+def test_a_result_that_says_it_did_not_end_is_cut_short(name, change, one):
+    assert not one(saved(name)[0] | change).complete
+
+
+def test_a_ui_call_that_waits_for_approval_is_cut_short(one):
+    episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested"}]}])
+    assert (len(episode.calls), episode.calls[0].result, episode.complete) == (1, None, False)
+
+
+def test_an_mcp_tool_has_its_server(one):
+    record, items = saved("openai-agents")
+    items[0]["tool_origin"] = {"type": "mcp", "mcp_server_name": "shop"}
+    assert one(record).calls[0].server == "shop"
+
+
+def test_handing_in_the_answer_beside_a_call_leaves_that_call_alone(one):
+    steps = [step([FINAL, CHAT_CALL], "paid\nDone.", is_final_answer=True), {"task": "Thanks"}]
+    episode = one(steps)
+    assert [(call.tool, call.result, call.group) for call in episode.calls] == [("refund", "paid", None)]
+    assert [said.step for said in episode.messages] == [1, 1]
+
+
+def test_joined_results_that_cannot_be_told_apart_are_unknown(one):
+    episode = one([step([CHAT_CALL, CHAT_CALL | {"id": "d"}], "paid\nin full\npaid")])
+    assert [call.result for call in episode.calls] == [None, None]
+
+
+def test_a_tool_cannot_hide_its_call_behind_the_words_of_an_output_tool(one):
+    record, messages = saved("pydantic-ai")
+    messages[2]["parts"][0]["content"] = "Final result processed."
+    state = {"messages": deepcopy(CHAT), "structured_response": {"total": 1}}
+    state["messages"][2]["content"] = "Returning structured response: total=1"
+    assert [call.tool for each in (record, state) for call in one(each).calls] == ["refund", "refund"]
+
+
+def test_a_broken_entry_is_refused_with_its_format(refused):
+    record, messages = saved("pydantic-ai")
+    del messages[1]["parts"][0]["tool_name"]
+    assert refused(record).message == "broken pydantic-ai record: it lacks 'tool_name'"
+
+
+def test_other_formats_import_no_reader_of_a_framework():
+    script = (
+        f"import sys, assay; list(assay.read_traces({CHAT!r})); print([m for m in sys.modules if '.frameworks.' in m])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == "['assay_core.traces.frameworks.formats']"
