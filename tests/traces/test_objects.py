@@ -44,7 +44,7 @@ class Agent:
         (IntEnum("Level", ["low"]).low, 1),
         (Decimal("900.00"), 900),
         (Decimal("19.99"), 19.99),
-        (Decimal("12345678901234567890123"), 12345678901234567890123),
+        (Decimal(12345678901234567890123), 12345678901234567890123),
         (Decimal("Infinity"), float("inf")),
         ("é".encode(), "é"),
         (b"\xff\x00", "/wA="),

@@ -13,6 +13,10 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 def is_record(value: Any) -> bool:
     """Whether this is one object, not a collection. Models and named tuples can be iterated, but are one."""
+    if type(value) in (list, tuple):
+        return False
+    if type(value) is dict:
+        return True
     if hasattr(value, "model_dump") or hasattr(value, "_asdict") or _view_of(value) is not None:
         return True
     return _has_fields(value) and not isinstance(value, Iterable)

@@ -176,7 +176,7 @@ def is_whole(episode):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_whole_run_with_metadata_beside_it(name, one, write):
     record = saved(name)[0] | {"test_id": "t", "labels": {"type": "nightly"}}
-    episode = one(write("run.json", record), trace_format=name)
+    episode = one(write("run.json", [record]), trace_format=name)
     assert is_whole(episode)
     assert (episode.meta["test_id"], episode.meta["labels"]) == ("t", {"type": "nightly"})
     assert one(record).calls == episode.calls

@@ -29,7 +29,10 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
             reason = message["stop_reason"]
         else:
             run.read_message(message, place)
-    run.cut_short = run.is_waiting() or bool(reason and not _NORMAL_END.search(reason))
+    if reason:
+        run.cut_short = not _NORMAL_END.search(reason)
+    else:
+        run.cut_short = run.is_waiting() or run.lacks_answer()
     return run.close(fields, location, "chat_message")
 
 

@@ -17,7 +17,7 @@ def read(fields: Record, entries: Entries, location: Location) -> Episode:
             _message(run, entry, place)
         else:
             _event(run, entry, place)
-    run.cut_short = run.is_waiting() and run.response is None
+    run.cut_short = run.lacks_answer()
     return run.close(fields, location, "response", "structured_response", "tool_calls", "raw", "retry_messages")
 
 
@@ -48,6 +48,8 @@ def _message(run: Run, message: Record, place: Location) -> None:
 def _event(run: Run, event: Record, place: Location) -> None:
     if "tool_output" in event:
         _result(run, event)
+        if event.get("return_direct") and event["tool_name"] != "handoff" and not event["tool_output"].get("is_error"):
+            run.answer(words_in(event["tool_output"].get("blocks")))
     elif type(event.get("input")) is list:
         # Each later input repeats what the stream has shown.
         if not run.messages:

@@ -70,6 +70,12 @@ class Run(MessageReader):
         start = self.turns[-1].step if self.turns else 0
         return any(call.result is None for call in self.calls[start:])
 
+    def lacks_answer(self) -> bool:
+        """Whether the agent has said nothing since its last call."""
+        if not self.calls:
+            return False
+        return not any(said.role == "assistant" and said.step == len(self.calls) for said in self.messages)
+
     def drop(self, is_bookkeeping: Callable[[ToolCall], bool]) -> None:
         """Remove the calls that are no tool's, such as those with which a model hands in its answer. Do this last."""
         gone = [step for step, call in enumerate(self.calls) if is_bookkeeping(call)]

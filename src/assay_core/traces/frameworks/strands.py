@@ -14,7 +14,7 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
         else:
             _message(run, message, place)
     if fields.get("type") != "agent_result":
-        run.cut_short = run.is_waiting() or (run.response is None and bool(run.calls) and not _has_output(run))
+        run.cut_short = run.is_waiting() or (run.lacks_answer() and not _has_output(run))
     elif not messages:
         _message(run, fields["message"], location.child("message"))
         run.warn("`to_dict()` keeps only a run's last message: save `agent.messages` instead", location)

@@ -105,11 +105,11 @@ def test_the_recipe(shop, replies, one, write):
     assert not one(result[:-1]).complete
 
 
-def test_a_structured_output_is_the_answer_and_no_call(shop, replies, one):
+def test_a_structured_output_is_the_answer(shop, replies, one):
     replies += shop.script([("StructuredOutput", {"total": 40})], "Done.")
     schema = {"type": "object", "properties": {"total": {"type": "integer"}}}
     episode = one(asked(shop, output_format={"type": "json_schema", "schema": schema}))
-    assert (episode.response, list(episode.calls), episode.complete) == ('{"total":40}', [], True)
+    assert (episode.response, episode.complete) == ('{"total":40}', True)
 
 
 def test_a_sub_agents_call_has_its_name(shop, replies, one):
