@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any
 
 from assay_core.parsing.json import as_text
+from assay_core.traces.object_views import View, view_of
 
 # What has one of these methods is an agent, a model or a client. Its fields hold keys, and none of them is a trace.
 _ACTIONS = ("run", "run_async", "invoke", "kickoff", "as_tool", "call", "chat", "request", "generate_content_async")
@@ -72,9 +73,7 @@ def _opened(value: Any) -> Any:
     return _scalar(value)
 
 
-def _view_of(value: Any) -> Any:
-    from assay_core.traces.frameworks.views import view_of
-
+def _view_of(value: Any) -> View | None:
     kind: type = type(value)
     return view_of(kind)
 
