@@ -43,7 +43,10 @@ writeFileSync("steps.json", JSON.stringify(await result.steps));
 
 @pytest.fixture
 def node(shop):
-    if not shutil.which("node") or subprocess.run(["node", "-e", "require.resolve('ai/test')"], capture_output=True).returncode:
+    if (
+        not shutil.which("node")
+        or subprocess.run(["node", "-e", "require.resolve('ai/test')"], capture_output=True).returncode
+    ):
         pytest.skip("needs Node.js and the package `ai`")
 
     def run(source):
@@ -56,7 +59,9 @@ def node(shop):
 def test_the_recipe(shop, node, one):
     node(*shop.blocks("Vercel AI SDK"))
     shop.check(one("run.json"))
-    assert [finding.rule for finding in assay.evaluate(policy=list(shop.policy), traces="run.json").findings] == ["large"]
+    assert [finding.rule for finding in assay.evaluate(policy=list(shop.policy), traces="run.json").findings] == [
+        "large"
+    ]
 
 
 def test_a_streams_steps_and_ui_message(shop, node, one):
