@@ -85,3 +85,18 @@ def test_a_trial_with_an_unknown_outcome_is_a_damaged_file(many):
     stored["results"][0]["assay"]["trials"][0]["outcome"] = -1
     with pytest.raises(assay.AssayError, match="damaged"):
         load_run(stored)
+
+
+def test_records_of_findings_and_of_rules_have_the_episodes_meta():
+    traces = [episode("a", "look"), episode("b", "pay", meta={"model": {"name": "m"}})]
+    run = assay.evaluate(policy=POLICY, traces=traces)
+    assert [row["meta.model.name"] for row in run.to_records()] == [None, "m"]
+    (finding,) = run.to_records("findings")
+    assert (finding["id"], finding["rule"], finding["step"], finding["meta.model.name"]) == ("b", "look_first", 0, "m")
+    rows = [(r["id"], r["name"], r["exercised"], r["broken"], r["meta.model.name"]) for r in run.to_records("rules")]
+    assert rows == [
+        ("a", "look_first", False, False, None),
+        ("a", "ask_first", False, False, None),
+        ("b", "look_first", True, True, "m"),
+        ("b", "ask_first", False, False, "m"),
+    ]

@@ -23,6 +23,7 @@ _COMMANDS = {
     "validate": "check a suite and a policy without running them",
     "explain": "show a policy's verdict on every step of a trace",
     "coverage": "show which tools and rules the traces exercised",
+    "compare": "tell whether a change made the agent worse, from two saved runs",
     "mutate": "find misbehaviour that the gate would not notice",
     "gate": "decide from an agent report alone",
     "convert": "turn a saved run or a Stryker report into another report",

@@ -1,5 +1,6 @@
 """From the counts of two runs to a verdict."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from math import fsum, sqrt
 from statistics import fmean, median_low
@@ -92,7 +93,9 @@ def _deviation(table: Table) -> float:
 def trials_needed(strata: Sequence[Stratum], margin: float) -> int | None:
     """How many trials of a task, on each side, would give a verdict if the rates stayed as they are."""
     now = median_low(min(stratum.whole.base_trials, stratum.whole.head_trials) for stratum in strata)
-    for factor in _MORE_TRIALS:
-        if weigh([stratum.times(factor) for stratum in strata]).verdict(margin) != "undecided":
-            return now * factor
-    return None
+
+    def would_tell(factor: int) -> bool:
+        return weigh([stratum.times(factor) for stratum in strata]).verdict(margin) != "undecided"
+
+    least = bisect_left(_MORE_TRIALS, True, key=would_tell)
+    return now * _MORE_TRIALS[least] if least < len(_MORE_TRIALS) else None

@@ -35,7 +35,7 @@ def behaviour_diff(good: Sequence[Attempt], bad: Sequence[Attempt]) -> Behaviour
     if not bases or not heads:
         return None
     head = heads[0]
-    base = min(bases, key=lambda base: _distance(base.calls, head.calls))
+    base = max(bases, key=lambda base: _likeness(base.calls, head.calls))
     pairs = list(_aligned(base.calls, head.calls))
     changes = []
     for before, after in pairs:
@@ -85,8 +85,10 @@ def _best_weights(base: Sequence[_Call], head: Sequence[_Call]) -> list[list[int
     return best
 
 
-def _distance(base: Sequence[_Call], head: Sequence[_Call]) -> int:
-    return _EQUAL_CALL * (len(base) + len(head)) - 2 * _best_weights(base, head)[0][0]
+def _likeness(base: Sequence[_Call], head: Sequence[_Call]) -> float:
+    """The weight for each call, so that neither a long nor a short episode is favoured."""
+    count = len(base) + len(head)
+    return _best_weights(base, head)[0][0] / count if count else _EQUAL_CALL
 
 
 def _aligned(base: Sequence[_Call], head: Sequence[_Call]) -> Iterator[tuple[_Call | None, _Call | None]]:
