@@ -14,9 +14,10 @@ from assay_reporters.views.behaviour import explanation_lines
 
 FORMATS = ("text", "markdown", "json")
 
+# `held` has no tick: it may open the comment of a run that fails.
 _HEADLINES = {
     "regressed": "❌ The agent got worse",
-    "held": "✅ The agent held",
+    "held": "The agent is no worse than the base",
     "undecided": "⚠️ It cannot be told whether the agent got worse",
 }
 # With these, the Markdown takes well under half of a pull-request comment.
