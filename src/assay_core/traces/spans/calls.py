@@ -8,6 +8,8 @@ from assay_core.traces.spans.trace import Run, Trace
 
 def match_runs(traces: list[Trace]) -> dict[int, Exchange]:
     """Merge each run into the call that asked for it. Returns, by the `id()` of such a run's call, who asked."""
+    if not any(trace.exchanges for trace in traces):
+        return {}
     steps = [step for trace in traces for step in trace.steps]
     partners = pair([step.call if isinstance(step, Run) else step.reply.calls for step in steps])
     asked_by = {id(call): each for trace in traces for each in trace.exchanges for call in each.reply.calls}

@@ -90,8 +90,8 @@ class Exchange:
         given = recorded(self.node.span.attributes, *INPUTS)
         if self.node.role != "model":
             return None
-        request = object_in(given)
         for key in "previous_response_id", "conversation":
+            request = {} if type(given) is str and f'"{key}"' not in given else object_in(given)
             # MLflow writes the repr of the SDK's mark for a parameter that was left out.
             if type(kept := request.get(key)) is str and not is_object_repr(kept):
                 self.follows = kept
@@ -101,8 +101,9 @@ class Exchange:
         given = recorded(self.node.span.attributes, *OUTPUTS)
         if self.node.role != "model" or (type(given) is str and is_object_repr(given)):
             return None
-        self.response_id = self.response_id or object_in(given).get("id")
-        return given
+        parsed = object_in(given)
+        self.response_id = self.response_id or parsed.get("id")
+        return parsed or given
 
     def _read(self, side: Side, raw: Any) -> list[Excerpt]:
         """Every copy of one side. The `raw` value counts if it is a provider's own reply, or all that there is."""

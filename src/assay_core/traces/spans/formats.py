@@ -18,8 +18,12 @@ class SpanFormat(SpanCollector):
     def recognises(self, record: Any) -> bool:
         if not is_envelope(record):
             return False
-        found = {convention_of(attributes_of(raw)) for _, raw in raw_spans(record)} - {None}
-        return not found or self.convention in found
+        found = set()
+        for _, raw in raw_spans(record):
+            found.add(convention_of(attributes_of(raw)))
+            if self.convention in found:
+                return True
+        return found <= {None}
 
     def continues(self, record: Any) -> bool:
         return is_envelope(record)

@@ -25,6 +25,8 @@ def recorded(attributes: dict[str, Any], *keys: str) -> Any:
 
 def object_in(value: Any) -> dict[str, Any]:
     """The object that the value is or spells in JSON, else an empty one."""
+    if type(value) is str and "{" not in value:
+        return {}
     parsed = parse_if_json(value)
     return parsed if type(parsed) is dict else {}
 
