@@ -71,7 +71,7 @@ def run_spans(sides, written):
 conventions = st.sampled_from([as_genai, as_events, as_openinference, as_raw_values])
 
 
-@given(conventions, st.sampled_from(["stop reason"]), made_up, st.data())
+@given(conventions, st.sampled_from(["part", "stop reason"]), made_up, st.data())
 def test_an_unknown_part_or_stop_reason_anywhere_never_passes(written, what, word, data):
     sides = run_messages()
     assert exit_code(run_spans(sides, written)) == 0
@@ -118,6 +118,19 @@ def test_media_hide_nothing(one):
     parts = [{"type": kind, "modality": "image"} for kind in ("blob", "file", "uri")]
     episode = one([span(1, chat([{"role": "user", "parts": [*parts, *GO[0]["parts"]]}], says("Done")))])
     assert (episode.prompt, episode.warnings) == ("Go", ())
+
+
+def test_a_call_written_as_text_is_seen_only_if_its_span_follows(one):
+    written = says('Action: get\nAction Input: {"n": 1}')
+    spans = [span(1, chat(GO, written)), span(3, chat([*GO, written, user("Observation: ok")], says("Done")))]
+    assert "as text" in one(spans).warnings[0]
+    assert one([*spans, span(2, tool("get"))]).warnings == ()
+
+
+def test_a_token_total_with_a_reply_missing_is_unknown(one):
+    counted = span(1, chat(GO, says("One"), **{"gen_ai.usage.input_tokens": 7}))
+    assert one([counted, span(2, chat(GO, says("Two")))]).input_tokens is None
+    assert one([counted, span(2, SILENT, **FAILED)]).input_tokens == 7
 
 
 FAILED = {"status": {"code": 2}}

@@ -187,6 +187,17 @@ def test_the_providers_reply_has_the_calls_that_openinference_leaves_out(one):
     assert (tools(episode), episode.warnings) == (["exec"], ())
 
 
+def test_langchains_own_message_has_the_hosted_calls_that_openinference_leaves_out(one):
+    hosted = {"type": "server_tool_call", "id": "s", "name": "web_search", "args": {}}
+    message = {"type": "ai", "content": [hosted], "tool_calls": [{"id": "c", "name": "get", "args": {}}]}
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "output.value": json.dumps({"generations": [[{"message": message}]]}),
+        "llm.output_messages.0.message.tool_calls.0.tool_call.function.name": "get",
+    }
+    assert tools(one([span(1, attributes)])) == ["web_search", "get"]
+
+
 def test_every_frameworks_spans_give_its_run(one, shared):
     folder = shared / "corpus/frameworks"
     expected = json.loads((folder / "expected.json").read_text())

@@ -97,6 +97,7 @@ def test_the_root_gives_prompt_and_answer(one):
 
 def test_spans_of_no_agent_are_no_episode(refused):
     assert "no episode" in refused(otlp(1, {"http.route": "/"})).message
+    assert "no episode" in refused(otlp(1, {"gen_ai.operation.name": "embeddings"})).message
 
 
 def test_upstream_span_lists_make_every_span_a_call(one):

@@ -4,20 +4,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from assay_core.model.episode import ToolCall
-from assay_core.traces.builder import EpisodeBuilder
+from assay_core.traces.endings import is_known_end
 from assay_core.traces.spans.conventions import kinds_of, mentions_tool, names_a_call
 from assay_core.traces.spans.exchanges import Exchange
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.trace import Run, Trace
+from assay_core.traces.text_calls import CALLS_IN_TEXT
 
 Spot = tuple[str, Span]
 
-_CALLING = frozenset({"toolcall", "toolcalls", "tooluse", "functioncall"})
-# A reply that ended so has nothing more in it, and the run may go on after it.
-_KNOWN_CUTS = frozenset(
-    {"length", "maxtokens", "maxoutputtokens", "incomplete", "contentfilter", "safety", "refusal", "error"}
-    | {"pauseturn", "compaction", "malformedfunctioncall"}
-)
+_CALLING = ("tool_call", "tool_calls", "tool-calls", "tool_use", "function_call")
 
 
 def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
@@ -28,9 +24,12 @@ def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
     tools = {call.tool for call in calls}.union(*[exchange.answer_tools for exchange in exchanges])
     call_ids = {call.id for call in calls} | {call.id for each in exchanges for call in each.reply.calls}
     response_ids = [exchange.response_id for exchange in exchanges]
+    steps = [step for trace in traces for step in trace.steps]
+    before_runs = {id(step) for step, following in pairwise(steps) if isinstance(following, Run)}
     for exchange in exchanges + summaries:
-        yield from ((why, exchange.node.span) for why in exchange.unread)
-        yield from _unknown_reasons(exchange)
+        led_to_run = id(exchange) in before_runs and not exchange.reply.calls
+        for why in _unread(exchange, led_to_run=led_to_run, has_calls=bool(calls)):
+            yield why, exchange.node.span
     for summary in summaries:
         for call in summary.reply.calls:
             if call.tool not in tools:
@@ -42,32 +41,27 @@ def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
         # A span need not name its call, so then a result's id proves nothing.
         if None not in call_ids and not exchange.shown.loose.keys() <= call_ids:
             yield "a tool result answers no recorded call", span
+        if _lost_its_calls(exchange) and id(exchange) not in before_runs:
+            yield "the model stopped to call a tool, but no call is recorded", span
         if exchange.is_silent and not has_runs and not span.failed:
             yield "a model's output was not recorded and there is no tool span, so calls cannot be seen", span
     if not has_runs and not exchanges:
         yield "a trace has no tool span and no model output, so its calls cannot be seen", traces[0].nodes[0].span
     for trace in traces:
         yield from _unknown_spans(trace)
-    steps = [step for trace in traces for step in trace.steps]
-    for step, following in pairwise([*steps, None]):
-        if isinstance(step, Exchange) and not isinstance(following, Run) and _lost_its_calls(step):
-            yield "the model stopped to call a tool, but no call is recorded", step.node.span
 
 
 def _lost_its_calls(exchange: Exchange) -> bool:
-    return not exchange.reply.calls and not _CALLING.isdisjoint(map(_plain, exchange.reasons))
+    return not exchange.reply.calls and any(reason in _CALLING for reason in exchange.reasons)
 
 
-def _unknown_reasons(exchange: Exchange) -> Iterator[Spot]:
-    ending = EpisodeBuilder()
+def _unread(exchange: Exchange, *, led_to_run: bool, has_calls: bool) -> Iterator[str]:
+    # A call that was written as text is seen if a tool's span follows. A history only retells it.
+    yield from (why for why in exchange.unread["input"] if why != CALLS_IN_TEXT or not has_calls)
+    yield from (why for why in exchange.unread["output"] if why != CALLS_IN_TEXT or not led_to_run)
     for reason in exchange.reasons + exchange.shown.reasons:
-        ending.stopped(reason)
-        if not ending.complete and _plain(reason) not in _KNOWN_CUTS:
-            yield f"a reply ended for the unknown reason `{reason}`", exchange.node.span
-
-
-def _plain(reason: object) -> str:
-    return str(reason).lower().replace("_", "").replace("-", "")
+        if not is_known_end(reason):
+            yield f"a reply ended for the unknown reason `{reason}`"
 
 
 def _unknown_spans(trace: Trace) -> Iterator[Spot]:

@@ -8,9 +8,9 @@ from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.values import listed, object_in
 
-# An `agent` span stands for one agent, a `step` is any other part of a run that is no call, and a `plain` span
-# follows no convention.
-SpanRole = Literal["tool", "handoff", "model", "agent", "step", "unknown", "plain"]
+# An `agent` span stands for one agent and a `step` for any other part of a run. An `aside`, such as an embedding,
+# is no call and no sign of a run. A `plain` span follows no convention.
+SpanRole = Literal["tool", "handoff", "model", "agent", "step", "aside", "unknown", "plain"]
 
 TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _KIND_KEYS = (
@@ -23,12 +23,13 @@ _KINDS: dict[SpanRole, str] = {
     "model": """chat text_completion generate_content call_llm llm generation chat_model completion response responses
         ai.generatetext.dogenerate ai.streamtext.dostream ai.generateobject.dogenerate ai.streamobject.dostream""",
     "agent": "invoke_agent agent",
-    "step": """create_agent invoke_workflow workflow execute_task task chain span event custom unknown plan prompt
-        parser embedding embeddings retrieval retriever vector_db_retrieve rerank reranker decision evaluator
-        guardrail guardrail_check memory create_memory search_memory update_memory upsert_memory delete_memory
-        create_memory_store delete_memory_store transcription speech speech_generation speech_group mcp_tools
-        execute_event_loop_cycle invoke_swarm invoke_graph agent_step session ai.generatetext ai.streamtext
-        ai.generateobject ai.streamobject ai.embed ai.embed.doembed ai.embedmany ai.embedmany.doembed""",
+    "step": """invoke_workflow workflow execute_task task chain span event custom unknown plan speech_group session
+        execute_event_loop_cycle invoke_swarm invoke_graph agent_step ai.generatetext ai.streamtext
+        ai.generateobject ai.streamobject""",
+    "aside": """create_agent prompt parser embedding embeddings retrieval retriever vector_db_retrieve rerank reranker
+        decision evaluator guardrail guardrail_check memory create_memory search_memory update_memory upsert_memory
+        delete_memory create_memory_store delete_memory_store transcription speech speech_generation mcp_tools
+        ai.embed ai.embed.doembed ai.embedmany ai.embedmany.doembed""",
 }
 _ROLES = {kind: role for role, kinds in _KINDS.items() for kind in kinds.split()}
 _AGENT_NAMES = ("gen_ai.agent.name", "agent.name")
@@ -54,7 +55,7 @@ def role_of(span: Span) -> SpanRole:
     tool = first_of(attributes, *TOOL_NAMES)
     # Google's ADK sums up the calls of a reply in one more span, and LlamaIndex files a helper under `LLM`.
     if tool == "(merged tools)" or span.name.endswith("._prepare_chat_with_tools"):
-        return "step"
+        return "aside"
     if roles[:1] in (["model"], ["agent"], ["handoff"]):
         return roles[0]
     if tool or attributes.get("mcp.method.name") == "tools/call":

@@ -5,7 +5,8 @@ from typing import Any
 
 from assay_core.model.episode import Episode, Message, ToolCall
 from assay_core.parsing.json import as_text, parse_if_json
-from assay_core.traces.builder import SUB_AGENT, EpisodeBuilder
+from assay_core.traces.builder import SUB_AGENT
+from assay_core.traces.chat.speakers import Speakers
 from assay_core.traces.results import either
 from assay_core.traces.spans.blind_spots import blind_spots
 from assay_core.traces.spans.calls import match_runs, replies_of
@@ -24,6 +25,8 @@ def episode_of(traces: list[Trace]) -> Episode:
     conversation = _Conversation(traces)
     for trace in traces:
         conversation.add(trace)
+    # The builder has seen each text a second time, without knowing what followed it.
+    conversation.builder.warnings.clear()
     for why, span in blind_spots(traces, conversation.builder.calls):
         conversation.builder.warn(why, span.place)
     first = traces[0]
@@ -50,7 +53,7 @@ def _meta_of(traces: list[Trace]) -> dict[str, Any]:
 
 class _Conversation:
     def __init__(self, traces: list[Trace]) -> None:
-        self.builder = EpisodeBuilder()
+        self.builder = Speakers()
         self._matched = match_runs(traces)
         self._answer_tools = {tool for trace in traces for each in trace.exchanges for tool in each.answer_tools}
         self._main_agent = next((step.node.agent for trace in traces for step in trace.steps), None)
@@ -151,7 +154,9 @@ class _Conversation:
         reply = exchange.reply
         self._replies += 1
         builder.agent = speaker
-        builder.count(*exchange.tokens)
+        # A request that failed has no tokens to count.
+        if not (exchange.node.span.failed and exchange.is_silent):
+            builder.spent(exchange.usage(), surely=True)
         builder.model = builder.model or model_of(exchange.node.span) or reply.model
         builder.offer(tools_of(exchange.node.span))
         if speaker is None:

@@ -29,22 +29,22 @@ class Excerpt(MessageReader):
         self.loose: dict[str, Outcome] = {}
         self.reasons: list[Any] = []
 
-    def result(self, call_id: Any, value: Any, is_error: bool | None = None, **options: Any) -> None:
+    def result(self, call_id: Any, value: Any, is_error: bool | None = None, *, more: bool = False) -> None:
         if value == REDACTED:
             value = None
         if call_id and not any(call.id in (call_id, None) for call in reversed(self.calls)):
             self.loose[as_text(call_id)] = Outcome(value, is_error)
         else:
-            super().result(call_id, value, is_error, **options)
+            super().result(call_id, value, is_error, more=more)
 
-    def stopped(self, reason: Any) -> None:
-        super().stopped(reason)
+    def ends_for(self, reason: Any, known_calls: int) -> None:
+        super().ends_for(reason, known_calls)
         if reason:
             self.reasons.append(reason)
 
-    def user(self, text: str, **options: Any) -> None:
+    def user(self, text: str, *, closes: bool = False) -> None:
         if not text.startswith(_RETOLD):
-            super().user(text, **options)
+            super().user(text, closes=closes)
 
     def read(self, entries: list[Any], place: Location) -> None:
         for entry in entries:
@@ -69,7 +69,7 @@ class Exchange:
     def __init__(self, node: Node) -> None:
         span = node.span
         self.node = node
-        self.unread: list[str] = []
+        self.unread: dict[Side, list[str]] = {"input": [], "output": []}
         self.reasons = stop_reasons_of(span)
         self.tokens = tokens_of(span)
         self.answer_tools = answer_tools_of(span)
@@ -85,6 +85,11 @@ class Exchange:
             self.reasons += reply.reasons
             self._add_missing(reply.calls, self.reply.calls)
         self._warn_of_output()
+
+    def usage(self) -> dict[str, int | None]:
+        """The tokens that the span counts, or else the provider's reply."""
+        tokens = (self.reply.input_tokens, self.reply.output_tokens) if self.tokens == (None, None) else self.tokens
+        return {"input_tokens": tokens[0], "output_tokens": tokens[1]}
 
     def _request(self) -> Any:
         given = recorded(self.node.span.attributes, *INPUTS)
@@ -106,7 +111,7 @@ class Exchange:
         return parsed or given
 
     def _read(self, side: Side, raw: Any) -> list[Excerpt]:
-        """Every copy of one side. The `raw` value counts if it is a provider's own reply, or all that there is."""
+        """Every copy of one side. A `raw` output may have calls that the others leave out."""
         span = self.node.span
         excerpts = []
         try:
@@ -118,6 +123,8 @@ class Exchange:
                 found = [[reply], *map(_without_nameless_calls, found)]
             elif not found and (messages := messages_in(raw, side) or _structured_answer(raw, side)):
                 found = [messages]
+            elif side == "output" and type(raw) is dict and (messages := messages_in(raw, side)):
+                found.append(messages)
             for entries in found:
                 excerpts.append(excerpt := Excerpt())
                 # The calls of one reply may be listed as a message each.
@@ -125,8 +132,8 @@ class Exchange:
                     excerpt.reply_id = "reply"
                 excerpt.read(entries, span.place)
         except _WRONG_SHAPE as error:
-            self.unread.append(f"the {side} messages of the span `{span.name}` were not read ({error})")
-        self.unread += [why for excerpt in excerpts for why in excerpt.warnings]
+            self.unread[side].append(f"the {side} messages of the span `{span.name}` were not read ({error})")
+        self.unread[side] += [why for excerpt in excerpts for why in excerpt.warnings]
         return excerpts
 
     def _warn_of_output(self) -> None:
@@ -135,7 +142,7 @@ class Exchange:
             return
         raw = parse_if_json(recorded(span.attributes, *OUTPUTS))
         if (self.is_silent and type(raw) in (dict, list) and raw) or holds_calls(raw):
-            self.unread.append(f"the output of the span `{span.name}` is in no known shape")
+            self.unread["output"].append(f"the output of the span `{span.name}` is in no known shape")
 
     def _add_missing(self, calls: list[ToolCall], known: list[ToolCall]) -> None:
         counts = Counter(call.tool for call in known)
@@ -154,7 +161,8 @@ class Exchange:
         if not (self.shown.messages or self.shown.calls):
             self.shown = other.shown
         self.instructions = self.instructions or other.instructions
-        self.unread += other.unread
+        for side, reasons in other.unread.items():
+            self.unread[side] += reasons
         self.reasons += other.reasons
         self.is_whole = self.is_whole and other.is_whole
         self.answer_tools |= other.answer_tools

@@ -14,10 +14,8 @@ Side = Literal["input", "output"]
 
 _SPEAKERS = {"input": "user", "output": "assistant"}
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-_MEDIA = frozenset(
-    {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
-    | {"image-url", "audio-url", "video-url", "document-url", "reasoningContent", "cachePoint"}
-)
+# Parts of pydantic-ai's and Strands' own that hold no call.
+_MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "reasoningContent", "cachePoint")
 # Where a request, a reply or the wrapper of a traced function keeps its messages.
 _HOLDERS = {
     "input": ("messages", "contents", "input", "prompt", "prompts", "inputs", "kwargs"),
@@ -196,9 +194,9 @@ def plain_message(message: Any) -> Any:
     kinds = [part.get("type") if type(part) is dict else None for part in parts]
     if kinds == ["text"] and (whole := _message_as_text(parts[0].get("content"))):
         return message | {key: None} | whole
-    left_out = set(_MEDIA)
+    left_out = list(_MEDIA)
     if message["role"] == "tool" and "tool_call_response" in kinds:
-        left_out.add("text")  # It repeats the result.
+        left_out.append("text")  # It repeats the result.
     kept = [_plain_part(part, kind) for part, kind in zip(parts, kinds, strict=True) if kind not in left_out]
     return message | {key: kept}
 
@@ -225,6 +223,4 @@ def _plain_part(part: Any, kind: Any) -> Any:
     payload = part[kind]
     if type(payload) is dict:
         payload = {key: value for key, value in payload.items() if key != "type"}
-    if kind == "server_tool_call":
-        return {"type": "tool_call", "id": part.get("id"), "name": part.get("name"), "arguments": payload}
-    return {"type": "tool_call_response", "id": part.get("id"), "response": payload}
+    return part | {kind: payload}

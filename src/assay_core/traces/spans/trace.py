@@ -58,7 +58,7 @@ class Trace:
     @property
     def is_of_an_agent(self) -> bool:
         """A collector's export also holds traces of health checks and the like."""
-        return any(node.role != "plain" or mentions_tool(node.span) for node in self.nodes)
+        return any(node.role not in ("plain", "aside") or mentions_tool(node.span) for node in self.nodes)
 
     def conversation_id(self) -> str | None:
         ids = (identifier(node.span.attributes, "gen_ai.conversation.id") for node in self.nodes)
