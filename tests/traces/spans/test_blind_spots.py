@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from span_records import agent, asks, chat, returns, says, span, tool, user
 
@@ -71,6 +71,7 @@ def run_spans(sides, written):
 conventions = st.sampled_from([as_genai, as_events, as_openinference, as_raw_values])
 
 
+@settings(max_examples=200)
 @given(conventions, st.sampled_from(["part", "stop reason"]), made_up, st.data())
 def test_an_unknown_part_or_stop_reason_anywhere_never_passes(written, what, word, data):
     sides = run_messages()

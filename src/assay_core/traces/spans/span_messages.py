@@ -142,15 +142,23 @@ def _unflattened(flat: dict[str, Any], side: Side) -> dict[str, Any]:
         calls.append({"name": flat["function_call_name"], "args": flat.get("function_call_arguments_json")})
     # Some instrumentations list a call both among the contents and beside them.
     blocks = [block for block in blocks if block.get("type") != "tool_use" or not calls]
-    if content is not None and not any(block.get("text") for block in blocks):
+    if content is not None and not _parted(blocks)[0]:
         blocks.insert(0, {"type": "text", "text": as_text(content)})
     role = flat.get("role") or _SPEAKERS[side]
     if flat.get("tool_call_id"):
         role = "tool"
-    if role == "tool" and not blocks:
-        blocks = [{"type": "text", "text": REDACTED}]
+    if role == "tool":
+        text, others = _parted(blocks)
+        response = text if blocks else REDACTED
+        blocks = [{"type": "tool_call_response", "id": flat.get("tool_call_id"), "response": response}, *others]
     message = {key: flat[key] for key in ("tool_call_id", "function_call", "finish_reason") if key in flat}
     return message | {"role": role, "content": blocks or None, "tool_calls": calls}
+
+
+def _parted(blocks: list[dict[str, Any]]) -> tuple[str, list[dict[str, Any]]]:
+    """The text of these blocks, and those that are not text."""
+    text = "\n".join(block.get("text", "") for block in blocks if block.get("type") == "text")
+    return text, [block for block in blocks if block.get("type") != "text"]
 
 
 def _without_retelling(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -161,7 +169,9 @@ def _without_retelling(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if message["role"] not in ("tool-call", "tool-response"):
             plain.append(message)
             continue
-        text = "".join(block.get("text", "") for block in message["content"] or ())
+        text, others = _parted(message["content"] or [])
+        if others:
+            plain.append({"role": "user", "content": others})
         if message["role"] == "tool-call":
             retold = from_repr(text.removeprefix("Calling tools:")) or []
             calls = [call for call in retold if call["function"]["name"] != "python_interpreter"]

@@ -16,6 +16,7 @@ from assay_core.traces.spans.tree import Node, tree_of
 from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
 
 _QUESTIONS = ("input", "query", "question", "task", "prompt")
+_MESSAGES = ("gen_ai.input.messages", "gen_ai.output.messages", "llm.input_messages", "llm.output_messages")
 _ANSWERS = ("output", "answer", "response", "raw")
 
 
@@ -29,7 +30,7 @@ class Run(NamedTuple):
 class Trace:
     """`given` is what the file says of the trace beside its spans.
 
-    `summaries` are the messages that agents' spans keep of the requests inside them.
+    `summaries` are the messages that the spans of agents and steps keep of the requests inside them.
     """
 
     def __init__(self, spans: list[Span], given: dict[str, Any]) -> None:
@@ -39,7 +40,9 @@ class Trace:
         self.summaries: list[Exchange] = []
         found: dict[Node, Exchange | Run] = {**exchanges_of(self.nodes), **self._runs()}
         for node in self.nodes:
-            if node.role == "agent":
+            if node.role == "step" and _keeps_messages(node.span):
+                self.summaries.append(Exchange(node))
+            elif node.role == "agent":
                 exchange = Exchange(node)
                 # An agent that runs elsewhere has no model spans, and its own span has its messages.
                 if "model" in node.holds or "agent" in node.holds or exchange.is_silent:
@@ -134,6 +137,10 @@ class Trace:
         if self.nodes[0].span.start is None or not ends:
             return None
         return (max(ends) - self.start) / 1e9
+
+
+def _keeps_messages(span: Span) -> bool:
+    return any(key.startswith(_MESSAGES) for key in span.attributes)
 
 
 def _is_top(node: Node) -> bool:
