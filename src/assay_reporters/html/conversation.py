@@ -1,6 +1,7 @@
 """One episode: what was said, with the calls in their places and the failures marked."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -163,13 +164,10 @@ class Conversation:
         return tag("div.rules", items, cap_note(len(items), len(rules), "rules", _ELSEWHERE))
 
     def _rule(self, rule: RuleEvaluation, step: Step | None) -> Html:
-        words = [
-            tag("b", steps.rule_word(rule), " ", tag("code", name(rule.rule_id))),
-            " ",
-            prose(cut(rule.explanation, self._caps.chars)),
-        ]
+        explanation = cut(rule.explanation, self._caps.chars)
         if rule.passed:
-            return tag("p.rule.good.unsearched", words)
+            return _held(rule.rule_id, explanation)
+        words = _rule_words(steps.rule_word(rule), rule.rule_id, explanation)
         place = places(rule.location)
         if rule.source:
             source = tag("pre", cut(rule.source, self._caps.chars))
@@ -188,6 +186,16 @@ class Conversation:
         if value is None:
             return tag("div", tag("h4", title), tag("p.muted", "not recorded"))
         return tag("div", tag("h4", title), tag("pre", cut(laid_out(value), self._caps.chars)))
+
+
+def _rule_words(word: str, rule_id: str, explanation: str) -> Content:
+    return [tag("b", word, " ", tag("code", name(rule_id))), " ", prose(explanation)]
+
+
+# Every call lists every rule that held, mostly in the same words: that is over half the time of a large page.
+@lru_cache(maxsize=4096)
+def _held(rule_id: str, explanation: str) -> Html:
+    return tag("p.rule.good.unsearched", _rule_words("held", rule_id, explanation))
 
 
 def _call_word(step: Step) -> str:
