@@ -20,9 +20,11 @@ from assay_core.api import (
 )
 from assay_reporters.agent.gaps import rerun_fields
 from assay_reporters.agent.jsonl import Line, encode, known
-from assay_reporters.agent.writer import PartialFile, head_line, place_fields, rests_on, scope_lines
+from assay_reporters.agent.writer import PartialFile, head_line, partial_path, place_fields, rests_on, scope_lines
 
 DEFAULT_OUTPUT = "reports/mutation/agent.jsonl"
+_MOST_TIMES_THE_TRACES = 3
+_ALWAYS_ALLOWED_BYTES = 400_000
 
 
 def mutate(
@@ -87,7 +89,9 @@ def mutate(
     finally:
         partial.close()
     if path is not None:
-        write_output(path, encode(lines.whole(report), for_log=not to_file))
+        whole = list(lines.whole(report))
+        _add_patches(whole, report, _room(whole, plan, path, copy))
+        write_output(path, encode(whole, for_log=not to_file))
     return report
 
 
@@ -114,7 +118,7 @@ class _Lines:
         yield from (scope | {"keys": plan.keys.get(scope["file"], [])} for scope in scopes)
 
     def item(self, mutant: Mutant, count: int | None = None) -> Line:
-        """A gap, by its example. While the run is going, it has no `count` and no `patch`."""
+        """A gap, by its example. While the run is going, it has no `count`, and nothing that only the gate reads."""
         return known(
             **{
                 "kind": mutant.status,
@@ -131,9 +135,8 @@ class _Lines:
                 "original": mutant.original,
                 "replacement": mutant.replacement,
                 "reason": mutant.reason,
-                "patch": mutant.patch if count else None,
                 "fixPatch": mutant.fix_patch,
-                "restsOn": rests_on(mutant.rests_on),
+                "restsOn": rests_on(mutant.rests_on) if count else None,
                 **rerun_fields(self._command, mutant.episode, mutant.key),
             }
         )
@@ -173,6 +176,30 @@ class _Lines:
             "mutationScore": report.score,
             "mutationScoreBasedOnCoveredCode": report.score and 100 * counts["killed"] / (counts["killed"] + survived),
         }
+
+
+def _room(lines: list[Line], plan: MutationPlan, output: Path, copy: Path | None) -> int:
+    """The bytes that are left for patches, once these lines and the files beside the report are written."""
+    traces = sum(_size(Path(file)) for file in plan.keys)
+    # Of compressed or piped traces, the copy tells the size.
+    allowed = max(_MOST_TIMES_THE_TRACES * max(traces, _size(copy)), _ALWAYS_ALLOWED_BYTES)
+    return allowed - _size(copy) - _size(partial_path(output)) - sum(map(len, encode(lines)))
+
+
+def _size(file: Path | None) -> int:
+    return file.stat().st_size if file and file.is_file() else 0
+
+
+def _add_patches(lines: list[Line], report: MutationReport, room: int) -> None:
+    """The riskiest first, while there is room. The `rerunExact` of a gap without one writes it."""
+    line_of = {line["key"]: line for line in lines if "gap" in line}
+    for gap in report.gaps:
+        example = gap.example
+        patch = known(patch=example.patch)
+        size = sum(map(len, encode([patch])))
+        if size <= room:
+            line_of[example.key].update(patch)
+            room -= size
 
 
 def _undetected(report: MutationReport) -> dict[str, list[Line]]:

@@ -111,13 +111,17 @@ def run_lines(run: Run) -> Iterator[Line]:
         }
 
 
+def partial_path(output: Path) -> Path:
+    return output.with_suffix(".partial.jsonl")
+
+
 class PartialFile:
     """`NAME.partial.jsonl`, appended to line by line for a reader who cannot wait. It never has a summary."""
 
     def __init__(self, output: Path | None, plan: Plan) -> None:
         self._file = None
         if output is not None and not is_stream(output):
-            path = output.with_suffix(".partial.jsonl")
+            path = partial_path(output)
             refuse_overwrite([path], [given.path for given in plan.inputs])
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
