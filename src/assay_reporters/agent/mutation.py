@@ -181,8 +181,8 @@ class _Lines:
 def _room(lines: list[Line], plan: MutationPlan, output: Path, copy: Path | None) -> int:
     """The bytes that are left for patches, once these lines and the files beside the report are written."""
     traces = sum(_size(Path(file)) for file in plan.keys)
-    # Of compressed or piped traces, the copy tells the size.
-    allowed = max(_MOST_TIMES_THE_TRACES * max(traces, _size(copy)), _ALWAYS_ALLOWED_BYTES)
+    # Compressed or piped traces have no size to go by but that of their copy.
+    allowed = max(_MOST_TIMES_THE_TRACES * traces, 2 * _size(copy), _ALWAYS_ALLOWED_BYTES)
     return allowed - _size(copy) - _size(partial_path(output)) - sum(map(len, encode(lines)))
 
 

@@ -123,7 +123,7 @@ def test_a_long_episode_gets_short_patches_that_make_the_mutant(mutate):
 def test_patches_stop_at_three_times_the_input_and_a_rerun_gives_the_rest(mutate, cli):
     wide = json.dumps({f"field_{letter}": "text" for letter in "abcdefghijklmnopqrst"} | {"log": "x" * 150_000})
     mutate([episode([call("get", wide), call("act")]), episode("a", "other", meta={"log": "y" * 150_000})])
-    assert sum(path.stat().st_size for path in Path(REPORT).parent.iterdir()) <= 3 * Path(COPY).stat().st_size
+    assert sum(path.stat().st_size for path in Path(REPORT).parent.iterdir()) <= 3 * Path("t.jsonl").stat().st_size
     assert "patch" in survivors()[0]
     lacking = next(line for line in survivors() if "patch" not in line)
     cli(*shlex.split(lacking["rerunExact"])[1:])
