@@ -154,6 +154,11 @@ def test_an_agent_that_is_handed_the_user_gives_the_answer(one):
     assert (tools(one(spans)), one(spans).response) == (["escalate"], "Hi")
 
 
+def test_what_adk_retells_of_other_agents_is_not_the_users(one):
+    shown = [user("For context: I am new. Go"), user("For context:[router] said: over to you")]
+    assert [turn.text for turn in one([span(1, chat(shown, says("Done")))]).turns()] == ["For context: I am new. Go"]
+
+
 def test_a_hosted_call_has_arguments_and_a_result(one):
     parts = [
         {"type": "server_tool_call", "id": "s", "name": "web_search", "server_tool_call": {"type": "web", "q": "x"}},

@@ -1,5 +1,6 @@
 """One request to a model and its reply, however many spans and attributes record them."""
 
+import re
 from collections import Counter
 from operator import itemgetter
 from typing import Any
@@ -18,7 +19,7 @@ from assay_core.traces.spans.values import INPUTS, OUTPUTS, REDACTED, is_object_
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError)
 # Google's ADK shows an agent what the others did in messages of the user that open with this.
-_RETOLD = "For context:"
+_RETOLD = re.compile(r"For context:\s*(\[[^\]]+\] |below is a transcript of what another agent did)")
 
 
 class Excerpt(MessageReader):
@@ -43,7 +44,7 @@ class Excerpt(MessageReader):
             self.reasons.append(reason)
 
     def user(self, text: str, *, closes: bool = False) -> None:
-        if not text.startswith(_RETOLD):
+        if not _RETOLD.match(text):
             super().user(text, closes=closes)
 
     def read(self, entries: list[Any], place: Location) -> None:
