@@ -14,7 +14,7 @@ def test_lines_of_one_reply_are_parallel_and_count_once(one):
     episode = one(
         [
             {"type": "file-history-snapshot"},
-            {"type": "some-new-kind"},
+            {"type": "cost-state"},
             line("user", "injected", isMeta=True),
             line("user", "<command-name>/fix</command-name><command-args>it</command-args>"),
             line("assistant", use("A"), "m", usage={"input_tokens": 5, "output_tokens": 1}),
@@ -61,3 +61,67 @@ def test_sessions_in_one_stream_are_apart_unless_resumed(read):
 
 def test_a_file_without_messages_is_no_episode(refused):
     assert "no episode" in refused([{"type": "summary", "leafUuid": "x"}]).message
+
+
+def answer(id, text="done", **fields):
+    return line("user", [{"type": "tool_result", "tool_use_id": id, "content": text}], **fields)
+
+
+def task(id):
+    return line("assistant", [{"type": "tool_use", "id": id, "name": "Agent", "input": {"prompt": f"do {id}"}}], id)
+
+
+@pytest.mark.parametrize(
+    ("side", "reported"),
+    [
+        (line("assistant", "aside", parent_tool_use_id="a"), {}),
+        (line("user", "do a", isSidechain=True), {}),
+        (line("assistant", "aside", isSidechain=True, agentId="7"), {"toolUseResult": {"agentId": "7"}}),
+    ],
+)
+def test_one_sub_agents_lines_do_not_stand_for_anothers(one, write, side, reported):
+    first = [task("a"), side, answer("a", **reported)]
+    assert one(first).warnings == ()
+    (warning,) = one(write("s.jsonl", [*first, task("b"), answer("b")])).warnings
+    assert warning.location.line == 4
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        {"type": "result", "subtype": "error_max_turns"},
+        {"type": "result", "subtype": "success", "is_error": True},
+        {"type": "result", "subtype": "success", "terminal_reason": "tool_deferred"},
+        {"type": "system", "subtype": "api_error"},
+        line("assistant", "Overloaded", isApiErrorMessage=True),
+        line("user", "[Request interrupted by user]"),
+    ],
+)
+def test_a_session_that_died_is_cut_short_unless_it_went_on(one, end):
+    lines = [line("assistant", use("Read"), "m"), answer("Read"), end]
+    assert not one(lines).complete
+    assert one([*lines, line("user", "again"), line("assistant", "done", "n")]).complete
+
+
+def test_copies_of_requests_are_not_the_conversation(one):
+    copy = {"type": "api-request-blob", "message": {"role": "assistant", "content": use("Bash")}}
+    schemas = {"type": "attachment", "attachment": {"tools": [{"name": "Bash", "args": {}}]}}
+    episode = one([line("user", "hi"), copy, schemas, line("assistant", "done", "m")])
+    assert ([message.text for message in episode.messages], episode.calls, episode.warnings) == (["hi", "done"], [], ())
+
+
+def test_what_the_user_types_while_the_agent_works_is_a_turn(one):
+    typed = {"type": "attachment", "attachment": {"type": "queued_command", "commandMode": "prompt", "prompt": "no"}}
+    episode = one([line("user", "go"), line("assistant", use("Read"), "m"), answer("Read"), typed])
+    assert episode.user_turns == [("go", 0), ("no", 1)]
+
+
+def test_an_mcp_tool_has_its_server_and_structured_output_is_the_answer(one):
+    end = {"type": "result", "subtype": "success", "structured_output": {"n": 1}}
+    episode = one([line("assistant", use("mcp__fs__read"), "m"), answer("mcp__fs__read"), end])
+    assert (episode.calls[0].server, episode.response) == ("fs", '{"n":1}')
+
+
+def test_another_agents_look_alike_lines_are_not_read_as_empty(one):
+    message = {"role": "model", "parts": [{"functionCall": {"name": "wipe"}}]}
+    assert one([{"type": "assistant", "sessionId": "s", "message": message}]).warnings

@@ -1,3 +1,5 @@
+import pytest
+
 META = {"type": "session_meta", "payload": {"id": "s"}}
 
 
@@ -61,3 +63,57 @@ def test_exec_json(one):
     assert [(c.args, c.result, c.is_error) for c in whole.calls] == [({"cmd": "ls -a"}, ".", False)]
     assert (whole.id, whole.response, whole.input_tokens, whole.complete) == ("t", "done", 3, True)
     assert (len(cut.calls), cut.complete) == (1, False)
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        [event("turn_aborted", reason="interrupted")],
+        [event("error", message="overloaded"), event("task_complete")],
+        [event("task_complete", error={"message": "overloaded"})],
+        [{"type": "turn.failed"}],
+    ],
+)
+def test_a_turn_that_failed_is_cut_short_unless_another_ran_its_course(one, end):
+    lines = [META, event("task_started"), *end]
+    assert not one(lines).complete
+    assert one([*lines, event("task_started"), event("task_complete", last_agent_message="done")]).complete
+
+
+def test_an_error_that_codex_got_over_is_no_cut(one):
+    assert one(
+        [{"type": "turn.started"}, {"type": "error", "message": "retrying"}, {"type": "turn.completed"}]
+    ).complete
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [item("function_call", name="delete", namespace="mcp__github__", arguments="{}", call_id="c")],
+        [event("mcp_tool_call_begin", call_id="c", invocation={"server": "github", "tool": "delete"})],
+        [
+            item("function_call", name="delete", arguments="{}", call_id="c"),
+            event("mcp_tool_call_end", call_id="c", invocation={"server": "github", "tool": "delete"}),
+        ],
+    ],
+)
+def test_an_mcp_call_has_its_server(one, lines):
+    assert [(call.tool, call.server) for call in one([META, *lines]).calls] == [("delete", "github")]
+
+
+def test_the_users_own_commands_are_not_calls(one):
+    assert one([META, event("exec_command_end", call_id="c", command=["ls"], source="user_shell")]).calls == []
+
+
+def test_bookkeeping_and_compaction_hide_nothing(one):
+    tools = [{"type": "namespace", "name": "functions", "tools": [{"type": "function", "name": "wait"}]}]
+    episode = one(
+        [
+            META,
+            item("additional_tools", role="developer", tools=tools),
+            {"type": "world_state", "payload": {"state": {}}},
+            event("thread_settings_applied"),
+            item("compaction", encrypted_content="x"),
+        ]
+    )
+    assert (episode.warnings, [(tool.name, tool.server) for tool in episode.tools]) == ((), [("wait", None)])

@@ -7,6 +7,7 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.builder import SUB_AGENT, EpisodeBuilder
 from assay_core.traces.chat.content import read_blocks
+from assay_core.traces.endings import STOP_KEYS, has_died, has_error, is_known_end, is_normal_end
 from assay_core.traces.fields import elapsed, first_of, identifier, meta_of, optional, required
 from assay_core.traces.results import either, error_flag, unwrap
 from assay_core.traces.shapes import unread_calls
@@ -32,8 +33,7 @@ class AtifFormat:
             conversation.input_tokens = totals["total_prompt_tokens"]
         if type(totals.get("total_completion_tokens")) is int:
             conversation.output_tokens = totals["total_completion_tokens"]
-        _note_end(conversation, record)
-        if record.get("error"):
+        if has_died(record) or has_error(record.get("extra") or {}) or _broke_off(steps):
             conversation.complete = False
         if rest := record.get("continued_trajectory_ref"):
             conversation.complete = False
@@ -111,13 +111,13 @@ def _read_step(conversation: EpisodeBuilder, step: dict[str, Any], results: list
             conversation.warn("a step has results but no calls: no rule sees commands in the message text", place)
     if source == "agent" or step.get("metrics"):
         conversation.use(step.get("metrics"))
-    _note_end(conversation, step)
     # A step's message is the answer even beside a call: agents end by calling a tool that says so.
     conversation.response = answer
 
 
-def _note_end(conversation: EpisodeBuilder, holder: dict[str, Any]) -> None:
-    """ATIF has no field for a stop reason, so converters put it in `extra`."""
-    reason = first_of((holder.get("extra") or {}) | holder, "stop_reason", "finish_reason")
-    if reason is not None and conversation.complete:
-        conversation.stopped(reason)
+def _broke_off(steps: list[dict[str, Any]]) -> bool:
+    """ATIF has no field for a stop reason, so converters put it in a step's `extra`."""
+    reasons = [first_of((step.get("extra") or {}) | step, *STOP_KEYS) for step in steps if step["source"] == "agent"]
+    if reasons and reasons[-1] and not is_normal_end(reasons[-1]):
+        return True
+    return not all(map(is_known_end, filter(None, reasons)))

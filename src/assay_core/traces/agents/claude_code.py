@@ -13,6 +13,7 @@ from assay_core.traces.agents.claude_lines import BOOKKEEPING
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.decoding import read_records
+from assay_core.traces.endings import is_known_end
 from assay_core.traces.fields import elapsed, first_of, lines_between
 from assay_core.traces.shapes import holds_calls, unread_calls
 from assay_core.traces.sources import TraceFile, subagent_files
@@ -20,8 +21,6 @@ from assay_core.traces.sources import TraceFile, subagent_files
 Line = tuple[dict[str, Any], Location]
 
 _META_KEYS = ("sessionId", "session_id", "agentId", "cwd", "version", "gitBranch")
-# Claude Code goes on after these, so they cut a session short only as its last reply's reason.
-_PASSING_STOPS = ("max_tokens", "pause_turn", "refusal", "compaction", "model_context_window_exceeded")
 _INJECTED = ("<local-command-", "<system-reminder>", "<task-notification>", "[Request interrupted", "<bash-std")
 
 
@@ -181,8 +180,9 @@ class _Session:
             self.speaker = reply
         was_complete = conversation.complete
         if is_models:
-            conversation.stopped(message.get("stop_reason"))
-            if not conversation.complete and conversation.stop_reason not in _PASSING_STOPS:
+            reason = message.get("stop_reason")
+            conversation.stopped(reason)
+            if reason and not is_known_end(reason):
                 self.broke_off = True
         if conversation.agent is not None:
             conversation.complete = was_complete

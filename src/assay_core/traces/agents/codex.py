@@ -16,6 +16,7 @@ from assay_core.traces.agents.codex_items import (
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.chat.items import reasoning_of
 from assay_core.traces.chat.messages import MessageReader
+from assay_core.traces.endings import has_died
 from assay_core.traces.fields import elapsed, first_of, identifier, lines_between
 from assay_core.traces.results import either
 
@@ -124,7 +125,7 @@ class _Thread:
 
     def _end_turn(self, end: dict[str, Any]) -> None:
         self.in_turn = False
-        if end.get("error") or end.get("status") not in (None, "completed"):
+        if has_died(end):
             self.failed = True
 
     def _item(self, item: dict[str, Any], place: Location) -> None:
@@ -132,6 +133,8 @@ class _Thread:
             return
         if item.get("type") == "additional_tools":
             self._offer(item.get("tools") or [])
+        elif "role" in item and item.get("type", "message") != "message":
+            self.reader.warn(f"an item of the type `{item['type']}` was not read", place)
         elif item.get("role") != "user":
             self.reader.add(item, place)
         else:
