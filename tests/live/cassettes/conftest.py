@@ -61,16 +61,3 @@ class Project:
 @pytest.fixture
 def project():
     return Project()
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        unread = (
-            "streamed-gemini]",
-            "calls[plain-gemini]",
-            "calls[streamed-responses]",
-            "matches[responses]",
-            "matches[gemini]",
-        )
-        if "cassettes" in item.nodeid and item.name.endswith(unread):
-            item.add_marker(pytest.mark.xfail(reason="the api-log reader does not read these streams yet"))

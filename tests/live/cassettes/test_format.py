@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from wire_agent import agent
 
 import assay
+from assay_core.live.cassettes.credentials import concealed
 from assay_core.live.cassettes.deltas import merged
 from assay_core.live.cassettes.exchanges import Exchange, Reply, Request, Track
 from assay_core.live.cassettes.files import read_cassette, write_cassette
@@ -36,6 +37,14 @@ def test_any_requests_and_replies_come_back_as_they_were(tmp_path):
         ]
 
     check()
+
+
+def test_what_a_vendor_encrypted_is_stored_as_it_is():
+    item = {"type": "reasoning", "encrypted_content": "gAAAAAB-ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8-x"}
+    echo = Exchange(Request("openai", "/responses", {}, {"input": [item]}), Reply({}))
+    assert concealed([echo], known=(), stand_ins=())[0] != [echo]
+    both = [Exchange(Request("openai", "/responses", {}, {}), Reply({"output": [item]})), echo]
+    assert concealed(both, known=(), stand_ins=()) == (both, [])
 
 
 def chunk(*calls, **delta):

@@ -213,8 +213,19 @@ def test_a_sub_agents_calls_are_in_the_one_episode_in_their_order(project, model
     [episode] = project.episodes
     calls = [("get_order", "Deleted.", None), ("delete_order", "gone", "sub-agent")]
     assert [(call.tool, call.result, call.agent) for call in episode.calls] == calls
-    assert [message.text for message in episode.messages if message.agent] == ["Deleted."]
+    assert [message.text for message in episode.messages if message.agent] == ["You delete.", "Delete it", "Deleted."]
+    assert [turn.text for turn in episode.user_turns] == ["Where is order 7?"]
     assert len(episode.replies()) == 2
+
+
+@EVERY_API
+def test_the_episode_says_what_the_log_of_the_same_traffic_says(project, model, dialect):
+    project.record(lambda prompt: agent(dialect)(f"Customer 12 asks: {prompt}"))
+    replies = [entry["reply"] for entry in json.loads(project.text())["trials"][0]["requests"]]
+    log = [{"request": request.body, "response": reply} for request, reply in zip(model.requests, replies, strict=True)]
+    logged = list(assay.read_traces(log))[-1]
+    assert project.episodes[0].messages == list(logged.messages)
+    assert project.episodes[0].user_turns == list(logged.user_turns)
 
 
 def test_calls_that_a_prompt_gives_as_examples_were_not_made(project, model):

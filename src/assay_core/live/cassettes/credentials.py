@@ -1,10 +1,10 @@
 """Stand-ins for the credentials in a cassette, and the real ones back in their place when the agent sends them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from assay_core.live.cassettes.exchanges import Exchange
+from assay_core.live.cassettes.exchanges import Exchange, objects_in, with_texts
 from assay_core.live.swapping import with_stand_ins
 from assay_core.parsing.json import leaves
 from assay_core.safety.credentials.stand_ins import shape, stand_ins_for
@@ -18,10 +18,12 @@ def concealed(
     exchanges: list[Exchange], *, known: Collection[str], stand_ins: Collection[str]
 ) -> tuple[list[Exchange], list[str]]:
     """The exchanges without credentials, and the stand-ins in them. Those that they held already stay as they are."""
-    record = with_stand_ins({"bodies": [[request.body, reply.body] for request, reply in exchanges]}, known)
+    sealed = {f"\0{number}": text for number, text in enumerate(_sealed_texts(exchanges))}
+    bodies = [[request.body, reply.body] for request, reply in exchanges]
+    record = with_stand_ins({"bodies": _exchanged(bodies, {text: name for name, text in sealed.items()})}, known)
     swapped = record.get("meta", {}).get("assay", {}).get("swapped", [])
     twice = real_values(swapped, list(stand_ins))
-    bodies = restored(record["bodies"], twice)
+    bodies = _exchanged(restored(record["bodies"], twice), sealed)
     safe = [exchange.with_bodies(*pair) for exchange, pair in zip(exchanges, bodies, strict=True)]
     return safe, sorted({*swapped, *_present(stand_ins, bodies)} - twice.keys())
 
@@ -67,6 +69,23 @@ def restored(value: Any, real: dict[str, str]) -> Any:
         return in_text(item) if isinstance(item, str) else item
 
     return in_value(value)
+
+
+def _sealed_texts(exchanges: list[Exchange]) -> Iterator[str]:
+    """What a vendor signed or encrypted. Part of it may look like a key by chance, and the vendor checks every byte."""
+    for holder in objects_in([reply.body for _, reply in exchanges]):
+        match holder:
+            case (
+                {"type": "thinking" | "signature_delta", "signature": str(text)}
+                | {"type": "redacted_thinking", "data": str(text)}
+                | {"type": "reasoning", "encrypted_content": str(text)}
+                | {"thoughtSignature": str(text)}
+            ) if text:
+                yield text
+
+
+def _exchanged(value: Any, texts: dict[str, str]) -> Any:
+    return with_texts(value, lambda text: texts.get(text, text))
 
 
 def _present(stand_ins: Collection[str], value: Any) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from assay_core.live.cassettes.exchanges import Request
+from assay_core.live.cassettes.exchanges import Request, objects_in
 from assay_core.live.cassettes.matching import ID_FIELDS
 from assay_core.live.cassettes.packing import SYSTEM_FIELDS, SYSTEM_ROLES
 from assay_core.parsing.json import as_text, dumps
@@ -125,14 +125,6 @@ def _objects_along(path: Path, value: Any) -> Iterator[dict[str, Any]]:
             value = value[step]
 
 
-def _objects_in(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _objects_in(item)
-
-
 def _own_name(holder: Any) -> str | None:
     match holder:
         case {"function": {"name": str(name)}} | {"name": str(name)}:
@@ -144,7 +136,7 @@ def _tool_behind(result: Any, history: list[Any]) -> str | None:
     if not isinstance(result, dict) or _own_name(result):
         return _own_name(result)
     ids = [result[name] for name in ID_FIELDS if name in result]
-    calls = [holder for holder in _objects_in(history) if holder.get("call_id", holder.get("id")) in ids]
+    calls = [holder for holder in objects_in(history) if holder.get("call_id", holder.get("id")) in ids]
     return next(filter(None, map(_own_name, calls)), None)
 
 

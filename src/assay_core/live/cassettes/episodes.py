@@ -1,13 +1,14 @@
 """The episode that a trial's traffic shows, however many conversations it was."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from attrs import evolve
 
 from assay_core.live.cassettes.apis import is_conversation
 from assay_core.live.cassettes.exchanges import Exchange
+from assay_core.live.cassettes.packing import SYSTEM_FIELDS
 from assay_core.live.cassettes.replies import DONE
 from assay_core.model.episode import Episode, Message, ToolCall, Turn
 from assay_core.model.errors import Unmeasured
@@ -27,14 +28,13 @@ def episode_of(exchanges: list[Exchange], start: int, *, returned: Episode, form
 
     The calls are those of the replies, in their order: history may be trimmed, made up or sent twice.
     """
-    said = _conversational(exchanges[start:])
-    if not said:
+    said = _conversational(exchanges)
+    start = len(_conversational(exchanges[:start]))
+    if start == len(said):
         return returned
-    conversations = _read([_logged(each, each.request.body) for each in _conversational(exchanges)], formats)
-    episode = _from_replies(said, returned.prompt or "", formats)
+    conversations = _read([_logged(each, each.request.body) for each in said], formats)
+    episode = _in_order(said, start, prompt=returned.prompt or "", formats=formats)
     _add_results(episode.calls, conversations)
-    instructions = [each for whole in conversations for each in whole.messages if each.role == "system"]
-    episode.recorded_messages = [*[Message("system", each.text) for each in instructions[:1]], *episode.messages]
     episode.tools = list({spec.name: spec for whole in conversations for spec in whole.tools}.values())
     episode.warnings = list(dict.fromkeys(warning for whole in conversations for warning in whole.warnings))
     return _with_own_account(episode, returned)
@@ -58,34 +58,68 @@ def _read(records: list[dict[str, Any]], formats: Formats) -> list[Episode]:
         raise Unmeasured(f"the agent's traffic cannot be read: {error.findings[0].message}") from error
 
 
-def _from_replies(exchanges: list[Exchange], prompt: str, formats: Formats) -> Episode:
-    episode = Episode(prompt=prompt, user_turns=[Turn(prompt)], steps=len(exchanges))
+def _in_order(exchanges: list[Exchange], start: int, *, prompt: str, formats: Formats) -> Episode:
+    episode = Episode(prompt=prompt, steps=len(exchanges) - start)
     calls: list[ToolCall] = []
-    messages = [Message("user", prompt)]
+    messages: list[Message] = []
     reasoning: list[Message] = []
-    replies = [_read([_logged(exchange, {})], formats)[0] for exchange in exchanges]
-    for number, (reply, agent) in enumerate(zip(replies, _agents(exchanges, prompt), strict=True)):
-        answers = [message for message in reply.messages if message.role == "assistant"]
-        messages += [each._replace(step=len(calls) + each.step, agent=agent) for each in answers]
-        reasoning += [each._replace(step=len(calls) + each.step, agent=agent) for each in reply.reasoning]
+    replies = []
+    instructions: set[str] = set()
+    agents = _agents(exchanges, prompt)
+    for number, news in list(enumerate(_news(exchanges)))[start:]:
+        exchange = exchanges[number]
+        [reply] = _read([_logged(exchange, {})], formats)
+        replies.append(reply)
+        told = _read([_logged(exchange, news)], formats)[0].messages
+        step = len(calls)
+        agent = agents[number]
+        # A reply may repeat its instructions.
+        for each in told:
+            if each.role == "user" or (each.role == "system" and each.text not in instructions):
+                messages.append(Message(each.role, each.text, step, agent))
+        instructions.update(each.text for each in told if each.role == "system")
+        answers = [each for each in reply.messages if each.role == "assistant"]
+        messages += [each._replace(step=step + each.step, agent=agent) for each in answers]
+        reasoning += [each._replace(step=step + each.step, agent=agent) for each in reply.reasoning]
         calls += [evolve(call, group=number, agent=agent) for call in reply.calls]
         if agent is None:
-            episode.model = reply.model or exchanges[number].request.body.get("model")
+            episode.model = reply.model or exchange.request.body.get("model")
             episode.complete = reply.complete
     episode.input_tokens = _total([reply.input_tokens for reply in replies])
     episode.output_tokens = _total([reply.output_tokens for reply in replies])
-    return evolve(episode, calls=calls, messages=messages, reasoning=reasoning)
+    turns = [Turn(each.text, each.step) for each in messages if each.role == "user" and each.agent is None]
+    return evolve(episode, calls=calls, messages=messages, reasoning=reasoning, user_turns=turns)
+
+
+def _news(exchanges: list[Exchange]) -> Iterator[dict[str, Any]]:
+    """Of each request, the instructions and messages that no earlier one had in the same place."""
+    seen: set[tuple[str, str]] = set()
+
+    def is_new(place: str, value: Any) -> bool:
+        size = len(seen)
+        seen.add((place, dumps(value)))
+        return len(seen) > size
+
+    for request, _ in exchanges:
+        texts = [name for name in (*SYSTEM_FIELDS, "input") if name in request.body and name != request.history_field]
+        news = {name: request.body[name] for name in texts if name == "input" or is_new(name, request.body[name])}
+        if request.history_field:
+            # What continues a stored response is all new.
+            place = dumps(request.body.get("previous_response_id"))
+            added = [item for n, item in enumerate(request.history) if is_new(f"{place} {n}", item)]
+            news[request.history_field] = added
+        yield news
 
 
 def _agents(exchanges: list[Exchange], prompt: str) -> list[str | None]:
     """A request that does not hold the user's prompt is a sub-agent's. One that continues a reply is its author's."""
     quoted = dumps(prompt.strip())[1:-1]
     holds_prompt: list[bool] = []
-    for request, _ in exchanges:
+    for number, (request, _) in enumerate(exchanges):
         is_own = quoted in dumps(request.body)
         if previous := request.body.get("previous_response_id"):
-            authors = [n for n, each in enumerate(exchanges) if dumps(previous) in dumps(each.reply.body)]
-            is_own = is_own or not authors or authors[0] >= len(holds_prompt) or holds_prompt[authors[0]]
+            authors = [n for n in range(number) if dumps(previous) in dumps(exchanges[n].reply.body)]
+            is_own = is_own or not authors or holds_prompt[authors[0]]
         holds_prompt.append(is_own)
     return [None if is_own or not any(holds_prompt) else SUB_AGENT for is_own in holds_prompt]
 
@@ -95,7 +129,7 @@ def _total(counts: list[int | None]) -> int | None:
 
 
 def _add_results(calls: Sequence[ToolCall], conversations: list[Episode]) -> None:
-    """A call's result is in a later request. Calls without an id are known by what they ask for."""
+    """A call's result is in a later request. Some servers repeat an id, and some clients make one up."""
     answered = defaultdict[str | None, deque[ToolCall]](deque)
     for call in (call for whole in conversations for call in whole.calls):
         if call.result is not None or call.is_error is not None:
@@ -111,7 +145,7 @@ def _add_results(calls: Sequence[ToolCall], conversations: list[Episode]) -> Non
 
 
 def _identity(call: ToolCall, call_id: str | None) -> str:
-    return dumps([call.tool, call_id or call.args], sort_keys=True)
+    return dumps([call.tool, call_id, call.args], sort_keys=True)
 
 
 def _with_own_account(episode: Episode, returned: Episode) -> Episode:
@@ -124,8 +158,8 @@ def _with_own_account(episode: Episode, returned: Episode) -> Episode:
         episode.calls = [*episode.calls, *[call for call in returned.calls if call.tool in unseen]]
         episode.warnings = [*episode.warnings, _TWO_ACCOUNTS]
     _add_results(episode.calls, [returned])
-    last = episode.messages[-1]
-    if returned.response and (last.role, last.text.strip(), last.agent) != ("assistant", returned.response, None):
+    answers = [each.text.strip() for each in episode.messages if each.role == "assistant" and each.agent is None]
+    if returned.response and answers[-1:] != [returned.response.strip()]:
         episode.recorded_messages = [*episode.messages, Message("assistant", returned.response, len(episode.calls))]
     episode.response = returned.response
     episode.complete = episode.complete and returned.complete
