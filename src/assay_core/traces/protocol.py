@@ -8,7 +8,7 @@ from assay_core.model.location import Location
 
 
 class TraceFormat(Protocol):
-    """Turns JSON records into episodes. A new one is made for each file.
+    """Turns JSON records into episodes. One reads the records of one file only.
 
     A record is a line of JSONL or a whole JSON document. If no format recognises a list as a whole, its
     entries are the records. `KeyError`, `TypeError`, `ValueError`, `IndexError` and `AttributeError` from

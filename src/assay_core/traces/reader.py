@@ -13,7 +13,7 @@ from assay_core.safety.diagnostics import AssayError, diagnostic
 from assay_core.traces.decoding import read_records
 from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
-from assay_core.traces.refusals import unknown_record
+from assay_core.traces.refusals import no_episode, no_episode_in, unknown_record, wrong_shape
 from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, InMemory, Source, with_line
 
@@ -65,6 +65,8 @@ class EpisodeReader:
             self._names = [name for name in formats if name in wanted]
         self._is_worker = is_worker
         self._in_memory = 0
+        # Formats that have read nothing serve for the next file. Making them all anew costs more than a small file.
+        self._unused: dict[str, TraceFormat] = {}
         self._across_files: dict[str, _Open] = {}
         self._records_held = 0
         self._unread: dict[str, _Unread] = {}
@@ -122,7 +124,7 @@ class EpisodeReader:
         elif not is_held and not partial:
             for record, location in unread.values():
                 raise unknown_record(record, location, self._formats, self._only)
-            raise _no_episode_in(name)
+            raise no_episode_in(name)
 
     def finish(self) -> Iterator[Episode]:
         """The episodes of the formats that span files, once every source has been fed."""
@@ -134,7 +136,7 @@ class EpisodeReader:
                 checked = self._checked(episode, (episode.location or opened.first).file, count)
                 yield self._doubted(checked, self._unread_across_files)
             if not count:
-                raise _no_episode_in(opened.first.file)
+                raise no_episode_in(opened.first.file)
 
     def _doubted(self, episode: Episode, unread: Mapping[str, _Unread]) -> Episode:
         for kind, (_, location) in unread.items():
@@ -191,7 +193,7 @@ class EpisodeReader:
                 else:
                     self._unknown(record, location)
             except _WRONG_SHAPE as error:
-                raise _wrong_shape(name, error, location) from error
+                raise wrong_shape(name, error, location) from error
         for name, opened in spanning.items():
             if not getattr(opened.format, "spans_files", False):
                 yield from _finished(name, opened)
@@ -201,7 +203,7 @@ class EpisodeReader:
         if not record and location.pointer:
             yield Episode(location=location)
         elif not record and not in_memory:
-            raise _no_episode("this empty list", location)
+            raise no_episode("this empty list", location)
         entries = ((item, location.child(index)) for index, item in enumerate(record))
         yield from self._episodes(entries, False, in_memory)
 
@@ -215,8 +217,10 @@ class EpisodeReader:
 
     def _format_of(self, record: Any, made: dict[str, TraceFormat]) -> str | None:
         for name in self._names:
-            reader = made.get(name) or made.setdefault(name, self._formats[name]())
+            reader = made.get(name) or self._unused.get(name) or self._unused.setdefault(name, self._formats[name]())
             if reader.recognises(record):
+                made[name] = reader
+                self._unused.pop(name, None)
                 return name
         return None
 
@@ -272,23 +276,4 @@ def _finished(name: str, opened: _Open) -> Iterator[Episode]:
             episode.location = episode.location or Location(opened.first.file, opened.first.line)
             yield episode
     except _WRONG_SHAPE as error:
-        raise _wrong_shape(name, error, opened.first) from error
-
-
-def _no_episode_in(file: str) -> AssayError:
-    return _no_episode("the data" if file == MEMORY else file, Location(file, 1))
-
-
-def _no_episode(what: str, location: Location) -> AssayError:
-    fix = "record the trace again; an empty trace proves nothing"
-    return AssayError.of("E_TRACE_INVALID", f"{what} holds no episode", with_line(location), fix=fix)
-
-
-def _wrong_shape(name: str | None, error: Exception, location: Location) -> AssayError:
-    why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-    if isinstance(error, AttributeError | IndexError):
-        why = f"a value has the wrong type ({error})"
-    if isinstance(error, RecursionError):
-        why = "it is nested too deeply"
-    message = f"broken {name or 'trace'} record: {why}"
-    return AssayError.of("E_TRACE_INVALID", message, with_line(location))
+        raise wrong_shape(name, error, opened.first) from error

@@ -8,7 +8,7 @@ from typing import Any
 from assay_core.model.location import Location
 from assay_core.safety import limits
 from assay_core.safety.diagnostics import AssayError, diagnostic
-from assay_core.traces.sources import with_line
+from assay_core.traces.sources import MEMORY, with_line
 
 _WRITE_A_READER = "write a reader for it with the hook `assay_register_trace_formats` (docs/plugins.md)"
 _UNPACK = "unpack it first, or pack it with gzip and name it `.gz`"
@@ -87,3 +87,22 @@ def inflates(path: str) -> AssayError:
 def too_large(location: Location) -> AssayError:
     message = f"one JSON record is larger than {limits.JSON_RECORD_BYTES // limits.MIB} MiB"
     return AssayError.of("E_LIMIT", message, location, fix="write one episode per line (JSONL)")
+
+
+def no_episode_in(file: str) -> AssayError:
+    return no_episode("the data" if file == MEMORY else file, Location(file, 1))
+
+
+def no_episode(what: str, location: Location) -> AssayError:
+    fix = "record the trace again; an empty trace proves nothing"
+    return AssayError.of("E_TRACE_INVALID", f"{what} holds no episode", with_line(location), fix=fix)
+
+
+def wrong_shape(name: str | None, error: Exception, location: Location) -> AssayError:
+    why = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+    if isinstance(error, AttributeError | IndexError):
+        why = f"a value has the wrong type ({error})"
+    if isinstance(error, RecursionError):
+        why = "it is nested too deeply"
+    message = f"broken {name or 'trace'} record: {why}"
+    return AssayError.of("E_TRACE_INVALID", message, with_line(location))
