@@ -219,6 +219,7 @@ def test_a_history_that_stops_before_the_answer_is_cut_short(name, one):
         ("openai-agents", {"final_output": None}),
         ("openai-agents", {"interruptions": [{}]}),
         ("langgraph-state", {"__interrupt__": [{"value": "May I?"}]}),
+        ("pydantic-ai", {"error": "the harness timed out"}),
         ("strands", {"stop_reason": "max_tokens"}),
         ("autogen", {"stop_reason": "Timeout of 5 seconds reached"}),
         ("smolagents", {"state": "max_steps_error"}),
@@ -228,9 +229,31 @@ def test_a_result_that_says_it_did_not_end_is_cut_short(name, change, one):
     assert not one(saved(name)[0] | change).complete
 
 
+def test_lines_of_two_sessions_are_two_episodes(read, write):
+    _, first = saved("claude-agent-sdk")
+    _, second = saved("claude-agent-sdk")
+    second[0]["data"]["session_id"] = "other"
+    episodes = read(write("runs.jsonl", first + second))
+    assert [(episode.id, is_whole(episode)) for episode in episodes] == [("s", True), ("other", True)]
+
+
+@pytest.mark.parametrize("name", ["strands", "llama-index", "vercel-ai"])
+def test_a_line_in_a_chat_dialect_stays_in_its_conversation(name, one, write):
+    assert is_whole(one(write("run.jsonl", [saved(name)[1][0], *CHAT[1:]])))
+
+
+@pytest.mark.parametrize("name", ["google-adk", "claude-agent-sdk", "vercel-ai"])
+def test_the_prompt_may_stand_beside_a_history_that_lacks_it(name, one):
+    record, entries = saved(name)
+    del entries[name == "claude-agent-sdk"]
+    episode = one(record | {"prompt": "Go"})
+    assert is_whole(episode)
+    assert episode.messages[0] == assay.Message("user", "Go", 0)
+
+
 def test_a_ui_call_that_waits_for_approval_is_cut_short(one):
-    episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested"}]}])
-    assert (len(episode.calls), episode.calls[0].result, episode.complete) == (1, None, False)
+    episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested", "output": None}]}])
+    assert (episode.calls, episode.complete) == ([], False)
 
 
 def test_an_mcp_tool_has_its_server(one):

@@ -33,7 +33,7 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
         run.cut_short = not _NORMAL_END.search(reason)
     else:
         run.cut_short = run.is_waiting() or run.lacks_answer()
-    return run.close(fields, location, "chat_message")
+    return run.close(fields, location, "chat_message", "stop_reason")
 
 
 class _Run(Run):

@@ -7,7 +7,7 @@ from attrs import evolve
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.agents.claude_code import ClaudeCodeFormat
-from assay_core.traces.fields import meta_of
+from assay_core.traces.endings import has_died
 from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
 
@@ -33,9 +33,15 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
         if call.place is not None:
             call.place = evolve(call.place, pointer=call.place.pointer.replace("/message/content", "/content"))
     rest = run.close(fields, location)
+    # The SDK does not repeat the prompt, so it may stand beside the messages.
+    if episode.prompt is None:
+        episode.prompt = rest.prompt
+        episode.user_turns = rest.user_turns
+        episode.recorded_messages = [*rest.recorded_messages, *episode.recorded_messages]
     episode.id = rest.id or episode.id
-    episode.meta = episode.meta | meta_of(fields)
+    episode.meta = episode.meta | rest.meta
     episode.warnings = (*episode.warnings, *rest.warnings)
+    episode.complete = episode.complete and not has_died(fields)
     episode.location = location
     return episode
 

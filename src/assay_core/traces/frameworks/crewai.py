@@ -21,7 +21,7 @@ def read(fields: Record, tasks: Entries, location: Location) -> Episode:
             _task(run, task, place)
     # A saved output has `{}` for its `pydantic`.
     run.conclude(fields.get("json_dict") or fields.get("pydantic") or fields["raw"])
-    run.use(first_of(fields, "token_usage", "usage_metrics"))
+    run.total(first_of(fields, "token_usage", "usage_metrics"))
     return run.close(fields, location, *_TAKEN)
 
 
@@ -45,6 +45,8 @@ def _task(run: Run, task: Record, place: Location) -> None:
     for call in run.calls[before:]:
         if _has_failed(call, failures):
             call.is_error = True
+        elif call.result is not None and "tool_failures" in task:
+            call.is_error = bool(call.is_error)
         if call.tool in _DELEGATING:
             run.delegated(call.tool, place)
     seen = {call.tool for call in run.calls[before:]}

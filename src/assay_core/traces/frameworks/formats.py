@@ -11,7 +11,7 @@ from assay_core.traces.fields import identifier, lines_between
 Record = dict[str, Any]
 Entries = list[tuple[Record, Location]]
 
-_OWNER_KEYS = ("episode_id", "conversation_id", "thread_id")
+_OWNER_KEYS = ("episode_id", "conversation_id", "session_id", "thread_id")
 
 
 class FrameworkFormat:
@@ -22,6 +22,8 @@ class FrameworkFormat:
 
     module: str
     lists: tuple[str, ...] = ("messages",)
+    # A line with one of these goes on with an open run, though it could not begin one.
+    later_keys: frozenset[str] = frozenset()
     companions = ("framework-lines",)
 
     def is_entry(self, entry: Record) -> bool:
@@ -29,6 +31,10 @@ class FrameworkFormat:
 
     def is_result(self, record: Record) -> bool:
         return False
+
+    def owner(self, entry: Record) -> str | None:
+        """The conversation that a line says it is part of."""
+        return identifier(entry, *_OWNER_KEYS)
 
     def recognises(self, record: Any) -> bool:
         if type(record) is not dict:
@@ -86,17 +92,14 @@ class OpenAiAgentsFormat(FrameworkFormat):
 
 
 class LangGraphStateFormat(FrameworkFormat):
-    """A state with more to say than its messages. Any other is in the format `langgraph`."""
+    """A state with a structured response. Any other is in the format `langgraph`."""
 
     module = "langgraph"
     lists = ()
 
     def is_result(self, record: Record) -> bool:
-        if "next" not in record or type(state := record.get("values")) is not dict:
-            state = record
-        elif record["next"] or record.get("interrupts"):
-            return "messages" in state
-        return ("structured_response" in state or "__interrupt__" in state) and "messages" in state
+        state = record["values"] if type(record.get("values")) is dict else record
+        return "structured_response" in state and "messages" in state
 
 
 class GoogleAdkFormat(FrameworkFormat):
@@ -109,6 +112,7 @@ class GoogleAdkFormat(FrameworkFormat):
 
 class StrandsFormat(FrameworkFormat):
     module = "strands"
+    later_keys = frozenset({"role"})
 
     def is_entry(self, entry: Record) -> bool:
         return ("tracking_id" in entry and "role" in entry) or ("redact_message" in entry and "message" in entry)
@@ -119,10 +123,13 @@ class StrandsFormat(FrameworkFormat):
 
 class LlamaIndexFormat(FrameworkFormat):
     module = "llama_index"
+    later_keys = frozenset({"role", "current_agent_name", "tool_id", "result"})
     lists = ("messages", "chat_history")
 
     def is_entry(self, entry: Record) -> bool:
-        return ("blocks" in entry and "role" in entry) or ("current_agent_name" in entry and "input" in entry)
+        if "blocks" in entry:
+            return "role" in entry and "content" not in entry
+        return "current_agent_name" in entry and "input" in entry
 
     def is_result(self, record: Record) -> bool:
         return "current_agent_name" in record and "tool_calls" in record and type(record.get("response")) is dict
@@ -130,6 +137,7 @@ class LlamaIndexFormat(FrameworkFormat):
 
 class AutoGenFormat(FrameworkFormat):
     module = "autogen"
+    later_keys = frozenset({"stop_reason"})
     lists = ("messages", "inner_messages")
 
     def is_entry(self, entry: Record) -> bool:
@@ -159,6 +167,10 @@ class ClaudeAgentSdkFormat(FrameworkFormat):
     """The Python SDK's dataclasses, which have no `type`. What the TypeScript SDK yields is `claude-code`."""
 
     module = "claude_agent_sdk"
+    later_keys = frozenset({"new_conversation_id"})
+
+    def owner(self, entry: Record) -> str | None:
+        return super().owner(entry) or super().owner(entry.get("data") or {})
 
     def is_entry(self, entry: Record) -> bool:
         if "type" in entry or "role" in entry:
@@ -172,6 +184,7 @@ class VercelAiFormat(FrameworkFormat):
     """Steps and UI messages. Model messages are a dialect of the chat formats."""
 
     module = "vercel_ai"
+    later_keys = frozenset({"role"})
     lists = ("steps", "messages")
 
     def is_entry(self, entry: Record) -> bool:
@@ -206,8 +219,13 @@ class LinesFormat:
                 return True
         return False
 
+    def continues(self, record: Any) -> bool:
+        if type(record) is not dict:
+            return False
+        return self._format.is_entry(record) or not self._format.later_keys.isdisjoint(record)
+
     def read(self, record: Record, location: Location) -> Iterator[Episode]:
-        self._owner = identifier(record, *_OWNER_KEYS) or self._owner
+        self._owner = self._format.owner(record) or self._owner
         self._open.setdefault((self._format, self._owner), []).append((record, location))
         return iter(())
 

@@ -1,37 +1,33 @@
-"""LangGraph: a state, or a snapshot of one, that has a structured response or is paused."""
+"""LangGraph: a state, or a snapshot of one, that has a structured response."""
 
 from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
+from assay_core.traces.chat.envelope import ID_KEYS, read_record
 from assay_core.traces.fields import identifier
 from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
 
 _OUTPUT_ACCEPTED = "Returning structured response:"
-_TAKEN = ("messages", "__interrupt__", "values", "next", "tasks", "interrupts")
 
 
 def read(fields: Record, _entries: Entries, location: Location) -> Episode:
-    run = Run()
     state = fields
-    place = location
-    if "messages" not in fields:
-        state = fields["values"]
-        place = location.child("values")
-    run.add_all(state["messages"], place.child("messages"))
-    run.cut_short = bool(state.get("__interrupt__"))
-    if state is not fields and (fields["next"] or fields.get("interrupts")):
-        run.cut_short = True
-    output = state.get("structured_response")
-    if not run.cut_short:
+    if "structured_response" not in fields:
+        state = fields["values"] = dict(fields["values"])
+    # It may have any shape, that of a call included.
+    output = state.pop("structured_response")
+    run = Run()
+    meta = read_record(run, fields, location)
+    # In a thread that stopped early, it is the answer to an earlier turn.
+    if run.complete:
         run.conclude(output)
     run.drop(lambda call: _hands_in(call, output))
-    episode = run.close(_without_writes(fields) | state, location, *_TAKEN)
-    thread = (fields.get("config") or {}).get("configurable") or fields.get("checkpoint") or fields.get("metadata")
-    if not episode.id and type(thread) is dict:
-        episode.id = identifier(thread, "thread_id") or ""
-    return episode
+    name = identifier(fields, *ID_KEYS)
+    if name is None and type(about := fields.get("metadata")) is dict:
+        name = identifier(about, "thread_id")
+    return run.episode(name, meta | {"structured_response": output}, location)
 
 
 def _hands_in(call: ToolCall, output: Any) -> bool:
@@ -39,10 +35,3 @@ def _hands_in(call: ToolCall, output: Any) -> bool:
     if type(output) is not dict or type(call.args) is not dict or type(call.result) is not str:
         return False
     return call.result.startswith(_OUTPUT_ACCEPTED) and call.args.keys() <= output.keys()
-
-
-def _without_writes(fields: Record) -> Record:
-    """A checkpoint's `metadata.writes` repeats the last messages."""
-    if type(about := fields.get("metadata")) is not dict:
-        return fields
-    return fields | {"metadata": {key: value for key, value in about.items() if key != "writes"}}

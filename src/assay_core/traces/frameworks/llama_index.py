@@ -38,9 +38,7 @@ def _message(run: Run, message: Record, place: Location) -> None:
             run.unread("a block", kind, at)
     run.end_reply()
     # The provider's own copy of the calls is the only one in older versions.
-    listed = None if calls else extra.get("tool_calls")
-    with run.rewritten(place):
-        run.add({"role": message["role"], "content": text, "tool_calls": listed}, place)
+    run.add(message | {"blocks": None, "content": text, "additional_kwargs": {} if calls else extra}, place)
     for block, at in calls:
         run.call(block["tool_name"], block.get("tool_kwargs"), block.get("tool_call_id"), at)
 
@@ -58,6 +56,8 @@ def _event(run: Run, event: Record, place: Location) -> None:
     elif type(event.get("response")) is dict:
         with run.acting(event.get("current_agent_name")):
             _output(run, event, place, is_last=all("tool_output" in call for call in event["tool_calls"]))
+    elif "role" in event:
+        run.add(event, place)
     elif "delta" not in event and "tool_id" not in event and not event.keys() <= {"result", "output"}:
         run.warn("an event of an unknown shape was not read", place)
 

@@ -26,11 +26,12 @@ def read(fields: Record, items: Entries, location: Location) -> Episode:
     for call in run.calls:
         if type(call.result) is str and call.result.startswith(_FAILURES):
             call.is_error = True
-    run.use(fields.get("usage"))
+    run.total(fields.get("usage"))
     run.conclude(fields.get("final_output"))
     # Bare items say nothing of the end, but a result does.
-    has_no_output = given is not None and fields.get("final_output") is None
-    run.cut_short = has_no_output or bool(fields.get("interruptions"))
+    run.cut_short = given is not None and fields.get("final_output") is None
+    if fields.get("interruptions") or (fields.get("current_step") or {}).get("type") == "next_step_interruption":
+        run.pause()
     # The rest of a saved state repeats the items, or is the application's own context.
     if "original_input" in fields:
         return run.close({}, location)

@@ -20,7 +20,10 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
     for message, place in messages:
         run.read_message(message, place)
     has_ended = messages[-1][0].get("kind") == "response" or run.response is not None or "output" in fields
-    if run.is_waiting() or not has_ended or fields.get("is_complete") is False:
+    # Without its result, a run that waits for approval cannot be told from one that died in the tool.
+    if run.is_waiting() and "output" in fields:
+        run.pause()
+    elif run.is_waiting() or not has_ended or fields.get("is_complete") is False:
         run.cut_short = True
     else:
         run.conclude(fields.get("output"))

@@ -9,16 +9,13 @@ from typing import Any
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
-from assay_core.traces.chat.envelope import ID_KEYS
+from assay_core.traces.chat.envelope import ID_KEYS, question_in, read_record
 from assay_core.traces.chat.messages import MessageReader
-from assay_core.traces.fields import first_of, identifier, meta_of
+from assay_core.traces.fields import identifier
 from assay_core.traces.frameworks.formats import Record
 from assay_core.traces.results import unwrap
-from assay_core.traces.shapes import unread_calls
 
 SUMMARISED = "earlier messages were replaced by a summary"
-# These may have any shape, that of a call included.
-_APPLICATIONS_DATA = ("state", "structured_response")
 
 
 class Run(MessageReader):
@@ -68,7 +65,10 @@ class Run(MessageReader):
     def is_waiting(self) -> bool:
         """Whether a call of the last turn has no result."""
         start = self.turns[-1].step if self.turns else 0
-        return any(call.result is None for call in self.calls[start:])
+        return not self._answered.issuperset(range(start, len(self.calls)))
+
+    def answered(self) -> list[ToolCall]:
+        return [self.calls[step] for step in sorted(self._answered)]
 
     def lacks_answer(self) -> bool:
         """Whether the agent has said nothing since its last call."""
@@ -94,13 +94,13 @@ class Run(MessageReader):
                 call.group = firsts.setdefault(call.group, step)
 
     def close(self, fields: Record, location: Location, *taken: str) -> Episode:
-        """The episode, with the `fields` that were not `taken` as its `meta`."""
-        meta = meta_of(fields, *taken)
-        for warning in unread_calls({key: meta[key] for key in meta if key not in _APPLICATIONS_DATA}):
-            self.warn(warning, location)
-        question = first_of(meta, "prompt", "input")
-        if type(question) is str and not self.turns:
+        """The episode. The `fields` that were not `taken` are read as they are beside any conversation."""
+        rest = {key: value for key, value in fields.items() if key not in taken}
+        if not self.turns and (question := question_in(rest)) is not None:
             self.asked(question, 0, 0)
+        # The question has its place already, and the application's state may have any shape, even a call's.
+        plain = {key: rest.pop(key) for key in ("prompt", "input", "state") if key in rest}
+        meta = plain | read_record(self, rest, location)
         episode = self.episode(identifier(fields, *ID_KEYS), meta, location)
         episode.complete = episode.complete and not self.cut_short
         return episode

@@ -18,8 +18,8 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
     elif not messages:
         _message(run, fields["message"], location.child("message"))
         run.warn("`to_dict()` keeps only a run's last message: save `agent.messages` instead", location)
-    if "stop_reason" in fields:
-        run.stopped(fields["stop_reason"])
+    if fields.get("stop_reason") == "interrupt":
+        run.pause()
     if _has_output(run) and run.response is None:
         run.conclude(run.calls[-1].args)
     run.conclude(fields.get("structured_output"))
@@ -36,9 +36,8 @@ def _message(run: Run, message: Record, place: Location) -> None:
             run.warn(SUMMARISED, place)
         else:
             blocks.append(block)
-    run.add({"role": message["role"], "content": blocks}, place)
-    usage = (message.get("metadata") or {}).get("usage") or {}
-    run.count(usage.get("inputTokens"), usage.get("outputTokens"))
+    run.add(message | {"content": blocks}, place)
+    run.use((message.get("metadata") or {}).get("usage"))
 
 
 def _has_output(run: Run) -> bool:

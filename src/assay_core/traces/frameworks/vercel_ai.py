@@ -5,12 +5,12 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.chat.envelope import read_record
 from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.formats import Entries, Record, placed
-from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.formats import Entries, Record
+from assay_core.traces.frameworks.run import Run
 
-_PASSIVE = ("file", "reasoning-file", "source", "source-url", "source-document", "tool-approval-response")
-_SETTLED = ("output-available", "output-error", "output-denied")
-_UNFINISHED = ("streaming", "input-streaming", "approval-requested", "approval-responded")
+_RESULTS = ("tool-result", "tool-error")
+_STREAMING = ("streaming", "input-streaming")
+_AWAITING = ("approval-requested", "approval-responded")
 _TAKEN = ("_output", "output", "totalUsage", "initialResponseMessages", "response", "request", "content", "toolCalls")
 
 
@@ -24,12 +24,11 @@ def read(fields: Record, entries: Entries, location: Location) -> Episode:
     for entry, place in entries:
         if "finishReason" in entry:
             _step(run, entry, place)
-        elif entry.get("role") == "assistant" and "parts" in entry:
-            _reply(run, placed(entry["parts"], place.child("parts")))
-        elif entry.get("role") in ("user", "system") and "parts" in entry:
-            run.add({"role": entry["role"], "content": words_in(entry["parts"])}, place)
         else:
             run.add(entry, place)
+    last, _ = entries[-1]
+    if type(parts := first_of(last, "parts", "content")) is list:
+        _end(run, parts)
     run.conclude(first_of(fields, "_output", "output") or None)
     return run.close(fields, location, *_TAKEN)
 
@@ -45,48 +44,22 @@ def _request(run: Run, request: Record, place: Location) -> None:
 
 
 def _step(run: Run, step: Record, place: Location) -> None:
-    _reply(run, placed(step["content"], place.child("content")))
-    usage = step.get("usage") or {}
-    run.count(usage.get("inputTokens"), usage.get("outputTokens"))
+    # In a stream a result may come between two calls, but the model sees it only in the next step.
+    results = [part for part in step["content"] if part.get("type") in _RESULTS]
+    content = ["" if part.get("type") in _RESULTS else part for part in step["content"]]
+    run.message("assistant", {"content": content, "usage": step.get("usage")}, place)
+    for part in results:
+        run.returned(part["toolCallId"], first_of(part, "output", "error"), part["type"] == "tool-error")
     run.model = (step.get("response") or {}).get("modelId") or run.model
     run.stopped(step["finishReason"])
 
 
-def _reply(run: Run, parts: Entries) -> None:
-    run.end_reply()
-    run.cut_short = False
-    results: list[Record] = []
-    follows_text = False
-    for part, place in parts:
-        kind = str(part.get("type"))
-        if kind == "step-start":
-            _settle(run, results)
-        elif kind == "text":
-            run.say(part["text"], goes_on=follows_text)
-        elif kind == "reasoning":
-            run.think(part.get("text") or "")
-        elif kind == "tool-call" and "state" not in part:
-            run.call(part["toolName"], part.get("input"), part["toolCallId"], place)
-        elif kind in ("tool-result", "tool-error") and "state" not in part:
-            results.append(part)
-        elif kind == "tool-approval-request":
-            run.cut_short = run.cut_short or not part.get("isAutomatic")
-        elif "toolCallId" in part and kind.startswith(("tool-", "dynamic-tool")):
-            tool = part["toolName"] if kind == "dynamic-tool" else kind.removeprefix("tool-")
-            run.call(tool, first_of(part, "input", "rawInput"), part["toolCallId"], place)
-            if part.get("state") in _SETTLED:
-                results.append(part)
-        elif kind not in _PASSIVE and not kind.startswith("data-"):
-            run.unread("a part", kind, place)
-        run.cut_short = run.cut_short or part.get("state") in _UNFINISHED
-        follows_text = kind == "text" or (follows_text and kind in _PASSIVE)
-    _settle(run, results)
-
-
-def _settle(run: Run, results: list[Record]) -> None:
-    """A result is written beside its call, but the model sees it only in the next step."""
-    for part in results:
-        failed = part["type"] == "tool-error" or part.get("state") in ("output-error", "output-denied")
-        run.returned(part["toolCallId"], first_of(part, "output", "errorText", "error"), failed)
-    results.clear()
-    run.end_reply()
+def _end(run: Run, parts: list[Record]) -> None:
+    """Take in what the parts of the last step or message say about the run's end."""
+    awaiting = {part["toolCallId"] for part in parts if part.get("state") in _AWAITING}
+    for part in parts:
+        if part.get("type") == "tool-approval-request" and not part.get("isAutomatic"):
+            awaiting.add((part.get("toolCall") or part)["toolCallId"])
+    run.cut_short = bool(awaiting) or any(part.get("state") in _STREAMING for part in parts)
+    # A call that waits for approval has not been made.
+    run.drop(lambda call: call.id in awaiting and call.result is None)

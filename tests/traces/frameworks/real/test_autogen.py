@@ -30,7 +30,13 @@ def test_the_recipe(shop, one, write):
     names = shop.follow("Guarding a function", "AutoGen", model=scripted(shop.script()))
     result = names["result"]
     context = asyncio.run(names["agent"].model_context.get_messages())
-    for form in result, [*result.messages, result], context, write("result.json", result.model_dump_json().encode()):
+    for form in (
+        result,
+        [*result.messages, result],
+        iter([*result.messages, result]),
+        context,
+        write("result.json", result.model_dump_json().encode()),
+    ):
         shop.check(one(form))
 
 

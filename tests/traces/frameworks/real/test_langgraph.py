@@ -67,4 +67,4 @@ def test_a_paused_graph_is_cut_short(shop, one):
 
     agent = saving(shop.script(), shop.functions, middleware=[HumanInTheLoopMiddleware({"refund": True})])
     for episode in one(agent.invoke(GO, THREAD)), one(agent.get_state(THREAD)):
-        assert (len(episode.calls), episode.complete, episode.warnings) == (3, False, ())
+        assert (len(episode.calls), episode.complete) == (2, False)

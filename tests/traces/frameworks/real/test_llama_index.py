@@ -27,7 +27,8 @@ def target(shop, **options):
 
 
 def test_the_recipe(shop, one):
-    episode = one(shop.follow("Guarding a function", "LlamaIndex", model=scripted(shop.script()))["result"])
+    events = shop.follow("Guarding a function", "LlamaIndex", model=scripted(shop.script()))["result"]
+    episode = one(events)
     shop.check(episode)
     assert [call.is_error for call in episode.calls] == [False, False, False, True]
 

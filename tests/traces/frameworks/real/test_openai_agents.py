@@ -67,8 +67,9 @@ def test_a_run_that_waits_or_died_is_cut_short(shop, one):
     paused = ran(agents.Agent("support", model=scripted(shop.script([("refund", {"amount": 40})])), tools=tools))
     with pytest.raises(agents.MaxTurnsExceeded) as died:
         ran(agent(scripted(shop.script([("refund", {"amount": 40})], "Done.")), shop.functions), max_turns=1)
-    for episode in one(paused), one(paused.to_state().to_json()), one(died.value.run_data):
-        assert (episode.prompt, len(episode.calls), episode.complete, episode.warnings) == ("Go", 1, False, ())
+    for form, made in (paused, 0), (paused.to_state().to_json(), 0), (died.value.run_data, 1):
+        episode = one(form)
+        assert (episode.prompt, len(episode.calls), episode.complete, episode.warnings) == ("Go", made, False, ())
 
 
 def test_nothing_of_the_agent_or_its_context_is_read(shop):

@@ -50,7 +50,7 @@ def test_a_run_that_waits_for_approval_is_cut_short(shop, one):
     replies = shop.script([("refund", {"amount": 40})])
     agent = pai.Agent(scripted(replies), tools=tools, output_type=[str, pai.DeferredToolRequests])
     episode = one(asyncio.run(agent.run("Go")))
-    assert (len(episode.calls), episode.response, episode.complete) == (1, None, False)
+    assert (len(episode.calls), episode.response, episode.complete) == (0, None, False)
 
 
 def test_a_run_that_died_is_cut_short(shop, one):

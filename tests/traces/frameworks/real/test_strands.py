@@ -67,5 +67,5 @@ def test_an_interrupted_run_is_cut_short(shop, one):
         event.interrupt("approval")
 
     support = agent(shop.script(), shop.functions, hooks=[ask])
-    for episode in one(support("Go")), one(support.messages):
-        assert (len(episode.calls), episode.complete) == (2, False)
+    result = one(support("Go"))
+    assert (len(result.calls), result.complete, one(support.messages).complete) == (0, False, False)

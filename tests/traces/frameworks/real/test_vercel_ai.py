@@ -72,4 +72,4 @@ def test_a_streams_steps_and_ui_message(shop, node, one):
 
 def test_a_run_that_waits_for_approval_is_cut_short(shop, node, one):
     node("tools.refund.needsApproval = true;\n" + shop.blocks("Vercel AI SDK")[0])
-    assert (len(one("run.json").calls), one("run.json").complete) == (3, False)
+    assert (len(one("run.json").calls), one("run.json").complete) == (2, False)
