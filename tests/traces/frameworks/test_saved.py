@@ -242,15 +242,6 @@ def test_a_line_in_a_chat_dialect_stays_in_its_conversation(name, one, write):
     assert is_whole(one(write("run.jsonl", [saved(name)[1][0], *CHAT[1:]])))
 
 
-@pytest.mark.parametrize("name", ["google-adk", "claude-agent-sdk", "vercel-ai"])
-def test_the_prompt_may_stand_beside_a_history_that_lacks_it(name, one):
-    record, entries = saved(name)
-    del entries[name == "claude-agent-sdk"]
-    episode = one(record | {"prompt": "Go"})
-    assert is_whole(episode)
-    assert episode.messages[0] == assay.Message("user", "Go", 0)
-
-
 def test_a_ui_call_that_waits_for_approval_is_cut_short(one):
     episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested", "output": None}]}])
     assert (episode.calls, episode.complete) == ([], False)

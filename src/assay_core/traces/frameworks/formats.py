@@ -201,19 +201,26 @@ def _is_ui_part(part: Any) -> bool:
     return "text" in part or "toolCallId" in part or "mediaType" in part or part["type"] == "step-start"
 
 
+FRAMEWORKS = tuple(kind() for kind in FrameworkFormat.__subclasses__())
+LIST_KEYS = frozenset(key for framework in FRAMEWORKS for key in framework.lists)
+
+
+def is_run(record: Record) -> bool:
+    return any(framework.recognises(record) for framework in FRAMEWORKS)
+
+
 class LinesFormat:
     """A framework's entries one to a line, or as an iterator yields them."""
 
     def __init__(self) -> None:
-        self._formats = [kind() for kind in FrameworkFormat.__subclasses__()]
         self._open: dict[tuple[FrameworkFormat, str], Entries] = {}
         self._owner = ""
-        self._format = self._formats[0]
+        self._format = FRAMEWORKS[0]
 
     def recognises(self, record: Any) -> bool:
         if type(record) is not dict:
             return False
-        for candidate in self._formats:
+        for candidate in FRAMEWORKS:
             if candidate.is_entry(record):
                 self._format = candidate
                 return True

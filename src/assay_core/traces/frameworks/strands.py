@@ -28,11 +28,14 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
 
 
 def _message(run: Run, message: Record, place: Location) -> None:
+    if type(message.get("content")) is not list:
+        run.add(message, place)
+        return
     blocks = []
     for block in message["content"]:
-        if "injected" in block:
+        if type(block) is dict and "injected" in block:
             run.system(block["injected"]["text"])
-        elif "summary" in block:
+        elif type(block) is dict and block.keys() == {"summary"}:
             run.warn(SUMMARISED, place)
         else:
             blocks.append(block)

@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-replay = pytest.importorskip("autogen_ext.models.replay")
+pytestmark = pytest.mark.frameworks
+replay = pytest.importorskip("autogen_ext.models.replay", reason="CI does not install this framework")
 
 
 def scripted(replies):

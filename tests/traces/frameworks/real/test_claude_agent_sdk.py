@@ -9,7 +9,8 @@ from threading import Thread
 
 import pytest
 
-sdk = pytest.importorskip("claude_agent_sdk")
+pytestmark = pytest.mark.frameworks
+sdk = pytest.importorskip("claude_agent_sdk", reason="CI does not install this framework")
 
 
 def events(reply, number):

@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.frameworks
+
 
 @pytest.fixture
 def crewai(shop):
     """Imported only once its telemetry is off."""
-    return pytest.importorskip("crewai")
+    return pytest.importorskip("crewai", reason="CI does not install this framework")
 
 
 def scripted(crewai, replies, native=True):

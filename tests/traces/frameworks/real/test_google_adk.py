@@ -3,7 +3,8 @@ from functools import partial
 
 import pytest
 
-adk = pytest.importorskip("google.adk")
+pytestmark = pytest.mark.frameworks
+adk = pytest.importorskip("google.adk", reason="CI does not install this framework")
 
 
 def scripted(replies):

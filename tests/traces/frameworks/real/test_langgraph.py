@@ -1,5 +1,6 @@
 import pytest
 
+pytestmark = pytest.mark.frameworks
 langchain = pytest.importorskip("langchain.agents")
 THREAD = {"configurable": {"thread_id": "t1"}}
 GO = {"messages": "Go"}

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-workflow = pytest.importorskip("llama_index.core.agent.workflow")
+pytestmark = pytest.mark.frameworks
+workflow = pytest.importorskip("llama_index.core.agent.workflow", reason="CI does not install this framework")
 
 
 def scripted(replies):

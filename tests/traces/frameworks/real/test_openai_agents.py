@@ -5,6 +5,7 @@ import pytest
 
 from assay_core.traces.objects import as_json_data
 
+pytestmark = pytest.mark.frameworks
 agents = pytest.importorskip("agents")
 
 

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+pytestmark = pytest.mark.frameworks
 pai = pytest.importorskip("pydantic_ai")
 
 

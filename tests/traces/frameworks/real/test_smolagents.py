@@ -2,7 +2,8 @@ from functools import partial
 
 import pytest
 
-smolagents = pytest.importorskip("smolagents")
+pytestmark = pytest.mark.frameworks
+smolagents = pytest.importorskip("smolagents", reason="CI does not install this framework")
 
 
 def scripted(replies, answer_as_call=True):

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-strands = pytest.importorskip("strands")
+pytestmark = pytest.mark.frameworks
+strands = pytest.importorskip("strands", reason="CI does not install this framework")
 
 
 def scripted(replies):

@@ -8,6 +8,7 @@ import pytest
 
 import assay
 
+pytestmark = pytest.mark.frameworks
 SET_UP = """
 const { writeFileSync } = require("node:fs");
 const { generateText, readUIMessageStream, simulateReadableStream, stepCountIs, streamText, tool } = require("ai");
@@ -47,7 +48,7 @@ def node(shop):
         not shutil.which("node")
         or subprocess.run(["node", "-e", "require.resolve('ai/test')"], capture_output=True).returncode
     ):
-        pytest.skip("needs Node.js and the package `ai`")
+        pytest.skip("CI does not install this framework")
 
     def run(source):
         script = f"{SET_UP}(async () => {{ {source} }})()"
