@@ -1,5 +1,6 @@
 """Recorded traces, against counts that an independent script made."""
 
+import gzip
 import json
 
 import pytest
@@ -86,3 +87,29 @@ def test_every_call_is_located_at_its_name(files, read):
                 value = value[int(part) if isinstance(value, list) else part]
             assert call.tool in json.dumps(value)
             assert with_line(place).line >= 1
+
+
+def test_only_the_file_with_commands_in_its_text_may_hide_calls(files, read):
+    for path, _, _ in files:
+        flagged = any(episode.warnings for episode in read(path))
+        assert flagged == (path.name == "commands-in-text.json"), path
+
+
+@pytest.mark.parametrize("name", ["airline", "retail"])
+def test_tau2_results_are_read_whole(shared, read, name):
+    path = shared / f"corpus/rules/{name}.tau2.json.gz"
+    runs = json.loads(gzip.decompress(path.read_bytes()))["simulations"]
+    results = [[each["error"] for each in run["messages"] if each["role"] == "tool"] for run in runs]
+    episodes = read(path)
+    assert [[call.is_error for call in episode.calls] for episode in episodes] == results
+    assert all(episode.complete and not episode.warnings for episode in episodes)
+
+
+@pytest.mark.parametrize("prefix", ["google-", "bedrock-", "pi-"])
+def test_replies_of_other_apis_match_their_counts(shared, one, prefix):
+    folder = shared / "corpus/platforms"
+    expected = json.loads((folder / "expected.json").read_text())
+    wanted = {name: facts["first_tools"] for name, facts in expected.items() if name.startswith(prefix)}
+    episodes = {name: one(folder / name) for name in wanted}
+    assert {name: [call.tool for call in episode.calls] for name, episode in episodes.items()} == wanted
+    assert {(episode.complete, episode.warnings) for episode in episodes.values()} == {(True, ())}

@@ -39,6 +39,10 @@ _ANTHROPIC_EVENTS = ("message_start", "message_delta", "message_stop", "content_
 _BEDROCK_EVENTS = frozenset(
     {"messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"}
 )
+_GEMINI_KEYS = frozenset({"candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata"})
+_BESIDE_CANDIDATES = frozenset({"usagemetadata", "modelversion", "responseid", "createtime", "sdkhttpresponse"})
+# The steps of Gemini's Interactions API that are messages.
+STEP_ROLES = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 CALL_KEYS = frozenset(
     {"tool_calls", "toolCalls", "tool_call", "function_call", "functionCall", "function_calls", "executed_tools"}
     | {"tool_use", "tool_uses", "toolUse", "toolInvocations", "invalid_tool_calls", "intermediate_steps"}
@@ -50,7 +54,7 @@ OPEN_CALLS = (
     *("tool_search_call", "clock_call", "video_metadata_call", "video_read_call"),
 )
 _CALL_TYPES = (*SETTLED_CALLS, *OPEN_CALLS, "tool_call", "tool-call", "tool_use", "toolCall", "call_tool")
-_ITEM_TYPES = ("_call", "_output", "tool_use", "tool_result")
+_ITEM_TYPES = ("_call", "_output", "tool_use", "tool_result", "function_result")
 _PLAIN_ITEMS = (
     *("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "item_reference"),
     *("compaction", "program", "reasoning_deadline", "current_time_reminder", "configuration_update"),
@@ -76,7 +80,7 @@ def is_message(value: Any) -> bool:
         return "kwargs" in value and "Message" in str(value.get("id"))
     if kind.endswith(_ITEM_TYPES):
         return kind != "tool_call" and "tool" not in value and "tool_name" not in value
-    return kind in _PLAIN_ITEMS or is_chunk(value)
+    return kind in _PLAIN_ITEMS or kind in STEP_ROLES or is_chunk(value)
 
 
 def is_roleless_content(value: dict[str, Any]) -> bool:
@@ -115,12 +119,18 @@ def stream_dialect(value: dict[str, Any]) -> str | None:
 
 
 def _is_geminis(value: dict[str, Any]) -> bool:
+    if _GEMINI_KEYS.isdisjoint(value):
+        return False
     candidates = value.get("candidates")
     if not candidates:
-        return "usageMetadata" in value or first_of(value, "promptFeedback", "prompt_feedback") is not None
+        given = {key.replace("_", "").lower() for key, inner in value.items() if inner}
+        return "promptfeedback" in given or ("usagemetadata" in given and given <= _BESIDE_CANDIDATES)
     if type(candidates) is not list or type(first := candidates[0]) is not dict:
         return False
-    return type(first.get("content")) is dict or "finishReason" in first or "finish_reason" in first
+    content = first.get("content")
+    if type(content) is dict and ("parts" in content or "role" in content):
+        return True
+    return "finishReason" in first or ("finish_reason" in first and "safety_ratings" in first)
 
 
 def is_reply(value: dict[str, Any]) -> bool:
@@ -129,11 +139,22 @@ def is_reply(value: dict[str, Any]) -> bool:
         return type(value.get("output")) is list
     if value.get("type") == "message":
         return "stop_reason" in value or "usage" in value
+    if is_interaction(value):
+        return True
     if "stopReason" in value and type(value.get("output")) is dict:
         return type(value["output"].get("message")) is dict
     if choices := value.get("choices"):
         return type(choices) is list and type(choices[0]) is dict and type(choices[0].get("message")) is dict
     return _is_geminis(value) and not is_chunk(value)
+
+
+def is_interaction(value: dict[str, Any]) -> bool:
+    """Whether this is a reply of Gemini's Interactions API."""
+    steps = value.get("steps")
+    if type(steps) is not list or "status" not in value:
+        return False
+    kinds = [step.get("type") for step in steps if type(step) is dict]
+    return value.get("object") == "interaction" or any(kind in ("model_output", "function_call") for kind in kinds)
 
 
 def is_conversation(value: Any) -> bool:
@@ -154,7 +175,7 @@ def conversation_parts(record: dict[str, Any], path: Path = ()) -> list[tuple[Pa
         if value is None or (whole_reply and key == "output"):
             continue
         if type(value) is list:
-            if _is_part(key, value, beside_others=bool(parts) or "prompt" in record):
+            if _is_part(key, value, beside_others=bool(parts or path) or "prompt" in record):
                 parts.append(((*path, key), value))
         elif is_message(value):
             parts.append(((*path, key), value))
@@ -166,11 +187,13 @@ def conversation_parts(record: dict[str, Any], path: Path = ()) -> list[tuple[Pa
 def _is_part(key: str, entries: list[Any], *, beside_others: bool) -> bool:
     if is_conversation(entries):
         return True
-    if not entries or type(first := entries[0]) is not dict:
+    if not entries:
         return False
-    if type(first.get("type")) is not str:
-        return is_reply(first)
-    return any(map(is_message, entries)) or (beside_others and key in _ITEM_LISTS)
+    first = entries[0] if type(entries[0]) is dict else {}
+    is_typed = type(first.get("type")) is str
+    if is_reply(first) or (is_typed and beside_others and key in _ITEM_LISTS):
+        return True
+    return (is_typed or key in (*_ITEM_LISTS, "response")) and any(map(is_message, entries))
 
 
 def _calls_in(value: Any) -> Iterator[Any]:

@@ -51,7 +51,7 @@ def writes_call(text: str, offered: Container[str]) -> bool:
             return True
         if "```" in text and text.startswith("THOUGHT:"):
             return True
-    return "{" in text and _is_json_call(text)
+    return "{" in text and any(key in text for key in ('"name"', '"tool', '"action"')) and _is_json_call(text)
 
 
 def _is_json_call(text: str) -> bool:

@@ -9,6 +9,7 @@ _INPUT = (
     ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
     ("promptTokenCount", "toolUsePromptTokenCount"),
     ("prompt_token_count", "tool_use_prompt_token_count"),
+    ("total_input_tokens", "total_tool_use_tokens"),
     ("promptTokens",),
     ("input", "cacheRead", "cacheWrite"),
 )
@@ -18,6 +19,7 @@ _OUTPUT = (
     ("outputTokens",),
     ("candidatesTokenCount", "thoughtsTokenCount"),
     ("candidates_token_count", "thoughts_token_count"),
+    ("total_output_tokens", "total_thought_tokens"),
     ("completionTokens",),
     ("output",),
 )

@@ -24,7 +24,7 @@ _TOKEN_COUNTS = ("input_tokens", "totalTokens")
 
 @define
 class _Conversation:
-    """`size` is how much its latest request held. `failed` says that this request got no reply."""
+    """`size` is how much its latest request held. `failed_request` is that request, if it failed."""
 
     reader: MessageReader
     id: str | None
@@ -32,8 +32,19 @@ class _Conversation:
     last: Location
     meta: dict[str, Any] = Factory(dict)
     size: int = 0
-    failed: bool = False
+    failed_request: dict[str, Any] | None = None
     server_ids: set[str] = Factory(set)
+
+    def add_response(self, record: dict[str, Any], location: Location) -> None:
+        # A `usage` beside the response is this exchange's, and must not be taken for the conversation's.
+        answered = {key: value for key, value in record.items() if key not in ("request", "prompt", "usage")}
+        self.meta = read_record(self.reader, answered, location)
+        if _has_failed(record):
+            self.reader.complete = False
+            self.reader.response = None
+        elif not any(path[:1] == ("response",) for path, _ in conversation_parts(answered)):
+            self.reader.complete = False
+            self.reader.warn("a logged response holds no reply of the model", location.child("response"))
 
     def episode(self) -> Episode:
         return self.reader.episode(self.id, self.meta, lines_between(self.first, self.last))
@@ -55,27 +66,19 @@ class ApiLogFormat:
         record = _decoded(record)
         if _is_aside(record):
             return
-        request = _body(record["request"])
         asked = {key: value for key, value in record.items() if key in ("request", "prompt")}
-        answered = {key: value for key, value in record.items() if key not in asked}
-        held_at = _held_at(request) or _held_at(_body(record["response"]))
+        held_at = _held_at(_body(record["request"])) or _held_at(_body(record["response"]))
         conversation = self._take_by_id(held_at)
-        lacked_history = conversation is None or NO_HISTORY in conversation.reader.warnings
+        has_history = conversation is not None and NO_HISTORY not in conversation.reader.warnings
         if conversation is None:
             conversation = self._from_history(asked, location, joins=held_at is None)
-        elif not conversation.failed:
+        elif asked != conversation.failed_request:
             read_record(conversation.reader, asked, location)
-        reader = conversation.reader
-        conversation.meta = read_record(reader, answered, location)
-        if not lacked_history:
-            reader.warnings.pop(NO_HISTORY, None)
-        replies = [part for path, part in conversation_parts(answered) if path[:1] == ("response",)]
-        conversation.failed = not replies
-        if not replies:
-            reader.complete = False
-            if not _has_failed(record):
-                reader.warn("a logged response holds no reply of the model", location.child("response"))
-        conversation.server_ids = _server_ids(request, replies) if replies else {held_at or ""}
+        conversation.add_response(record, location)
+        if has_history:
+            conversation.reader.warnings.pop(NO_HISTORY, None)
+        conversation.failed_request = asked if _has_failed(record) else None
+        conversation.server_ids = _server_ids(record)
         conversation.id = conversation.id or identifier(record, *ID_KEYS)
         conversation.last = location
         self._open.append(conversation)
@@ -100,7 +103,7 @@ class ApiLogFormat:
             index
             for index, each in enumerate(self._open if joins else ())
             # The same request again is a new trial, unless it is the retry of one that failed.
-            if (size > each.size or (each.failed and size == each.size)) and continues(each.reader, history)
+            if (size > each.size or (each.failed_request and size == each.size)) and continues(each.reader, history)
         ]
         if not fitting:
             return _Conversation(history, None, location, location, size=size)
@@ -113,26 +116,34 @@ class ApiLogFormat:
 
 def _held_at(body: dict[str, Any]) -> str | None:
     """The id under which the provider keeps the history that this request leaves out."""
-    kept = body.get("previous_response_id") or body.get("conversation")
+    kept = body.get("previous_response_id") or body.get("previous_interaction_id") or body.get("conversation")
     if type(kept) is dict:
         kept = kept.get("id")
     return kept if type(kept) is str else None
 
 
-def _server_ids(request: dict[str, Any], replies: list[Any]) -> set[str]:
-    """The ids by which a later request may continue this exchange."""
-    pieces = replies[-1] if type(replies[-1]) is list else replies[-1:]
-    wholes = [piece["response"] if type(piece.get("response")) is dict else piece for piece in pieces]
-    ids = [_held_at({"conversation": request.get("conversation")}), *(whole.get("id") for whole in wholes)]
+def _server_ids(record: dict[str, Any]) -> set[str]:
+    """The ids by which a later request may continue this exchange, or try it again."""
+    request = _body(record["request"])
+    ids = [reply.get("id") for reply in _replies(record)]
+    if request.get("conversation") or _has_failed(record):
+        ids.append(_held_at(request))
     return {each for each in ids if type(each) is str}
+
+
+def _replies(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The response's body, or each event of its stream. An event that wraps the reply gives that."""
+    response = record["response"]
+    body = response.get("body", response) if type(response) is dict else response
+    events = [event for event in (body if type(body) is list else [body]) if type(event) is dict]
+    return [event["response"] if type(event.get("response")) is dict else event for event in events]
 
 
 def _has_failed(record: dict[str, Any]) -> bool:
     response = record["response"]
     if has_error(record) or (type(response) is dict and has_error(response)):
         return True
-    events = response if type(response) is list else [_body(response)]
-    return any(type(event) is dict and (is_failure(event) or has_error(event)) for event in events)
+    return any(is_failure(reply) or has_error(reply) for reply in _replies(record)[-1:])
 
 
 def _is_aside(record: dict[str, Any]) -> bool:

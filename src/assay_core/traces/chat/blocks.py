@@ -98,6 +98,7 @@ def _next_step(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
     conversation.end_reply()
 
 
+CALL_READERS = (call, ui_call, _hosted_call, _invalid_call)
 BLOCKS: dict[str, PartReader] = {
     **dict.fromkeys(("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "toolCall"), call),
     **dict.fromkeys(("server_tool_call", "server_tool_call_chunk"), _hosted_call),

@@ -6,16 +6,16 @@ from typing import Any
 from assay_core.model.location import Location
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.chat import blocks
-from assay_core.traces.chat.gemini import GEMINI_PARTS
-from assay_core.traces.chat.items import ITEMS, PartReader, open_call, pass_over, think
+from assay_core.traces.chat.gemini import GEMINI_CALL_READERS, GEMINI_PARTS, GEMINI_STEPS
+from assay_core.traces.chat.items import ITEMS, PartReader, open_call, pass_over, settled_call
 from assay_core.traces.fields import first_of
 from assay_core.traces.shapes import holds_calls
 
 TEXT_TYPES = ("text", "input_text", "output_text")
-TYPED_PARTS = ITEMS | blocks.BLOCKS
+TYPED_PARTS = ITEMS | blocks.BLOCKS | GEMINI_STEPS
 KEYED_PARTS = GEMINI_PARTS | blocks.BEDROCK_BLOCKS
 _KEYED_TEXT = ("text", "content", "citationsContent")
-_SILENT = (pass_over, think)
+_CALL_READERS = frozenset({open_call, settled_call, *blocks.CALL_READERS, *GEMINI_CALL_READERS})
 
 
 def read_blocks(
@@ -35,9 +35,10 @@ def read_blocks(
             else:
                 texts.append(text)
         for reader, part in _readers(block):
-            if repeated and first_of(part, "call_id", "toolUseId", "id") in repeated:
+            is_call = reader in _CALL_READERS
+            if is_call and repeated and first_of(part, "call_id", "toolUseId", "id") in repeated:
                 continue
-            if texts and reader not in _SILENT and reader is not _unknown and not _is_result(part, block):
+            if is_call and texts:
                 conversation.say("".join(texts))
                 texts.clear()
             _read(conversation, reader, part, place, index)
@@ -100,12 +101,6 @@ def _keyed_readers(block: dict[str, Any]) -> list[tuple[PartReader, Any]]:
     if others and (not (readers or has_text) or holds_calls(others)):
         readers.append((_unknown, others))
     return readers
-
-
-def _is_result(part: dict[str, Any], block: dict[str, Any]) -> bool:
-    """Whether the block is a result: text before one is not yet known to be the agent's."""
-    kind = block.get("type") or next((key for key, value in block.items() if value is part), "")
-    return kind.lower().endswith(("result", "response", "output"))
 
 
 def _read(

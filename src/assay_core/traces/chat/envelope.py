@@ -11,9 +11,9 @@ from assay_core.traces.shapes import Path, conversation_parts, is_message, is_re
 
 ID_KEYS = ("episode_id", "request_id", "id", "custom_id", "thread_id", "conversation_id", "session_id")
 NO_HISTORY = "the request continues a history that the provider keeps, and that is not recorded here"
-_HISTORY_KEYS = ("previous_response_id", "conversation", "previous_interaction_id", "cachedContent")
+_HISTORY_KEYS = ("previous_response_id", "conversation", "previous_interaction_id", "cachedContent", "cached_content")
 _STATE_KEYS = ("values", "state", "channel_values")
-_REPLY_KEYS = ("choices", "candidates", "output", "content", "automatic_function_calling_history")
+_REPLY_KEYS = ("choices", "candidates", "output", "content", "steps", "automatic_function_calling_history")
 _TAKEN = ("tools", "functions", "meta", "tool_calls", "calls")
 # What a paused graph waits to do has not been done.
 _PENDING_KEYS = ("__interrupt__", "interrupts")

@@ -3,12 +3,15 @@
 import re
 from typing import Any
 
+from assay_core.model.episode import ToolCall
 from assay_core.traces.builder import EpisodeBuilder
-from assay_core.traces.chat.items import PartReader, pass_over
+from assay_core.traces.chat import blocks
+from assay_core.traces.chat.items import PartReader, pass_over, think
 from assay_core.traces.endings import name_of
 from assay_core.traces.results import error_flag, unwrap
 
 _HOSTED_NAMES = {"google_search_web": "google_search", "google_search_image": "google_search"}
+_HOSTED_STEPS = ("code_execution", "google_maps", "google_search", "processing", "retrieval", "url_context")
 _BESIDE_CONTENT = (
     *("thought", "thoughtSignature", "inlineData", "fileData", "mediaResolution", "mediaProcessing"),
     *("audioTranscription", "partMetadata", "videoMetadata", "speechMetadata", "documentMetadata"),
@@ -46,14 +49,24 @@ def _function_response(conversation: EpisodeBuilder, answer: dict[str, Any]) -> 
         failed = True
     elif type(value) is dict and len(value) == 1 and value.keys() <= {"output", "result"}:
         (value,) = value.values()
-    waiting = [step for step, call in enumerate(conversation.calls) if call.result is None]
-    named = [step for step in waiting if conversation.calls[step].tool == answer.get("name")]
-    if named and not any(conversation.calls[step].id == answer.get("id") for step in waiting if answer.get("id")):
-        # Without ids, only its name says which of several calls it answers.
-        conversation.end_reply()
-        conversation.settle(*unwrap(value, failed), step=named[0])
-    else:
+    step = _step_by_name(conversation.calls, answer)
+    if step is None:
         conversation.result(answer.get("id"), *unwrap(value, failed))
+    else:
+        conversation.end_reply()
+        conversation.settle(*unwrap(value, failed), step=step)
+
+
+def _step_by_name(calls: list[ToolCall], answer: dict[str, Any]) -> int | None:
+    """Without ids, only its name says which call of the latest reply a response answers."""
+    if not calls:
+        return None
+    first = len(calls) - 1 if calls[-1].group is None else calls[-1].group
+    for step in range(first, len(calls)):
+        call = calls[step]
+        if call.result is None and call.tool == answer.get("name") and not (call.id and answer.get("id")):
+            return step
+    return None
 
 
 def _code(conversation: EpisodeBuilder, code: dict[str, Any]) -> None:
@@ -89,6 +102,21 @@ _PARTS: dict[str, PartReader] = {
     **dict.fromkeys(_BESIDE_CONTENT, pass_over),
 }
 GEMINI_PARTS = _PARTS | {_snake(name): reader for name, reader in _PARTS.items()}
+
+
+def _hosted_step(conversation: EpisodeBuilder, step: dict[str, Any]) -> None:
+    conversation.call(step["type"].removesuffix("_call"), step.get("arguments"), step.get("id"))
+
+
+GEMINI_CALL_READERS = (_function_call, _code, _hosted_call, _hosted_step)
+# The steps of the Interactions API. Its other calls have the types and fields of OpenAI's.
+GEMINI_STEPS: dict[str, PartReader] = {
+    **{f"{tool}_call": _hosted_step for tool in _HOSTED_STEPS},
+    **{f"{tool}_result": blocks.result for tool in (*_HOSTED_STEPS, "function", "mcp_server_tool", "tool_search")},
+    "file_search_result": blocks.result,
+    "mcp_server_tool_call": blocks.call,
+    "thought": think,
+}
 
 
 def hosted_calls(candidate: dict[str, Any]) -> list[tuple[str, Any, Any]]:

@@ -13,13 +13,13 @@ PartReader = Callable[[EpisodeBuilder, dict[str, Any]], None]
 _NAMED = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request")
 _NOT_ARGS = frozenset(
     {"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"}
-    | {"execution", "caller", "created_by", "fingerprint", "index"}
+    | {"execution", "caller", "created_by", "fingerprint", "signature", "index"}
 )
 
 
 def _call_id(item: dict[str, Any]) -> Any:
     # A search that the server ran has no `call_id`, and its two items have different ids.
-    if item["type"].startswith("tool_search_"):
+    if item["type"].startswith("tool_search_") and "execution" in item:
         return item.get("call_id")
     return first_of(item, "call_id", "id")
 
@@ -45,7 +45,7 @@ def open_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
         call.args = item.get("input")
 
 
-def _settled_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
+def settled_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
     value = first_of(item, "output", "results", "result", "outputs", "error")
     failed = either(error_flag(item), False if item.get("status") == "completed" else None)
     request = item.get("approval_request_id")
@@ -53,7 +53,9 @@ def _settled_call(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
         conversation.result(request, value, failed)
     else:
         open_call(conversation, item)
-        conversation.settle(value, failed)
+        # Gemini has a `file_search_call` too, without a status, whose result follows.
+        if "status" in item or value is not None:
+            conversation.settle(value, failed)
 
 
 def _output(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
@@ -97,7 +99,7 @@ def pass_over(conversation: EpisodeBuilder, part: dict[str, Any]) -> None:
 
 ITEMS: dict[str, PartReader] = {
     **dict.fromkeys((*OPEN_CALLS, "program"), open_call),
-    **dict.fromkeys(SETTLED_CALLS, _settled_call),
+    **dict.fromkeys(SETTLED_CALLS, settled_call),
     **{f"{kind}_output": _output for kind in OPEN_CALLS if kind != "tool_search_call"},
     **dict.fromkeys(("tool_search_output", "program_output"), _output),
     "mcp_approval_request": _approval_request,
@@ -105,7 +107,7 @@ ITEMS: dict[str, PartReader] = {
     **dict.fromkeys(("mcp_list_tools", "additional_tools", "configuration_update"), offer),
     **dict.fromkeys(("item_reference", "compaction"), _stands_for_history),
     "reasoning": think,
-    **dict.fromkeys(("reasoning_deadline", "current_time_reminder", "compaction_trigger"), pass_over),
+    **dict.fromkeys(("reasoning_deadline", "current_time_reminder", "compaction_trigger", "keepalive"), pass_over),
 }
 
 
@@ -116,8 +118,3 @@ def reasoning_of(block: dict[str, Any]) -> str:
     listed = [entry for part in parts for entry in (part if type(part) is list else [part])]
     texts = [entry.get("text") if type(entry) is dict else entry for entry in listed]
     return "\n".join(text for text in texts if type(text) is str)
-
-
-def result_value(content: Any) -> Any:
-    """A result without its envelopes. One with no content did arrive, so it is not None."""
-    return "" if content is None else unwrap(content).value

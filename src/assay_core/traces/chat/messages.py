@@ -11,7 +11,14 @@ from assay_core.traces.chat.speakers import Speakers, at
 from assay_core.traces.chat.streams import STREAMS, Stream
 from assay_core.traces.endings import STOP_KEYS, has_error
 from assay_core.traces.fields import first_of
-from assay_core.traces.shapes import LANGCHAIN_ROLES, is_reply, is_roleless_content, stream_dialect
+from assay_core.traces.shapes import (
+    LANGCHAIN_ROLES,
+    STEP_ROLES,
+    is_interaction,
+    is_reply,
+    is_roleless_content,
+    stream_dialect,
+)
 
 
 def is_failure(entry: dict[str, Any]) -> bool:
@@ -64,6 +71,9 @@ class MessageReader(Speakers):
             self.message(role, entry["kwargs"], at(place, index, "kwargs"))
         elif (kind in LANGCHAIN_ROLES or kind == "chat") and type(entry.get("data")) is dict:
             self.message(LANGCHAIN_ROLES.get(kind) or entry["data"]["role"], entry["data"], at(place, index, "data"))
+        elif kind in STEP_ROLES:
+            self.offer(entry.get("added_tools"))
+            self.message(STEP_ROLES[kind], entry, place, index)
         elif kind in LANGCHAIN_ROLES and "function" not in entry:
             self.message(LANGCHAIN_ROLES[kind], entry, place, index)
         else:
@@ -79,9 +89,11 @@ class MessageReader(Speakers):
             self.spent(None)
 
     def _is_foreign_event(self, entry: dict[str, Any]) -> bool:
-        """Whether this comes in mid-stream and is nothing known: it is flagged, and the stream goes on."""
+        """Whether this comes in mid-stream and opens nothing else, so that the stream goes on."""
         if self._stream is None or self._stream.ended or "role" in entry or type(kind := entry.get("type")) is not str:
             return False
+        if kind == "keepalive":
+            return True
         return not (kind in TYPED_PARTS or kind in LANGCHAIN_ROLES or kind in ("constructor", "error"))
 
     def _piece(self, kind: type[Stream], piece: dict[str, Any], place: Location) -> None:
@@ -134,6 +146,9 @@ class MessageReader(Speakers):
             self.offer(reply.get("tools"))
             self.add_all(reply["output"], place.child("output"))
             self.ends_for(reply.get("status"), known_calls)
+        elif is_interaction(reply):
+            self.add_all(reply["steps"], place.child("steps"))
+            self.ends_for(reply["status"], known_calls)
         elif "stopReason" in reply:
             self.message("assistant", reply["output"]["message"], place.child("output", "message"))
             self.ends_for(reply["stopReason"], known_calls)

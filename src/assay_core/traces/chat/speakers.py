@@ -26,6 +26,8 @@ _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name
 _TEXT_KEYS = frozenset({"role", "content"})
 _USUAL_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 _READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
+_CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
+_BESIDE_CONTENT = _USUAL_KEYS | {*STOP_KEYS, "type", "model", "usage", "added_tools", "removed_tools", "output_config"}
 _RESULT_TYPES = ("tool_result", "tool-result", "tool_call_response", "tool-approval-response")
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
 _NO_TOKENS = Tokens()
@@ -85,7 +87,7 @@ class Speakers(EpisodeBuilder):
             return
         call_id = first_of(message, "tool_call_id", "toolCallId", "tool_use_id", "call_id")
         # A message's own `id` is mostly not that of its call.
-        if call_id is None and any(call.id == message.get("id") for call in self.calls):
+        if call_id is None and any(call.id == message.get("id") for call in reversed(self.calls)):
             call_id = message.get("id")
         self.result(call_id, *outcome_in(message | {"content": content} if content is not None else message))
 
@@ -120,6 +122,11 @@ class Speakers(EpisodeBuilder):
                 self.think(thought)
         if extra.get("tool_outputs"):
             read_blocks(self, extra["tool_outputs"], place.child("additional_kwargs", "tool_outputs"))
+        # The sources that it cites are all that OpenAI's chat API shows of a search.
+        cited = [each["url_citation"] for each in message.get("annotations") or () if _cites_url(each)]
+        if cited:
+            self.call("web_search", place=place.child("annotations"))
+            self.settle(cited, False)
         if about := message.get("response_metadata"):
             self.add_hosted(about, place.child("response_metadata"))
 
@@ -140,7 +147,7 @@ class Speakers(EpisodeBuilder):
             return
         if type(message.get("action")) is str and message["action"] in (text or ""):
             self.warn("the agent's `action` is a command in its text, which no rule sees")
-        elif message.keys().isdisjoint(("content", "parts", "text", "refusal", "audio", "tool_calls")):
+        elif message.keys().isdisjoint(_CONTENT_KEYS) and not message.keys() <= _BESIDE_CONTENT:
             self.warn("a message keeps its content in an unknown place")
 
     def _after_text(self, message: dict[str, Any] | None, known_calls: int) -> None:
@@ -210,6 +217,10 @@ class Speakers(EpisodeBuilder):
             if not all(has_output for _, has_output in self._counted):
                 episode.output_tokens = None
         return episode
+
+
+def _cites_url(annotation: Any) -> bool:
+    return type(annotation) is dict and "url_citation" in annotation
 
 
 def _as_blocks(content: Any) -> list[Any]:

@@ -77,7 +77,7 @@ class NativeFormat:
         # Beside a `tool`, an error is that call's.
         if (others or type(response) is dict) and "tool" not in record and _has_failed(record):
             episode.complete = False
-        if episode.response and not calls and not episode.warnings and writes_call(episode.response, ()):
+        if type(response) is str and "tool" not in record and not episode.warnings and writes_call(response, ()):
             episode.warnings = (blind_spot(CALLS_IN_TEXT, location),)
         yield episode
 

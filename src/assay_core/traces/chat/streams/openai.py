@@ -11,6 +11,7 @@ from assay_core.traces.shapes import OPEN_CALLS, SETTLED_CALLS
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
+_CALL_KEYS = frozenset({"index", "id", "type", "function", "custom", "extra_content"})
 # The second word of each event's type. The item or the response that follows repeats what these say.
 RESPONSE_EVENTS = frozenset(
     {*OPEN_CALLS, *SETTLED_CALLS, "created", "queued", "in_progress", "completed", "incomplete", "failed"}
@@ -72,9 +73,16 @@ class _Choice:
         function = part.get("function") or part.get("custom") or {}
         name = function.get("name")
         text = as_text(function.get("arguments") or function.get("input") or "")
+        kind = part.get("type") or None
+        if not function and not part.keys() <= _CALL_KEYS:
+            kind = kind or min(part.keys() - _CALL_KEYS)
+        if kind not in (None, "function", "custom"):
+            # It is flagged where the reply is read.
+            self.calls.append(_Call(part.get("id"), kind, name or "", [text]))
+            return
         call = self.by_index.get(part.get("index"))
         if call is None or call.is_over_at(part.get("id"), name, text):
-            call = self.by_index[part.get("index")] = _Call(part.get("id"), part.get("type"))
+            call = self.by_index[part.get("index")] = _Call(part.get("id"), kind)
             self.calls.append(call)
         if name and name != call.name:
             call.name += name
