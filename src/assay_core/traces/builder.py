@@ -1,6 +1,6 @@
 """An episode under construction. Every format that records a conversation builds with this."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -42,7 +42,7 @@ class EpisodeBuilder:
         self.reply_id: str | None = None
         self._tools: dict[str, list[ToolSpec]] = {}
         self._first_of_reply: dict[str | None, int] = {}
-        self._waiting: dict[str, deque[int]] = {}
+        self._waiting: defaultdict[str, deque[int]] = defaultdict(deque)
         self._answered: set[int] = set()
         self._running: set[int] = set()
         self._not_calls: set[str] = set()
@@ -59,7 +59,7 @@ class EpisodeBuilder:
     def user(self, text: str, *, closes: bool = False) -> None:
         """The user's turn. What the agent said before is no answer to it, unless it only `closes` the chat."""
         self.end_reply()
-        if self._has_just_spoken() and hands_back_result(text, self.messages[-1].text):
+        if self.response is not None and self.agent is None and hands_back_result(text, self.response):
             self.warn(CALLS_IN_TEXT)
         self._add("user", text)
         if self.agent is None:
@@ -156,7 +156,7 @@ class EpisodeBuilder:
             self.response = None
         if (first := self._first_of_reply.setdefault(self.reply_id, step)) != step:
             call.group = self.calls[first].group = first
-        self._waiting.setdefault(call_id or "", deque()).append(step)
+        self._waiting[call_id or ""].append(step)
         return call
 
     def disown(self, call_id: Any) -> None:
@@ -169,7 +169,9 @@ class EpisodeBuilder:
         With `more`, the call is still running, and its next result is added to this one.
         """
         self.end_reply()
-        key = "" if call_id is None else as_text(call_id)
+        key = call_id
+        if type(key) is not str:
+            key = "" if call_id is None else as_text(call_id)
         step = self._unanswered(key)
         if step is None:
             if key not in self._not_calls:
@@ -181,7 +183,7 @@ class EpisodeBuilder:
         if more:
             self._running.add(step)
             self._answered.discard(step)
-            self._waiting.setdefault(key, deque()).appendleft(step)
+            self._waiting[key].appendleft(step)
 
     def _unanswered(self, call_id: str) -> int | None:
         waiting = self._waiting.get(call_id)

@@ -38,7 +38,13 @@ def listed_in(message: dict[str, Any]) -> list[Listed]:
     return found
 
 
-def add_listed(conversation: EpisodeBuilder, entry: dict[str, Any], place: Location, item: int | None) -> None:
+def add_listed(
+    conversation: EpisodeBuilder, entry: dict[str, Any], place: Location, item: int | None, *, by: str | None = None
+) -> None:
+    """Add a call from a message `by` this speaker, unless it is the user's own."""
+    if entry.get("requestor", by) == "user":
+        conversation.disown(entry.get("id"))
+        return
     named = entry.get("function") or entry.get("custom") or entry
     if type(named) is str:
         named = entry | {"name": named}
@@ -50,7 +56,7 @@ def add_listed(conversation: EpisodeBuilder, entry: dict[str, Any], place: Locat
     args = named.get("arguments")
     if args is None:
         args = first_of(named, *ARGS_KEYS)
-    call_id = entry.get("id", entry.get("toolCallId"))
+    call_id = entry["id"] if "id" in entry else entry.get("toolCallId")
     call = conversation.call(tool, args, call_id, place, item)
     if entry.get("custom"):
         call.args = named.get("input")

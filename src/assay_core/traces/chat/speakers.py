@@ -1,5 +1,6 @@
 """Reading one message, by who speaks in it, and keeping track of how the model's replies end and what they cost."""
 
+from types import NoneType
 from typing import Any
 
 from assay_core.model.episode import Episode
@@ -24,7 +25,8 @@ _ROLES = {
 # A message with no other field, as most are, has nothing more to look for.
 _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id"})
 _TEXT_KEYS = frozenset({"role", "content"})
-_USUAL_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
+_PLAIN_REPLY_KEYS = _TEXT_KEYS | {"tool_calls", "function_call"}
+_PLAIN_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 _READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
 _CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
 _BESIDE_CONTENT = _USUAL_KEYS | {*STOP_KEYS, "type", "model", "usage", "added_tools", "removed_tools", "output_config"}
@@ -46,17 +48,49 @@ class Speakers(EpisodeBuilder):
 
     def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:
         """Add the message at `place`, or at `index` of the list there."""
+        if not self._plain(role, message, place, index):
+            self._any(role, message, place, index)
+
+    def _plain(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> bool:
+        """Add the message if it is as plain as nearly all of a chat are. This saves a fifth of the time to read one."""
+        text = message.get("content")
+        if role == "tool":
+            if type(text) is not str or not _PLAIN_RESULT_KEYS.issuperset(message):
+                return False
+            self.result(message.get("tool_call_id"), text)
+        elif role == "user":
+            if type(text) is not str or not _TEXT_KEYS.issuperset(message):
+                return False
+            self.user(text, closes=self.closes(text))
+        elif role == "assistant" and _PLAIN_REPLY_KEYS.issuperset(message) and not message.get("function_call"):
+            calls = message.get("tool_calls")
+            if self.in_reply or type(text) not in (str, NoneType) or type(calls) not in (list, NoneType):
+                return False
+            self.begin_reply()
+            if text and not text.isspace():
+                self.say(text)
+            if calls:
+                self.end_reply()
+                where = at(place, index, "tool_calls")
+                for item, entry in enumerate(calls):
+                    add_listed(self, entry, where, item)
+            self.spent(None)
+        else:
+            return False
+        return True
+
+    def _any(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> None:
         speaker = _ROLES.get(role) or _ROLES.get(role.lower())
         key = "content" if message.get("parts") is None else "parts"
         content = message.get(key)
-        if speaker == "tool" and (type(content) is str or not _holds_results(content)):
+        if speaker == "tool" and not _holds_results(content):
             self._result(message, content)
             return
         if speaker is None:
             self.warn(f"the text of messages with the unknown role `{role}` was not read")
         usual = _USUAL_KEYS.issuperset(message)
         known_calls = len(self.calls)
-        listed = [] if _TEXT_KEYS.issuperset(message) else listed_in(message)
+        listed = listed_in(message)
         if speaker == "assistant" and not self.in_reply:
             self.begin_reply()
         if listed or (type(content) is list and message.get("type") != "message") or "stop_reason" in message:
@@ -70,19 +104,13 @@ class Speakers(EpisodeBuilder):
             content = message["text"]
         self._words(speaker, content, message)
         for entry, path, item in listed:
-            if entry.get("requestor", speaker) == "user":
-                self.disown(entry.get("id"))
-            else:
-                add_listed(self, entry, at(place, index, *path), item)
+            add_listed(self, entry, at(place, index, *path), item, by=speaker)
         if not usual:
             self._other_fields(message, content, known_calls, at(place, index))
         if speaker == "assistant":
-            self._after_text(message if not usual else None, known_calls)
+            self._after_text(message, known_calls)
 
     def _result(self, message: dict[str, Any], content: Any) -> None:
-        if type(content) is str and _USUAL_RESULT_KEYS.issuperset(message):
-            self.result(message.get("tool_call_id"), content)
-            return
         if message.get("requestor") == "user":
             return
         call_id = first_of(message, "tool_call_id", "toolCallId", "tool_use_id", "call_id")
@@ -150,11 +178,8 @@ class Speakers(EpisodeBuilder):
         elif message.keys().isdisjoint(_CONTENT_KEYS) and not message.keys() <= _BESIDE_CONTENT:
             self.warn("a message keeps its content in an unknown place")
 
-    def _after_text(self, message: dict[str, Any] | None, known_calls: int) -> None:
-        """Take in how the model's message ended. One with only the usual fields says nothing of that."""
-        if message is None:
-            self.spent(None)
-            return
+    def _after_text(self, message: dict[str, Any], known_calls: int) -> None:
+        """Take in how the model's message ended, and what it cost."""
         extra = message.get("additional_kwargs") or {}
         about = message.get("response_metadata") or {}
         spoken = message.get("audio") or extra.get("audio")
@@ -191,8 +216,7 @@ class Speakers(EpisodeBuilder):
 
     def spent(self, usage: Any, *, surely: bool = False) -> None:
         """Add one reply's tokens. If some replies have a count and others have none, the total is unknown."""
-        tokens = _NO_TOKENS if usage is None else tokens_in(usage)
-        if tokens == _NO_TOKENS:
+        if usage is None or (tokens := tokens_in(usage)) == _NO_TOKENS:
             # A greeting before the user's first turn is scripted, unless it is `surely` the model's.
             if surely or (not self.in_reply and (self.turns or self.calls)):
                 self._counted.add((False, False))
