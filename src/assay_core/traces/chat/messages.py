@@ -49,10 +49,10 @@ class MessageReader(Speakers):
         if self._stream is not None and not self._is_foreign_event(entry):
             self.flush()
         known = len(self.warnings)
-        if role is not None and ("type" not in entry or not _is_item(entry)):
-            self.message(role, entry, place, index)
-        else:
+        if role is None or ("type" in entry and _is_item(entry)):
             self._without_role(entry, place, index)
+        elif not self.plain_message(role, entry, place, index):
+            self.message(role, entry, place, index)
         if len(self.warnings) > known:
             self.locate(known, at(place, index))
 

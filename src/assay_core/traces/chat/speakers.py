@@ -1,20 +1,18 @@
-"""Reading one message, by who speaks in it, and keeping track of how the model's replies end and what they cost."""
+"""Reading one message, by who speaks in it."""
 
 from types import NoneType
 from typing import Any
 
-from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.chat.blocks import outcome_in
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.chat.gemini import hosted_calls
 from assay_core.traces.chat.items import reasoning_of
 from assay_core.traces.chat.listed_calls import CALL_LISTS, add_listed, listed_in
-from assay_core.traces.endings import STOP_KEYS, has_error, is_known_end
+from assay_core.traces.chat.replies import ReplyKeeper
+from assay_core.traces.endings import STOP_KEYS, has_error
 from assay_core.traces.fields import first_of
 from assay_core.traces.shapes import unread_calls
-from assay_core.traces.usage import Tokens, tokens_in
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -32,26 +30,14 @@ _CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
 _BESIDE_CONTENT = _USUAL_KEYS | {*STOP_KEYS, "type", "model", "usage", "added_tools", "removed_tools", "output_config"}
 _RESULT_TYPES = ("tool_result", "tool-result", "tool_call_response", "tool-approval-response")
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
-_NO_TOKENS = Tokens()
 
 
-class Speakers(EpisodeBuilder):
+class Speakers(ReplyKeeper):
     """A conversation that takes messages with roles."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        # While a whole reply is read, its messages are not replies of their own.
-        self.in_reply = False
-        self.ended_strangely = False
-        self._counted: set[tuple[bool, bool]] = set()
-        self._chunk_id: Any = None
+    _chunk_id: Any = None
 
-    def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:
-        """Add the message at `place`, or at `index` of the list there."""
-        if not self._plain(role, message, place, index):
-            self._any(role, message, place, index)
-
-    def _plain(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> bool:
+    def plain_message(self, role: Any, message: dict[str, Any], place: Location, index: int | None) -> bool:
         """Add the message if it is as plain as nearly all of a chat are. This saves a fifth of the time to read one."""
         text = message.get("content")
         if role == "tool":
@@ -79,7 +65,8 @@ class Speakers(EpisodeBuilder):
             return False
         return True
 
-    def _any(self, role: str, message: dict[str, Any], place: Location, index: int | None) -> None:
+    def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:
+        """Add the message at `place`, or at `index` of the list there."""
         speaker = _ROLES.get(role) or _ROLES.get(role.lower())
         key = "content" if message.get("parts") is None else "parts"
         content = message.get(key)
@@ -197,50 +184,6 @@ class Speakers(EpisodeBuilder):
             if has_error(holder):
                 self.complete = False
         self.spent(first_of(message, "usage_metadata", "usage") or about.get("token_usage"))
-
-    def begin_reply(self) -> None:
-        """A new reply makes up for an earlier one's early end, but not for an end that is not understood."""
-        self.complete = not self.ended_strangely
-        self.stop_reason = None
-
-    def ends_for(self, reason: Any, known_calls: int) -> None:
-        """Take in why a reply ended, unless the reply itself has shown that it was cut short."""
-        if not reason:
-            return
-        if self.complete:
-            self.stopped(reason)
-        if not is_known_end(reason):
-            self.ended_strangely = True
-        if reason in ("tool_calls", "tool_use") and len(self.calls) == known_calls:
-            self.complete = False
-
-    def spent(self, usage: Any, *, surely: bool = False) -> None:
-        """Add one reply's tokens. If some replies have a count and others have none, the total is unknown."""
-        if usage is None or (tokens := tokens_in(usage)) == _NO_TOKENS:
-            # A greeting before the user's first turn is scripted, unless it is `surely` the model's.
-            if surely or (not self.in_reply and (self.turns or self.calls)):
-                self._counted.add((False, False))
-            return
-        self.count(*tokens)
-        self._counted.add((tokens.input is not None, tokens.output is not None))
-
-    def total(self, usage: Any) -> None:
-        """The tokens of the whole conversation, which count unless every reply has its own."""
-        if self._counted != {(True, True)} and (tokens := tokens_in(usage)) != _NO_TOKENS:
-            self._counted.clear()
-            self.input_tokens = self.output_tokens = None
-            self.count(*tokens)
-
-    def episode(
-        self, episode_id: str | None = None, meta: dict[str, Any] | None = None, location: Location | None = None
-    ) -> Episode:
-        episode = super().episode(episode_id, meta, location)
-        if len(self._counted) > 1:
-            if not all(has_input for has_input, _ in self._counted):
-                episode.input_tokens = None
-            if not all(has_output for _, has_output in self._counted):
-                episode.output_tokens = None
-        return episode
 
 
 def _cites_url(annotation: Any) -> bool:
