@@ -72,7 +72,7 @@ RUNS = {
         ["new_items"],
         item(type="errand"),
     ),
-    "langgraph-state": ({"messages": CHAT, "structured_response": None}, ["messages"], {"type": "errand"}),
+    "langgraph": ({"messages": CHAT, "structured_response": None}, ["messages"], {"type": "errand"}),
     "google-adk": (
         {"state": {"pending": {"name": "refund", "args": ARGS}}, "events": [
             adk("user", text="Go"),
@@ -176,7 +176,7 @@ def is_whole(episode):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_whole_run_with_metadata_beside_it(name, one, write):
     record = saved(name)[0] | {"test_id": "t", "labels": {"type": "nightly"}}
-    episode = one(write("run.json", [record]), trace_format=name)
+    episode = one(write("run.json", [record]), trace_format="framework")
     assert is_whole(episode)
     assert (episode.meta["test_id"], episode.meta["labels"]) == ("t", {"type": "nightly"})
     assert one(record).calls == episode.calls
@@ -186,7 +186,7 @@ def test_a_whole_run_with_metadata_beside_it(name, one, write):
 def test_a_history_is_the_same_bare_and_one_entry_a_line(name, one, write):
     _, entries = saved(name)
     assert is_whole(one(entries))
-    assert is_whole(one(write("run.jsonl", entries), trace_format=name))
+    assert is_whole(one(write("run.jsonl", entries), trace_format="framework"))
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -218,7 +218,7 @@ def test_a_history_that_stops_before_the_answer_is_cut_short(name, one):
     [
         ("openai-agents", {"final_output": None}),
         ("openai-agents", {"interruptions": [{}]}),
-        ("langgraph-state", {"__interrupt__": [{"value": "May I?"}]}),
+        ("langgraph", {"__interrupt__": [{"value": "May I?"}]}),
         ("pydantic-ai", {"error": "the harness timed out"}),
         ("strands", {"stop_reason": "max_tokens"}),
         ("autogen", {"stop_reason": "Timeout of 5 seconds reached"}),
@@ -273,15 +273,13 @@ def test_a_tool_cannot_hide_its_call_behind_the_words_of_an_output_tool(one):
     assert [call.tool for each in (record, state) for call in one(each).calls] == ["refund", "refund"]
 
 
-def test_a_broken_entry_is_refused_with_its_format(refused):
+def test_a_broken_entry_is_refused(refused):
     record, messages = saved("pydantic-ai")
     del messages[1]["parts"][0]["tool_name"]
-    assert refused(record).message == "broken pydantic-ai record: it lacks 'tool_name'"
+    assert refused(record).message == "broken framework record: it lacks 'tool_name'"
 
 
 def test_other_formats_import_no_reader_of_a_framework():
-    script = (
-        f"import sys, assay; list(assay.read_traces({CHAT!r})); print([m for m in sys.modules if '.frameworks.' in m])"
-    )
+    script = f"import sys, assay; list(assay.read_traces({CHAT!r})); print(sorted(m.split('.')[-1] for m in sys.modules if '.frameworks.' in m))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.strip() == "['assay_core.traces.frameworks.formats']"
+    assert done.stdout.strip() == "['formats', 'shapes']"

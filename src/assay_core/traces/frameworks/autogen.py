@@ -5,8 +5,8 @@ import re
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
-from assay_core.traces.frameworks.formats import Entries, Record, placed
 from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _SAID = ("TextMessage", "MultiModalMessage", "StopMessage", "HandoffMessage", "UserMessage", "AssistantMessage")
 _RESULTS = ("ToolCallExecutionEvent", "FunctionExecutionResultMessage")

@@ -8,8 +8,8 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.agents.claude_code import ClaudeCodeFormat
 from assay_core.traces.endings import has_died
-from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
+from assay_core.traces.frameworks.shapes import Entries, Record
 
 # A block's type, by a key that only it has.
 _BLOCKS = {"text": "text", "thinking": "thinking", "input": "tool_use", "tool_use_id": "tool_result"}

@@ -4,8 +4,8 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.formats import Entries, Record, placed
 from assay_core.traces.frameworks.run import SUMMARISED, Run, words_in
+from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _DELEGATING = ("delegate_work_to_coworker", "ask_question_to_coworker")
 # CrewAI's own words to the model.

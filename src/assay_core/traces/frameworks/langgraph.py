@@ -6,8 +6,8 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.traces.chat.envelope import ID_KEYS, read_record
 from assay_core.traces.fields import identifier
-from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
+from assay_core.traces.frameworks.shapes import Entries, Record
 
 _OUTPUT_ACCEPTED = "Returning structured response:"
 

@@ -2,8 +2,8 @@
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.frameworks.formats import Entries, Record, placed
 from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _PASSIVE = ("text", "image", "audio", "video", "document", "citable", "citation", "cache")
 

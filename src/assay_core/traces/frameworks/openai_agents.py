@@ -4,8 +4,8 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.chat.envelope import NO_HISTORY
 from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
+from assay_core.traces.frameworks.shapes import Entries, Record
 
 # The SDK records no failure. These are its words to the model instead.
 _FAILURES = ("An error occurred while running the tool", "Tool execution was not approved")

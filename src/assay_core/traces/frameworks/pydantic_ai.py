@@ -3,8 +3,8 @@
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.formats import Entries, Record, placed
 from assay_core.traces.frameworks.run import SUMMARISED, Run, words_in
+from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _CALLS = ("tool-call", "builtin-tool-call")
 _RETURNS = ("tool-return", "builtin-tool-return")

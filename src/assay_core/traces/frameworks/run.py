@@ -12,7 +12,7 @@ from assay_core.parsing.json import as_text
 from assay_core.traces.chat.envelope import ID_KEYS, question_in, read_record
 from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.fields import identifier
-from assay_core.traces.frameworks.formats import Record
+from assay_core.traces.frameworks.shapes import Record
 from assay_core.traces.results import unwrap
 
 SUMMARISED = "earlier messages were replaced by a summary"

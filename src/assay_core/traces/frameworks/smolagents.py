@@ -4,8 +4,8 @@ from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
-from assay_core.traces.frameworks.formats import Entries, Record, placed
 from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _ANSWER_TOOL = "final_answer"
 

@@ -2,8 +2,8 @@
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
-from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import SUMMARISED, Run
+from assay_core.traces.frameworks.shapes import Entries, Record
 
 
 def read(fields: Record, messages: Entries, location: Location) -> Episode:

@@ -5,8 +5,8 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.chat.envelope import read_record
 from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.formats import Entries, Record
 from assay_core.traces.frameworks.run import Run
+from assay_core.traces.frameworks.shapes import Entries, Record
 
 _RESULTS = ("tool-result", "tool-error")
 _STREAMING = ("streaming", "input-streaming")
