@@ -242,6 +242,10 @@ def test_a_line_in_a_chat_dialect_stays_in_its_conversation(name, one, write):
     assert is_whole(one(write("run.jsonl", [saved(name)[1][0], *CHAT[1:]])))
 
 
+def test_an_empty_list_beside_the_entries_does_not_replace_them(one):
+    assert is_whole(one({"steps": []} | saved("vercel-ai")[0]))
+
+
 def test_a_ui_call_that_waits_for_approval_is_cut_short(one):
     episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested", "output": None}]}])
     assert (episode.calls, episode.complete) == ([], False)

@@ -27,10 +27,8 @@ class RunFormat:
             return
         fields = dict(record)
         entries: Entries = []
-        for key in framework.lists:
-            if type(fields.get(key)) is list:
-                entries = placed(fields.pop(key), location.child(key))
-                break
+        if (key := framework.list_in(record)) is not None:
+            entries = placed(fields.pop(key), location.child(key))
         yield _episode(framework, fields, entries, location)
 
 

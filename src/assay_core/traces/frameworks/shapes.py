@@ -30,6 +30,12 @@ class Framework:
     def is_result(self, record: Record) -> bool:
         return False
 
+    def list_in(self, record: Record) -> str | None:
+        """The key of the run's entries. Of several lists, it is the first that opens as one of them does."""
+        keys = [key for key in self.lists if type(record.get(key)) is list]
+        own = [key for key in keys if _framework_of_history(record[key]) is self]
+        return next(iter(own or keys), None)
+
     def owner(self, entry: Record) -> str | None:
         """The conversation that a line says it is part of."""
         return identifier(entry, *_OWNER_KEYS)
