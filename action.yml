@@ -12,6 +12,8 @@ inputs:
     description: The command that runs your agent, such as `python agent.py`, in place of traces. No shell runs it.
   cassettes:
     description: The folder of recorded model replies for that command, so that it needs no key.
+  base-run:
+    description: The run.json of the base branch. The comment then leads with what changed, and a regression fails.
   strict:
     description: Fail on warn, flaky and unstable too.
     default: "false"
@@ -46,6 +48,9 @@ outputs:
   findings:
     description: Whether there is an error or a warning to look at (true or false).
     value: ${{ steps.gate.outputs.findings }}
+  verdict:
+    description: With `base-run`, how the run compares with it (regressed, held or undecided).
+    value: ${{ steps.gate.outputs.verdict }}
   reports-dir:
     description: The folder with junit.xml, sarif.json, summary.json, run.json, agent.jsonl and comment.md.
     value: ${{ steps.gate.outputs.reports-dir }}
@@ -78,6 +83,7 @@ runs:
         INPUT_TRACE_FILE: ${{ inputs.trace-file }}
         INPUT_TARGET_CMD: ${{ inputs.target-cmd }}
         INPUT_CASSETTES: ${{ inputs.cassettes }}
+        INPUT_BASE_RUN: ${{ inputs.base-run }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}

@@ -51,6 +51,27 @@ if [[ ! -s $reports/run.md ]]; then
 fi
 gate_code=$code
 
+verdict=
+if [[ -n $INPUT_BASE_RUN && -s $reports/run.json ]]; then
+  status=0
+  assay compare --format markdown -o "$reports/compare.md" --pr-comment "$reports/compared.md" \
+    -- "$INPUT_BASE_RUN" "$reports/run.json" || status=$?
+  if [[ -s $reports/compared.md ]]; then
+    verdicts=([0]=held [1]=regressed [3]=undecided)
+    verdict=${verdicts[status]}
+    mv "$reports/compared.md" "$reports/run.md"
+    cat "$reports/compare.md" >> "$GITHUB_STEP_SUMMARY"
+    # Most suites have too few trials to decide, and the run has a verdict of its own.
+    [[ $verdict == undecided ]] || worsen "$status"
+  else
+    worsen $((status == 2 ? 2 : 3))
+    echo "::error::Assay could not compare with the base run. Check the input base-run and the log above"
+    printf '## ⚠️ Assay could not compare with the base run\n\nSee the job log.\n\n' |
+      tee -a "$GITHUB_STEP_SUMMARY" | cat - "$reports/run.md" > "$reports/compared.md"
+    mv "$reports/compared.md" "$reports/run.md"
+  fi
+fi
+
 # shellcheck source=action/evidence.sh
 source "$GITHUB_ACTION_PATH/action/evidence.sh"
 lint_bundles > "$reports/evidence.md"
@@ -74,6 +95,7 @@ if [[ $can_write == true || ${GITHUB_EVENT_NAME:-pull_request} == pull_request ]
 fi
 
 output exit-code "$code"
+output verdict "$verdict"
 output findings "$findings"
 output upload "$upload"
 output comment "$comment"

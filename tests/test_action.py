@@ -99,6 +99,35 @@ def test_a_green_run_uploads_and_only_updates_a_comment(job):
     assert set(Path().rglob("*")) == before
 
 
+def test_with_a_base_run_the_comment_leads_with_what_changed(job):
+    Path("base run.json").write_text(job().report("run.json"))
+    same = job(base_run="base run.json")
+    assert (same.code, same.outputs["verdict"]) == (0, "held")
+    misbehave()
+    done = job(base_run="base run.json")
+    comment = done.report("comment.md")
+    assert (done.code, done.outputs["verdict"]) == (1, "undecided")
+    assert comment.index("`undecided`") < comment.index("+ exec") < comment.index("Assay failed")
+    assert "+ exec" in done.summary
+
+
+def test_a_regression_fails_a_run_that_passes_by_itself(job, write):
+    write("warn.yaml", b"sequences: [{id: none, type: max_calls, tool: pay, max: 0, severity: warning}]")
+    for name in "look", "pay":
+        write(f"{name}.jsonl", [{"prompt": "q", "tool_calls": [{"tool": name, "args": {}}]}] * 6)
+    Path("eval.yaml").unlink()
+    Path("base.json").write_text(job(policy="warn.yaml", trace_file="look.jsonl").report("run.json"))
+    assert job(policy="warn.yaml", trace_file="pay.jsonl").code == 0
+    done = job(policy="warn.yaml", trace_file="pay.jsonl", base_run="base.json")
+    assert (done.code, done.outputs["verdict"], "findings" in done.plan) == (1, "regressed", True)
+
+
+def test_a_base_run_that_cannot_be_read_is_wrong_input(job):
+    done = job(base_run="-gone.json")
+    assert (done.code, done.outputs["verdict"]) == (2, "")
+    assert done.report("comment.md").startswith("## ⚠️ Assay could not compare")
+
+
 def test_a_red_run_annotates_and_replaces_the_same_comment(job):
     green = job()
     misbehave()

@@ -16,6 +16,7 @@ _REPORT_NAMES = {
     "gate": "assay_reporters.agent.gating",
     "convert": "assay_reporters.agent.conversion",
     "mutate": "assay_reporters.agent.mutation",
+    "render_comparison": "assay_reporters.views.comparison",
     "render_coverage": "assay_reporters.views.coverage",
     "render_explanation": "assay_reporters.views.explanation",
 }
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from assay_reporters.agent.gating import GateReport as GateReport
     from assay_reporters.agent.gating import gate as gate
     from assay_reporters.agent.mutation import mutate as mutate
+    from assay_reporters.views.comparison import render_comparison as render_comparison
     from assay_reporters.views.coverage import render_coverage as render_coverage
     from assay_reporters.views.explanation import render_explanation as render_explanation
 else:
