@@ -246,6 +246,25 @@ def test_an_empty_list_beside_the_entries_does_not_replace_them(one):
     assert is_whole(one({"steps": []} | saved("vercel-ai")[0]))
 
 
+@pytest.mark.parametrize("name", ["google-adk", "claude-agent-sdk", "vercel-ai"])
+def test_the_prompt_may_stand_beside_a_history_that_lacks_it(name, one):
+    record, entries = saved(name)
+    del entries[name == "claude-agent-sdk"]
+    episode = one(record | {"prompt": "Go"})
+    assert is_whole(episode)
+    assert episode.messages[0] == assay.Message("user", "Go", 0)
+
+
+def test_the_agents_sdks_words_for_an_error_are_a_failure_in_its_input_list(one):
+    _, items = saved("openai-agents")
+    items[1]["raw_item"]["output"] = "An error occurred while running the tool."
+    assert one([each["raw_item"] for each in items]).calls[0].is_error
+
+
+def test_a_structured_response_is_read_under_the_name_langgraph(one):
+    assert one({"messages": CHAT, "structured_response": {"n": 1}}, trace_format="langgraph").response == '{"n":1}'
+
+
 def test_a_ui_call_that_waits_for_approval_is_cut_short(one):
     episode = one([{"role": "assistant", "parts": [UI_CALL | {"state": "approval-requested", "output": None}]}])
     assert (episode.calls, episode.complete) == ([], False)

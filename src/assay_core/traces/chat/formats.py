@@ -51,7 +51,7 @@ class LangGraphFormat(ConversationFormat):
     """LangChain's messages in any of their serialised forms, and the LangGraph states that hold them."""
 
     dialect = "langgraph"
-    companions = (*ConversationFormat.companions, "langgraph-state")
+    companions = (*ConversationFormat.companions, "framework")
 
     def read(self, record: Any, location: Location) -> Iterator[Episode]:
         episode = read_conversation(record, location)

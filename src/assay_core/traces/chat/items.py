@@ -11,6 +11,8 @@ from assay_core.traces.shapes import OPEN_CALLS, SETTLED_CALLS
 PartReader = Callable[[EpisodeBuilder, dict[str, Any]], None]
 
 _NAMED = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request")
+# The OpenAI Agents SDK records no failure. These are its words to the model instead.
+_AGENTS_SDK_FAILURES = ("An error occurred while running the tool", "Tool execution was not approved")
 _NOT_ARGS = frozenset(
     {"type", "id", "call_id", "status", "results", "result", "outputs", "output", "error"}
     | {"execution", "caller", "created_by", "fingerprint", "signature", "index"}
@@ -66,6 +68,8 @@ def _output(conversation: EpisodeBuilder, item: dict[str, Any]) -> None:
         failed = item.get("status") != "completed"
     elif item["type"] == "shell_call_output" and type(value) is list:
         failed = any((each.get("outcome") or {}).get("exit_code") != 0 for each in value)
+    elif type(value) is str and value.startswith(_AGENTS_SDK_FAILURES):
+        failed = True
     conversation.offer(item.get("tools"))
     conversation.result(_call_id(item), *unwrap(value, failed))
 

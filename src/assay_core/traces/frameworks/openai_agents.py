@@ -7,8 +7,6 @@ from assay_core.traces.fields import first_of
 from assay_core.traces.frameworks.run import Run
 from assay_core.traces.frameworks.shapes import Entries, Record
 
-# The SDK records no failure. These are its words to the model instead.
-_FAILURES = ("An error occurred while running the tool", "Tool execution was not approved")
 _TAKEN = ("input", "final_output", "interruptions", "usage", "previous_response_id")
 
 
@@ -23,9 +21,6 @@ def read(fields: Record, items: Entries, location: Location) -> Episode:
         run.warn(NO_HISTORY, location)
     for item, place in items:
         _item(run, item, place)
-    for call in run.calls:
-        if type(call.result) is str and call.result.startswith(_FAILURES):
-            call.is_error = True
     run.total(fields.get("usage"))
     run.conclude(fields.get("final_output"))
     # Bare items say nothing of the end, but a result does.

@@ -8,6 +8,7 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
 from assay_core.traces.endings import has_died, has_error
 from assay_core.traces.fields import blind_spot, identifier, optional, plain_call, plain_calls, required
+from assay_core.traces.frameworks.shapes import LIST_KEYS, framework_of
 from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_calls
 from assay_core.traces.text_calls import CALLS_IN_TEXT, writes_call
 
@@ -21,7 +22,7 @@ _OWN_KEYS = (
     | {"meta", "tool_calls", "calls", "tools", "tool", "args", "result"}
 )
 _OTHER_FORMATS = frozenset({"role", "jsonrpc", "spans", "request"})
-_OTHER_PARTS = PART_KEYS - {"prompt", "response"}
+_OTHER_PARTS = (PART_KEYS | LIST_KEYS) - {"prompt", "response", "steps"}
 _TEXT = (str, type(None))
 
 
@@ -90,6 +91,8 @@ def _has_failed(record: dict[str, Any]) -> bool:
 
 
 def _is_conversation(record: dict[str, Any]) -> bool:
+    if framework_of(record) is not None:
+        return True
     # What a recorded call returned is not the conversation, even if it is a list of messages.
     is_call = "tool" in record or "tool_name" in record
     return any(not is_call or path[:1] == ("messages",) for path, _ in conversation_parts(record))
