@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from assay_core.commands.report import report
+from assay_core.engine.notices import unrepeated
 from assay_core.engine.options import Reporters
 from assay_core.engine.runfile import as_run
 from assay_core.model.finding import Finding
@@ -56,7 +57,7 @@ def _joined(runs: list[Run], faults: list[Finding]) -> Run:
         cache_misses=sum(s.cache_misses for s in summaries),
         duration=sum(s.duration for s in summaries),
     )
-    diagnostics = list({f.key: f for run in runs for f in run.diagnostics}.values())
+    diagnostics = unrepeated({f.key: f for run in runs for f in run.diagnostics}.values(), results)
     if plan.live and plan.needs_calls and not summary.calls:
         diagnostics.append(diagnostic("E_NO_CALLS", "the policy saw no tool call in any shard"))
     return Run(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.judge import EpisodeJudge, JudgeSettings
 from assay_core.engine.judged import Judged
+from assay_core.engine.notices import unrepeated
 from assay_core.engine.plan import plan_of
 from assay_core.engine.results import Collector, Listener
 from assay_core.model.episode import Episode
@@ -77,7 +78,8 @@ class Evaluation:
             with run_limits():
                 yield
         finally:
-            self.note(notices.values())
+            if notices:
+                self.note(unrepeated(notices.values(), self.collector.results()))
 
     def episodes(self) -> Iterator[Episode]:
         """Raises `AssayError` if the traces turn out to be unreadable."""
