@@ -32,12 +32,33 @@ def _openai_agents_result(result: Any) -> dict[str, Any]:
     kept_by_provider = getattr(result, "_previous_response_id", None) or getattr(result, "_conversation_id", None)
     return {
         "input": result.input,
-        "new_items": result.new_items,
+        "new_items": _with_filtered_calls(result),
         "usage": result.context_wrapper.usage,
         "final_output": getattr(result, "final_output", None),
         "interruptions": getattr(result, "interruptions", []),
         "previous_response_id": kept_by_provider,
     }
+
+
+def _with_filtered_calls(result: Any) -> list[Any]:
+    """A handoff's `input_filter` takes calls out of the items, but the model's replies still show them."""
+    items = list(result.new_items)
+    places: dict[Any, int] = {}
+    for index, item in enumerate(items):
+        places.setdefault(_identity(item.raw_item), index)
+    place = len(items)
+    for response in reversed(result.raw_responses):
+        for raw in reversed(response.output):
+            if _identity(raw) in places:
+                place = min(place, places[_identity(raw)])
+            elif str(getattr(raw, "type", None)).endswith("_call"):
+                items.insert(place, {"type": "filtered_item", "raw_item": raw})
+    return items
+
+
+def _identity(raw: Any) -> Any:
+    fields = raw if isinstance(raw, dict) else vars(raw)
+    return fields.get("call_id") or fields.get("id")
 
 
 def _openai_agents_item(item: Any) -> dict[str, Any]:

@@ -17,6 +17,9 @@ def read(fields: Record, items: Entries, location: Location) -> Episode:
         run.user(given)
     elif given:
         run.add_all(given, location.child("input" if "input" in fields else "original_input"))
+    # With `nest_handoff_history`, a retelling takes the place of the run's input.
+    if any(said.role == "assistant" and "<CONVERSATION HISTORY>" in said.text for said in run.messages):
+        run.warn("a handoff replaced the earlier messages by a summary", location)
     if fields.get("previous_response_id"):
         run.warn(NO_HISTORY, location)
     for item, place in items:
@@ -40,6 +43,8 @@ def _item(run: Run, item: Record, place: Location) -> None:
     before = len(run.calls)
     with run.acting((item.get("agent") or {}).get("name")):
         run.add(item["raw_item"], place.child("raw_item"))
+    if item.get("type") == "filtered_item":
+        run.end_reply()
     origin = item.get("tool_origin") or {}
     for call in run.calls[before:]:
         call.server = call.server or origin.get("mcp_server_name")

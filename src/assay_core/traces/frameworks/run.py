@@ -102,6 +102,9 @@ class Run(MessageReader):
         plain = {key: rest.pop(key) for key in ("prompt", "input", "state") if key in rest}
         meta = plain | read_record(self, rest, location)
         episode = self.episode(identifier(fields, *ID_KEYS), meta, location)
+        # The frameworks count from 0, and stay there if the model reports nothing.
+        if not episode.input_tokens and not episode.output_tokens:
+            episode.input_tokens = episode.output_tokens = None
         episode.complete = episode.complete and not self.cut_short
         return episode
 

@@ -14,6 +14,8 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
         else:
             _message(run, message, place)
     if fields.get("type") != "agent_result":
+        if messages[0][0].get("role") == "assistant":
+            run.warn("the conversation manager has dropped the first messages: pass the result instead", location)
         run.cut_short = run.is_waiting() or (run.lacks_answer() and not _has_output(run))
     elif not messages:
         _message(run, fields["message"], location.child("message"))

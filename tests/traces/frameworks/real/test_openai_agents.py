@@ -47,6 +47,24 @@ def test_a_handoff_names_the_agent_and_keeps_its_answer(shop, one):
     assert (episode.response, episode.warnings) == ("Done.", ())
 
 
+def test_a_call_that_a_handoff_filters_out_is_still_seen(shop, one):
+    from agents.extensions.handoff_filters import remove_all_tools
+
+    model = scripted(shop.script(shop.lookups, [("transfer_to_payer", {})], [("refund", {"amount": 40})], "Done."))
+    handoff = agents.handoff(agent(model, shop.functions, "payer"), input_filter=remove_all_tools)
+    episode = one(ran(agent(model, shop.functions, handoffs=[handoff])))
+    assert [[call.tool for call in reply] for reply in episode.replies()][1:] == [["transfer_to_payer"], ["refund"]]
+    assert episode.input_tokens is None
+
+
+def test_a_nested_history_hides_calls(shop, one):
+    model = scripted(shop.script([("transfer_to_payer", {})], "Done."))
+    handoff = agents.handoff(agent(model, name="payer"), nest_handoff_history=True)
+    assert one(ran(agent(model, handoffs=[handoff]))).warnings == (
+        "a handoff replaced the earlier messages by a summary",
+    )
+
+
 def test_an_agent_as_a_tool_hides_calls(shop, one):
     model = scripted(shop.script([("pay", {"input": "Go"})], [("refund", {"amount": 40})], "Paid.", "Done."))
     boss = agents.Agent("boss", model=model, tools=[agent(model, shop.functions).as_tool("pay", "Pays")])

@@ -48,6 +48,14 @@ def test_the_result_holds_every_call_but_its_dict_does_not(shop, one):
     assert "only a run's last message" in one(result.to_dict()).warnings[0]
 
 
+def test_a_window_that_has_moved_on_hides_calls_but_not_from_the_result(shop, one):
+    from strands.agent.conversation_manager import SlidingWindowConversationManager
+
+    support = agent(shop.script(), shop.functions, conversation_manager=SlidingWindowConversationManager(3))
+    shop.check(one(support("Go")), prompt=False)
+    assert "dropped the first messages" in one(support.messages).warnings[0]
+
+
 def test_an_agent_is_a_target(shop):
     assert shop.passes(lambda prompt: agent(shop.script(), shop.functions)(prompt))
 
