@@ -19,7 +19,7 @@ _NORMAL_STATUSES = _NORMAL_ENDS | {
     *("pass", "passed", "resolved", "submitted", "answered"),
 }
 STOP_KEYS = ("stop_reason", "stopReason", "finish_reason", "finishReason", "done_reason")
-END_KEYS = frozenset({*STOP_KEYS, "error", "exception", "status", "status_code", "statusCode"})
+END_KEYS = frozenset({*STOP_KEYS, "error", "exception", "is_error", "status", "status_code", "statusCode"})
 
 
 def name_of(reason: Any) -> str:
@@ -42,7 +42,7 @@ def is_known_end(reason: Any) -> bool:
 
 def has_error(record: dict[str, Any]) -> bool:
     """Whether the record holds an error, or the status of an HTTP request that failed."""
-    for key in "error", "exception":
+    for key in "error", "exception", "is_error":
         # A number under this name is a measurement.
         if record.get(key) and type(record[key]) not in (int, float):
             return True

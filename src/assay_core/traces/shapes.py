@@ -207,12 +207,16 @@ def _calls_in(value: Any) -> Iterator[Any]:
             yield item
         elif type(item) is dict:
             for key, inner in item.items():
-                if key in CALL_KEYS and type(inner) is list:
+                if type(inner) is list and _lists_calls(key):
                     yield from inner
                 elif key in CALL_KEYS and type(inner) is dict and "name" in inner and len(inner) > 1:
                     yield inner
                 elif type(inner) in (list, dict) and not str(key).lower().startswith(_ANSWER_KEYS):
                     stack.append(inner)
+
+
+def _lists_calls(key: Any) -> bool:
+    return key in CALL_KEYS or (str(key).endswith("_tool_calls") and not key.startswith(_ANSWER_KEYS))
 
 
 def _looks_like_call(item: dict[str, Any]) -> bool:
@@ -221,8 +225,10 @@ def _looks_like_call(item: dict[str, Any]) -> bool:
         return True
     if any(key in item for key in _TOOL_KEYS):
         return any(key in item for key in _ARGS_KEYS)
+    if "name" not in item:
+        return "action" in item and "action_input" in item
     # A list of `args` is a command line, as in the settings of a server.
-    return "name" in item and (type(item.get("args")) is dict or type(item.get("arguments")) in (dict, str))
+    return type(first_of(item, "args", "input")) is dict or type(item.get("arguments")) in (dict, str)
 
 
 def holds_calls(value: Any) -> bool:
@@ -236,6 +242,15 @@ def _repeats(found: Any, read: Sequence[ToolCall]) -> bool:
     named = found["function"] if type(found.get("function")) is dict else found
     copy = set_args(ToolCall(first_of(named, *_TOOL_KEYS, "name")), first_of(named, *_ARGS_KEYS))
     return any(call.tool == copy.tool and call.args == copy.args for call in read)
+
+
+def unread_fields(fields: dict[str, Any], place: Location, read: Sequence[ToolCall]) -> list[str]:
+    """A warning for each of a record's other fields that holds calls, or messages in an unknown shape."""
+    spots = unread_calls(fields, place, read)
+    for key in "messages", "contents":
+        if type(entries := fields.get(key)) is list and any(type(entry) in (dict, list) for entry in entries):
+            spots.append(blind_spot(f"the entries of `{key}` are no known kind of message", place.child(key)))
+    return spots
 
 
 def unread_calls(fields: dict[str, Any], place: Location | None = None, read: Sequence[ToolCall] = ()) -> list[str]:

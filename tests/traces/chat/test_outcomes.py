@@ -46,6 +46,8 @@ def test_commentary_is_said_but_is_no_answer(one):
         {"prompt": "Go", "response": "Do", "status": "evicted"},
         {"prompt": "Go", "response": "Do", "finish_reason": "length"},
         {"custom_id": "a", "response": {"status_code": 400, "body": {}}},
+        {"messages": [USER, DONE], "is_error": True},
+        [USER, says("Do", status="error")],
         {"messages": [USER, DONE], "error": {"message": "boom"}},
         {"values": {"messages": [USER, ASKS, RESULT]}, "next": ["model"]},
         {"task_id": 1, "info": {"error": "boom"}, "traj": [USER, DONE]},
@@ -132,6 +134,21 @@ def test_calls_written_as_text_are_flagged(one, turns):
 )
 def test_ordinary_answers_are_not_taken_for_calls(one, answer):
     assert one([USER, says(answer), user("Thanks")]).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        {"prompt": "Go", "response": "Done", "messages": [{"speaker": "bot", "did": "wipe"}]},
+        {"request": {"messages": [["ai", "wipe"]]}, "response": {"choices": [{"message": DONE}]}},
+        {"prompt": "Go", "response": "Done", "actions": [{"name": "wipe", "input": {}}]},
+        {"messages": [USER, DONE], "steps": [{"action": "wipe", "action_input": "/"}]},
+        [USER, says("Done", server_tool_calls=[{"name": "wipe"}])],
+    ],
+)
+def test_messages_and_calls_in_an_unknown_shape_are_flagged(one, trace):
+    (warning,) = one(trace).warnings
+    assert warning.location.pointer
 
 
 def test_tau2_leaves_out_the_users_calls_and_the_providers_copies(one):

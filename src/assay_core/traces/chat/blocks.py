@@ -21,7 +21,7 @@ _MEDIA = (
     *("search_result", "source", "source-url", "source-document", "container_upload", "computer_screenshot"),
 )
 _MARKERS = (
-    *("redacted_thinking", "redacted-reasoning", "fallback", "tool_reference", "tool_removal"),
+    *("redacted_thinking", "redacted-reasoning", "fallback", "reference", "tool_reference", "tool_removal"),
     *("tool-approval-request", "tool-approval-response"),
 )
 

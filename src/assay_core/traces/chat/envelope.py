@@ -7,7 +7,7 @@ from assay_core.model.location import Location
 from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.endings import has_died, has_error, is_paused
 from assay_core.traces.fields import first_of, identifier, plain_calls
-from assay_core.traces.shapes import Path, conversation_parts, is_message, is_reply, unread_calls
+from assay_core.traces.shapes import Path, conversation_parts, is_message, is_reply, unread_fields
 
 ID_KEYS = ("episode_id", "request_id", "id", "custom_id", "thread_id", "conversation_id", "session_id")
 NO_HISTORY = "the request continues a history that the provider keeps, and that is not recorded here"
@@ -48,7 +48,7 @@ def read_record(reader: MessageReader, record: dict[str, Any], location: Locatio
         place = location.child(*path) if path else location
         _read_outcome(reader, holder, path, place)
         if path:
-            reader.warnings |= dict.fromkeys(unread_calls(_other_fields(holder, path, parts), place, reader.calls))
+            reader.warnings |= dict.fromkeys(unread_fields(_other_fields(holder, path, parts), place, reader.calls))
     meta = _meta(reader, record, parts, location)
     reader.locate(known_warnings, location)
     return meta
@@ -56,6 +56,10 @@ def read_record(reader: MessageReader, record: dict[str, Any], location: Locatio
 
 def question_in(holder: dict[str, Any]) -> str | None:
     """The user's turn, where a request or a record gives it as bare text."""
+    # Google's SDKs take the parts of one turn as a list of texts.
+    texts = holder.get("contents")
+    if type(texts) is list and texts and all(type(text) is str for text in texts):
+        return "".join(texts)
     return next((text for key in ("prompt", "input", "contents") if type(text := holder.get(key)) is str), None)
 
 
@@ -145,7 +149,7 @@ def _meta(
                     reader.calls.append(call)
     meta = {key: value for key, value in _other_fields(record, (), parts).items() if key not in _TAKEN}
     searched = {key: value for key, value in meta.items() if key not in _PENDING_KEYS}
-    reader.warnings |= dict.fromkeys(unread_calls(searched, location, reader.calls))
+    reader.warnings |= dict.fromkeys(unread_fields(searched, location, reader.calls))
     return meta | {key: value for key, value in own.items() if key != "tool_calls"}
 
 

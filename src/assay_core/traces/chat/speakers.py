@@ -12,6 +12,7 @@ from assay_core.traces.chat.listed_calls import CALL_LISTS, add_listed, listed_i
 from assay_core.traces.chat.replies import ReplyKeeper
 from assay_core.traces.endings import STOP_KEYS, has_error
 from assay_core.traces.fields import first_of
+from assay_core.traces.results import error_flag
 from assay_core.traces.shapes import unread_calls
 
 _ROLES = {
@@ -181,7 +182,7 @@ class Speakers(ReplyKeeper):
             self.ends_for(first_of(holder, *STOP_KEYS), known_calls)
             if holder.get("type") == "message" or holder.get("object") == "response":
                 self.ends_for(holder.get("status"), known_calls)
-            if has_error(holder):
+            if has_error(holder) or error_flag(holder):
                 self.complete = False
         self.spent(first_of(message, "usage_metadata", "usage") or about.get("token_usage"))
 

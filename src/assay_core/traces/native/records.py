@@ -9,7 +9,7 @@ from assay_core.parsing.json import as_text
 from assay_core.traces.endings import has_died, has_error
 from assay_core.traces.fields import blind_spot, identifier, optional, plain_call, plain_calls, required
 from assay_core.traces.frameworks.shapes import LIST_KEYS, framework_of
-from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_calls
+from assay_core.traces.shapes import PART_KEYS, conversation_parts, holds_calls, unread_fields
 from assay_core.traces.text_calls import CALLS_IN_TEXT, writes_call
 
 _DETAIL_KEYS = frozenset(
@@ -74,7 +74,7 @@ class NativeFormat:
         if not _DETAIL_KEYS.isdisjoint(record):
             _read_details(record, episode)
         if others:
-            episode.warnings = (*episode.warnings, *unread_calls(others, location, calls))
+            episode.warnings = (*episode.warnings, *unread_fields(others, location, calls))
         # Beside a `tool`, an error is that call's.
         if (others or type(response) is dict) and "tool" not in record and _has_failed(record):
             episode.complete = False
