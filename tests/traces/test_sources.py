@@ -88,6 +88,10 @@ def test_a_record_of_an_unknown_type_counts_against_an_episode_beside_it(write, 
     assert (run.exit_code, run.summary.episodes, finding.location.line) == (3, 2, position + 1)
 
 
+def test_a_stream_that_ends_in_an_unknown_record_is_refused(refused):
+    assert "no known trace format" in refused(iter([RECORD, {"type": "deed"}])).message
+
+
 def test_a_record_of_metadata_trips_nothing(write):
     path = write("t.jsonl", [{"type": "metadata", "host": "ci"}, RECORD, {"type": "heartbeat"}])
     run = assay.evaluate(policy={"deny": ["wipe"]}, traces=path)

@@ -15,7 +15,7 @@ from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
 from assay_core.traces.refusals import no_episode, no_episode_in, unknown_record, wrong_shape
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import MEMORY, InMemory, Source, with_line
+from assay_core.traces.sources import MEMORY, STDIN, InMemory, Source, with_line
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
@@ -92,39 +92,51 @@ class EpisodeReader:
         partial = False
         if isinstance(source, InMemory):
             records: Records = ((item, Location(MEMORY)) for item in source.items)
+            is_stream = isinstance(source.items, Iterator)
         else:
             name = source.path
             partial = source.stop is not None
             records = read_records(source)
+            is_stream = name == STDIN
             if source.skipped:
                 self._note_skipped(source.skipped)
         held_before = self._records_held
-        unread = self._unread
-        unread.clear()
-        # Each episode waits for the next, since the last also answers for the unknown records after it.
+        self._unread.clear()
+        episodes = self._with_ids(self._episodes(records, partial, name == MEMORY), name)
+        is_empty = True
+        for episode in episodes if is_stream else self._ending_in_doubt(episodes):
+            is_empty = False
+            yield episode
+        if self._records_held > held_before:
+            self._unread_across_files |= self._unread
+        elif self._unread:
+            record, location = next(iter(self._unread.values()))
+            raise unknown_record(record, location, self._formats, self._only)
+        elif is_empty and not partial:
+            raise no_episode_in(name)
+
+    def _with_ids(self, episodes: Iterable[Episode], file: str) -> Iterator[Episode]:
+        """Each episode, which also answers for the unknown records before it."""
+        for count, episode in enumerate(episodes, 1):
+            checked = self._doubted(self._checked(episode, file, count), self._unread)
+            self._unread.clear()
+            yield checked
+
+    def _ending_in_doubt(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
+        """The last episode answers for the unknown records after it. A stream cannot wait to see which is last."""
         last = None
         try:
-            for count, episode in enumerate(self._episodes(records, partial, name == MEMORY), 1):
+            for episode in episodes:
                 if last is not None:
                     yield last
-                    last = None
-                last = self._checked(episode, name, count)
-                if unread:
-                    last = self._doubted(last, unread)
-                    unread.clear()
+                last = episode
         except AssayError:
             if last is not None:
                 yield last
             raise
-        is_held = self._records_held > held_before
-        if is_held:
-            self._unread_across_files |= unread
         if last is not None:
-            yield self._doubted(last, unread)
-        elif not is_held and not partial:
-            for record, location in unread.values():
-                raise unknown_record(record, location, self._formats, self._only)
-            raise no_episode_in(name)
+            yield self._doubted(last, self._unread)
+            self._unread.clear()
 
     def finish(self) -> Iterator[Episode]:
         """The episodes of the formats that span files, once every source has been fed."""
