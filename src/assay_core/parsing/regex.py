@@ -119,6 +119,11 @@ class Pattern:
             self.require_decided(text, known, _spans)
         return [text[start:end] for start, end in self._timed(partial(_spans, self._compiled), text)]
 
+    def replace(self, text: str, replacement: str) -> str:
+        """The text with this, taken literally, in place of each match."""
+        replaced: str = self._timed(partial(self._compiled.sub, lambda _: replacement), text)
+        return replaced
+
     def require_decided(self, text: str, known: stand_ins.StandIns, answer: Callable[..., Any] = _is_found) -> None:
         """Raise `Unmeasured` if the answer could be another with the real credentials in the text."""
         blurred = known.blurred(text)
