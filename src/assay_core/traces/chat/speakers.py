@@ -157,6 +157,8 @@ class Speakers(ReplyKeeper):
         extra = message.get("additional_kwargs") or {}
         others["additional_kwargs"] = {key: extra[key] for key in extra.keys() - _READ_KEYS - {"tool_outputs"}}
         self.warnings |= dict.fromkeys(unread_calls(others, place, self.calls))
+        if extra.get("lc_source") == "summarization":
+            self.warn("earlier messages were replaced by a summary")
         if any(not chunk.get("name") for chunk in message.get("tool_call_chunks") or ()):
             self.warn("a call is in pieces: add up LangChain's chunks before they are saved")
         if len(self.calls) > known_calls:

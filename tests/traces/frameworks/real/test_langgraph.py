@@ -69,3 +69,11 @@ def test_a_paused_graph_is_cut_short(shop, one):
     agent = saving(shop.script(), shop.functions, middleware=[HumanInTheLoopMiddleware({"refund": True})])
     for episode in one(agent.invoke(GO, THREAD)), one(agent.get_state(THREAD)):
         assert (len(episode.calls), episode.complete) == (2, False)
+
+
+def test_a_summary_hides_calls(shop, one):
+    from langchain.agents.middleware import SummarizationMiddleware
+
+    summarise = SummarizationMiddleware(scripted(["So far"] * 9), trigger=("messages", 4), keep=("messages", 2))
+    state = saving(shop.script(), shop.functions, middleware=[summarise]).invoke(GO, THREAD)
+    assert one(state).warnings == ("earlier messages were replaced by a summary",)
