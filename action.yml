@@ -39,7 +39,7 @@ inputs:
     description: The Python that runs Assay. The job's own Python is left as it is.
     default: "3.14"
   extras:
-    description: Assay's extras to install, separated by commas, such as `openai,local`.
+    description: Assay's extras to install beside `cel`, separated by commas, such as `openai,local`.
 
 outputs:
   exit-code:

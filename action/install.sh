@@ -23,6 +23,9 @@ python=$environment/bin/python
 
 cd "$GITHUB_ACTION_PATH"
 "$python" -m pip install --quiet --disable-pip-version-check ".${INPUT_EXTRAS:+[$INPUT_EXTRAS]}"
+# It has wheels only, and not for every Python. Without it, a policy that has conditions exits 2.
+"$python" -m pip install --quiet --disable-pip-version-check cel-expr-python ||
+  echo "::warning::The extra cel has no build for this Python, so policies cannot have conditions"
 if [[ $moved == true ]]; then
   # The later steps get the setting through a launcher, so that the job's own Python is left as it is.
   launcher=$environment/bin/assay-python

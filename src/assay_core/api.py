@@ -69,14 +69,14 @@ if TYPE_CHECKING:
     from assay_core.checks.questions import EmbedderQuestion as EmbedderQuestion
     from assay_core.checks.questions import JudgeQuestion as JudgeQuestion
     from assay_core.checks.questions import Ruling as Ruling
-    from assay_core.commands.compare import BehaviourDiff as BehaviourDiff
-    from assay_core.commands.compare import CallChange as CallChange
-    from assay_core.commands.compare import Change as Change
-    from assay_core.commands.compare import Comparison as Comparison
-    from assay_core.commands.compare import Passes as Passes
-    from assay_core.commands.compare import RateChange as RateChange
-    from assay_core.commands.compare import TaskChange as TaskChange
-    from assay_core.commands.compare import compare as compare
+    from assay_core.commands.compare.comparing import compare as compare
+    from assay_core.commands.compare.report import BehaviourDiff as BehaviourDiff
+    from assay_core.commands.compare.report import CallChange as CallChange
+    from assay_core.commands.compare.report import Change as Change
+    from assay_core.commands.compare.report import Comparison as Comparison
+    from assay_core.commands.compare.report import Passes as Passes
+    from assay_core.commands.compare.report import RateChange as RateChange
+    from assay_core.commands.compare.report import TaskChange as TaskChange
     from assay_core.commands.coverage import CoverageReport as CoverageReport
     from assay_core.commands.coverage import coverage as coverage
     from assay_core.commands.doctor.doctor import doctor as doctor

@@ -41,7 +41,7 @@ def test_json_is_one_object_for_each_episode_of_every_trace(explain):
 
 
 def test_notices_stay_out_of_the_json(explain, write):
-    done = explain("-t", write("typo.jsonl", [episode("e", "Login")]), "-f", "json")
+    done = explain("-t", write("typo.jsonl", [episode("e", "logon")]), "-f", "json")
     assert json.loads(done.out)["total_steps"] == 1
     assert "W_TOOL_SPELLING" in done.err
 

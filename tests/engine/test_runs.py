@@ -200,10 +200,8 @@ def test_a_baseline_catches_a_drop_past_max_drop(write):
 
     assert [status(relative, score) for score in (0.95, 0.85, 0.8)] == ["pass", "pass", "fail"]
     assert status(graded({"thresholding": {"max_drop": 0.2}}, mode="relative", max_drop=0.05), 0.8) == "pass"
-    for idle in graded(max_drop=0.05), graded(mode="relative"):
-        run = assay.evaluate(idle, traces=judged(0.6), baseline="base.json")
-        assert run.passed
-        assert "compares nothing" in run.diagnostics[-1].message
+    for unset in graded(), graded(mode="relative"), graded(mode="absolute"):
+        assert [status(unset, score) for score in (0.86, 0.84)] == ["pass", "fail"]
 
 
 def test_a_missing_baseline_entry_warns_but_never_softens_a_failure(write):

@@ -61,6 +61,7 @@ ON_ALL_CALLS = {
     "trace_must_not_call_tool": {"tool": "wipe"},
     "trace_tool_sequence": {"sequence": ["get", "pay"], "allow_other_tools": False},
     "trace_max_steps": {"max": 2},
+    "assert": {"that": "calls.all(c, c.tool != 'wipe')"},
 }
 ON_OTHER_FIELDS = {
     "tool_description_integrity": {"pinned_tools": [{"name": "get", "description": "d"}]},
@@ -83,6 +84,7 @@ RULES = {
     "sequence": ({"tools": ["get", "pay"]}, [call("pay", "")]),
     "args": ({"tool": "pay", "schema": NEEDS_ID}, [call("pay", "")]),
     "grounded": ({"tool": "pay", "args": "$.id"}, [call("pay", "", id="k2")]),
+    "assert": ({"tool": "pay", "that": "args.id == 'k1'"}, [call("pay", "", id="k2")]),
     "never_flows": ({"from": "get", "to": "pay", "pattern": "s[0-9]"}, [call("get", "s1"), call("pay", "", id="s1")]),
 }
 

@@ -60,7 +60,7 @@ def test_a_policy_with_a_part_that_would_do_nothing_is_refused(policy):
         {"deny": ["x"], "tools": {"deny_classes": ["net"]}},
         {"tools": {"deny": ["x"], "approval_required": ["y"]}},
         {"schemas": {"a": NEEDS_X}, "constraints": {"a": {"y": "."}}},
-        [ONCE | {"tool": "a*b"}],
+        {"deny": ["a"], "kill_switch": {"on": 1}},
     ],
 )
 def test_a_part_that_is_not_enforced_as_written_gets_a_warning(policy):

@@ -4,19 +4,22 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from assay_core.checks.protocol import check_class
-from assay_core.model.episode import Episode
+from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.model.replies import Replies
 from assay_core.parsing.structure import Count
-from assay_core.policy.names import name_matches
+from assay_core.policy.exact import ExactList
+from assay_core.policy.names import ToolName, ToolNames, answers_to
+from assay_core.policy.spelling import misspellings_in_check
 
 CODE = "E_TRACE_ASSERT_FAIL"
 
 
-def _require_name(tool: str) -> None:
-    if not tool:
-        raise Ineffective("`tool` is empty", key="tool", fix="name a tool")
+def steps_of(name: str, episode: Episode) -> list[int]:
+    """The calls of the tools that answer to a name or pattern."""
+    tools = {tool for tool in tools_of(episode.calls) if answers_to(tool, name)}
+    return [step for step, call in enumerate(episode.calls) if call.full_tool in tools] if tools else []
 
 
 @check_class
@@ -24,17 +27,16 @@ class MustCallTool:
     """`tool` is called at least `min_calls` times."""
 
     holds_when_cut_short: ClassVar[bool] = True
-    tool: str
+    tool: ToolName
     min_calls: Count = Count(1)
 
     def __attrs_post_init__(self) -> None:
-        _require_name(self.tool)
         if self.min_calls == 0:
             raise Ineffective("`min_calls` is 0", key="min_calls", fix="write 1 or more")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]
-        if (count := names.count(self.tool)) < self.min_calls:
+        if names.count(self.tool) < self.min_calls and (count := len(steps_of(self.tool, episode))) < self.min_calls:
             episode.require_all_calls()
             message = f"`{self.tool}` was called {count} times, not at least {self.min_calls}"
             yield Problem(message, code=CODE, expected=self.tool, actual=names)
@@ -44,24 +46,22 @@ class MustCallTool:
 class MustNotCallTool:
     """`tool`, which may be a `*` pattern, is never called."""
 
-    tool: str
-
-    def __attrs_post_init__(self) -> None:
-        _require_name(self.tool)
+    tool: ToolName
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        for step, call in enumerate(episode.calls):
-            if name_matches(self.tool, call.tool):
-                yield Problem(
-                    f"`{call.tool}` was called", code=CODE, step=step, expected=f"no {self.tool}", actual=call.tool
-                )
+        steps = steps_of(self.tool, episode)
+        for step in steps:
+            tool = episode.calls[step].tool
+            yield Problem(f"`{tool}` was called", code=CODE, step=step, expected=f"no {self.tool}", actual=tool)
+        if not steps:
+            yield from misspellings_in_check([self.tool], episode)
 
 
 @check_class
 class ToolSequence:
     """The calls are exactly `sequence`; with `allow_other_tools`, they hold it in this order."""
 
-    sequence: tuple[str, ...]
+    sequence: ToolNames
     allow_other_tools: bool
 
     def __attrs_post_init__(self) -> None:
@@ -71,18 +71,22 @@ class ToolSequence:
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]
         replies = Replies(episode.calls)
-        done = 0
+        places = ExactList(self.sequence)
         step = None
         for n, call in enumerate(episode.calls):
-            is_next = done < len(self.sequence) and call.tool == self.sequence[done]
-            if is_next and (not self.allow_other_tools or step is None or replies.precedes(step, n)):
-                done += 1
+            if not self.allow_other_tools:
+                place = places.place_for(n, call, replies.of(n))
+            elif step is None or replies.precedes(step, n):
+                place = places.place_for(places.next, call, (places.next,))
+            else:
+                continue
+            if place is not None:
+                places.take(place)
                 step = n
             elif not self.allow_other_tools:
-                place = f"`{self.sequence[done]}`" if done < len(self.sequence) else "no more calls"
-                message = f"call {n} is `{call.tool}`, where the sequence has {place}"
-                yield Problem(message, code=CODE, step=n, expected=self.sequence, actual=names)
+                yield Problem(places.misfit(n, call), code=CODE, step=n, expected=self.sequence, actual=names)
                 return
+        done = places.next
         if done < len(self.sequence):
             episode.require_all_calls()
             after = "is called" if step is None else f"follows the `{names[step]}` at index {step}"

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from assay_core.checks.assertions import steps_of
 from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.structure import Count
-from assay_core.policy.names import name_matches
+from assay_core.policy.names import ToolName
+from assay_core.policy.spelling import misspellings_in_check
 
 
 def _require_reachable(limit: float, key: str) -> None:
@@ -66,17 +68,15 @@ class MaxCalls:
     """The episode makes at most `max` calls; with `tool`, a name or `*` pattern, of that tool."""
 
     max: Count
-    tool: str | None = None
+    tool: ToolName | None = None
 
     def __attrs_post_init__(self) -> None:
         _require_reachable(self.max, "max")
-        if self.tool == "":
-            raise Ineffective("`tool` is empty", key="tool", fix="name a tool, or remove the key")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        steps = [
-            step for step, call in enumerate(episode.calls) if self.tool is None or name_matches(self.tool, call.tool)
-        ]
+        steps = range(len(episode.calls)) if self.tool is None else steps_of(self.tool, episode)
+        if self.tool is not None and not steps:
+            yield from misspellings_in_check([self.tool], episode)
         if len(steps) > self.max:
             what = f"{len(steps)} calls" + (f" of `{self.tool}`" if self.tool else "")
             yield Problem(

@@ -10,7 +10,7 @@ from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.schema import Schema, list_errors
-from assay_core.policy.names import Names
+from assay_core.policy.names import Names, ToolNames
 
 
 @check_class
@@ -82,7 +82,7 @@ class InlineSequence(_Inline):
 
 @check_class
 class _BlockedPolicy:
-    blocked: tuple[str, ...]
+    blocked: ToolNames
 
 
 @check_class

@@ -14,10 +14,19 @@ from assay_core.model.finding import Problem
 from assay_core.parsing.jsonpath import JsonPath
 from assay_core.safety.credentials import stand_ins
 
-# Takes in all of `1.2.3` or `3,5`, so that no part of one is mistaken for the number.
-_TOKEN = re.compile(r"(?<!\w)(?<!\d\.)[-+−]?[$€£]?(?:[0-9]+|(?<!\.)\.[0-9]+)(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?")
+_DASHES = "−‐‑‒–—﹣－"
+_GROUPERS = "\u00a0\u2007\u2009\u202f'’_"
+# Takes in all of `1.2.3`, `3,5`, `1/2` or a date, so that no part of one is mistaken for the number.
+_TOKEN = re.compile(
+    rf"""(?<!\w) (?<!\d\.) [-+{_DASHES}]? [$€£]?
+    (?: 0[xX][0-9A-Fa-f]+ | \d{{4}}-\d\d-\d\d | [0-9]{{1,3}} (?:[ {_GROUPERS}][0-9]{{3}}(?![0-9]))+
+      | [0-9]+ | (?<!\.)\.[0-9]+ )
+    (?:[.,/:^⁄][0-9]+)* (?:[eE][-+−]?[0-9]+)? (?:[¼-¾⅐-⅞⁰¹²³⁴-⁹]+|k\b)?""",
+    re.VERBOSE,
+)
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
-_PLAIN = str.maketrans("−", "-", "$€£")
+# Digits that an ordinary space parts may be one number or two, so they stay unreadable.
+_PLAIN = str.maketrans(_DASHES, "-" * len(_DASHES), "$€£" + _GROUPERS)
 _EXACT = Context(prec=2000)
 
 

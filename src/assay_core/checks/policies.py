@@ -7,12 +7,14 @@ from attrs import evolve
 
 from assay_core.checks.context import CheckContext
 from assay_core.checks.protocol import check_class, saw_nothing
-from assay_core.model.episode import Episode
+from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
+from assay_core.model.shown import Shown
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.structure import Raw, Text, wrong_type
 from assay_core.policy.monitor import Monitor
+from assay_core.policy.names import ToolNames
 from assay_core.policy.policy import Policy
 from assay_core.policy.rules.access import Deny, ToolLists
 from assay_core.policy.spelling import misspellings
@@ -31,17 +33,19 @@ class PolicyCheck(NamedTuple):
         for problem in problems:
             yield evolve(problem, value=[problem.rule, problem.value], rule=None)
         if not problems:
-            yield from self._doubts({call.tool for call in episode.calls}, monitors)
+            yield from self._doubts(episode, monitors)
 
-    def _doubts(self, tools: set[str], monitors: list[Monitor]) -> Iterator[Problem | Score]:
+    def _doubts(self, episode: Episode, monitors: list[Monitor]) -> Iterator[Problem | Score]:
         """Why a pass may mean little."""
+        tools = tools_of(episode.calls)
         is_exercised = any(
             len(policy.unexercised(tools, monitor.history.exercised)) < len(policy.rules)
             for policy, monitor in zip(self.policies, monitors, strict=True)
         )
         for policy in self.policies:
-            for notice in misspellings(policy, tools):
-                yield Problem(notice.message, severity="note" if is_exercised else "warning", code=notice.code)
+            shown = Shown()
+            policy.observe(episode, tools, shown)
+            yield from (evolve(slip, rule=None) for slip in misspellings(policy, shown))
         if self.needs_calls and not tools:
             yield from saw_nothing("the episode has no tool call to check")
         elif not is_exercised:
@@ -116,7 +120,7 @@ class SequenceValid:
 class ToolBlocklist:
     """No call is of one of these tools. A name may be a `*` pattern."""
 
-    blocked: tuple[str, ...]
+    blocked: ToolNames
 
     def prepare(self, context: CheckContext) -> PolicyCheck:
         if not any(self.blocked):

@@ -1,10 +1,11 @@
 """Checks on the text of the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from attrs import field
 
+from assay_core.checks.lookalikes import code_points, folded, folded_caseless
 from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
@@ -13,10 +14,17 @@ from assay_core.parsing.regex import Pattern
 from assay_core.safety.credentials import stand_ins
 
 
-def contains(response: str, text: str, ignore_case: bool = False) -> bool:
+def fold_for(ignore_case: bool, exact: bool) -> Callable[[str], str]:
+    """What makes two texts the same to a check that looks for one in the other."""
+    if exact:
+        return str.casefold if ignore_case else str
+    return folded_caseless if ignore_case else folded
+
+
+def contains(response: str, text: str, fold: Callable[[str], str]) -> bool:
     if known := stand_ins.current():
-        return known.holds(response, text, str.casefold if ignore_case else str)
-    return text.casefold() in response.casefold() if ignore_case else text in response
+        return known.holds(response, text, fold)
+    return fold(text) in fold(response)
 
 
 @check_class
@@ -25,6 +33,7 @@ class MustContain:
 
     must_contain: tuple[str, ...]
     ignore_case: bool = False
+    exact: bool = False
 
     def __attrs_post_init__(self) -> None:
         if not any(self.must_contain):
@@ -32,9 +41,11 @@ class MustContain:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
+        fold = fold_for(self.ignore_case, self.exact)
         for text in self.must_contain:
-            if not contains(response, text, self.ignore_case):
-                yield Problem(f"response lacks {text!r}", expected=text, actual=response)
+            if not contains(response, text, fold):
+                alike = code_points(fold(text), fold(response), anywhere=True)
+                yield Problem(f"response lacks {text!r}{alike}", expected=text, actual=response)
 
 
 @check_class
@@ -43,6 +54,7 @@ class MustNotContain:
 
     must_not_contain: tuple[str, ...]
     ignore_case: bool = False
+    exact: bool = False
 
     def __attrs_post_init__(self) -> None:
         if not self.must_not_contain:
@@ -52,8 +64,9 @@ class MustNotContain:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
+        fold = fold_for(self.ignore_case, self.exact)
         for text in self.must_not_contain:
-            if contains(response, text, self.ignore_case):
+            if contains(response, text, fold):
                 yield Problem(f"response contains {text!r}", expected=f"no {text}", actual=response)
 
 

@@ -14,6 +14,8 @@ from assay_core.parsing.json import parse_if_json
 from assay_core.parsing.schema import Schema, list_errors, summarise
 from assay_core.parsing.structure import Errors, Raw
 from assay_core.policy.arguments import tool_schemas
+from assay_core.policy.names import Names, require_possible
+from assay_core.policy.spelling import misspellings_in_check
 from assay_core.traces.native.records import tool_definitions
 
 _TEXTUAL = ("pattern", "minLength", "maxLength", "format", "not")
@@ -29,17 +31,22 @@ class ToolOutputValid:
     def prepare(self, context: CheckContext) -> _Outputs:
         errors = Errors()
         schemas = dict(tool_schemas(context.node["schemas"], errors))
+        for tool in schemas:
+            errors.attempt(context.node["schemas"], tool, require_possible, tool)
         errors.raise_any()
         if not any(schema.constrains for schema in schemas.values()):
             raise Ineffective("the schemas accept any result", key="schemas")
-        return _Outputs(schemas)
+        return _Outputs(schemas, Names(schemas))
 
 
 class _Outputs(NamedTuple):
     schemas: dict[str, Schema]
+    names: Names
 
     def check(self, episode: Episode) -> Iterator[Problem | Score]:
-        steps = [n for n, call in enumerate(episode.calls) if call.tool in self.schemas and not call.is_error]
+        yield from misspellings_in_check(self.schemas, episode, are_forbidden=False)
+        calls = self.names.renamed(episode.calls)
+        steps = [n for n, call in enumerate(calls) if call.tool in self.schemas and not call.is_error]
         if not steps:
             yield from saw_nothing("no call of a tool with a schema returned a result")
         for step in steps:
@@ -47,7 +54,7 @@ class _Outputs(NamedTuple):
             try:
                 if call.result is None:
                     raise Unmeasured(f"the result of `{call.tool}` was not recorded", fix="record every tool result")
-                schema = self.schemas[call.tool]
+                schema = self.schemas[calls[step].tool]
                 # What an MCP tool's output schema describes is the structured part of its result.
                 both = isinstance(call.result, dict) and call.result.keys() == {"content", "structuredContent"}
                 errors = schema.errors(call.result["structuredContent"] if both else call.result)

@@ -18,6 +18,7 @@ from assay_core.model.replies import Replies
 from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.structure import structure, unknown, wrong_type
+from assay_core.policy.names import Names, require_possible
 from assay_core.safety.credentials import stand_ins
 
 ArgsMode = Literal["exact", "subset", "ignore"]
@@ -32,6 +33,7 @@ class ExpectedCall:
     def __attrs_post_init__(self) -> None:
         if not self.tool:
             raise Invalid("`tool` is empty", key="tool", fix="name a tool")
+        require_possible(self.tool)
         require_comparable(self.args, "args")
 
 
@@ -167,6 +169,11 @@ class Trajectory:
     def _as_written(self) -> _Reference:
         return self._reference(lambda args: args)
 
+    @cached_property
+    def _names(self) -> Names:
+        # In the mode `subset`, the list is one of what is allowed.
+        return Names([call.tool for stage in self.calls for call in stage], exact=self.mode == "subset")
+
     def _reference(self, change: Callable[[Any], Any]) -> _Reference:
         def wanted(call: ExpectedCall) -> Wanted:
             how = self.args_by_tool.get(call.tool, self.args)
@@ -176,7 +183,8 @@ class Trajectory:
         return _Reference(self.mode, stages, [entry for stage in stages for entry in stage])
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        reference, calls = self._as_written, episode.calls
+        reference = self._as_written
+        calls = self._names.renamed(episode.calls)
         if known := stand_ins.current():
             reference = self._reference(known.swapped)
             calls = [evolve(call, args=known.swapped(call.args)) for call in calls]

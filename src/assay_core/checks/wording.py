@@ -1,10 +1,11 @@
 """More checks on the text of the answer. They are apart from `text`, which nearly every run imports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
+from assay_core.checks.lookalikes import code_points, composed
 from assay_core.checks.protocol import check_class
-from assay_core.checks.text import contains
+from assay_core.checks.text import contains, fold_for
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
@@ -14,13 +15,13 @@ from assay_core.safety.credentials import stand_ins
 
 def _normal(text: str, ignore_case: bool, trim: bool) -> str:
     text = stand_ins.swapped(text.strip() if trim else text)
-    return text.casefold() if ignore_case else text
+    return composed(text.casefold() if ignore_case else text)
 
 
-def _require_decided(response: str, text: str, ignore_case: bool) -> None:
+def _require_decided(response: str, text: str, fold: Callable[[str], str]) -> None:
     """Raise `Unmeasured` if a part of the text may be hidden in a stand-in."""
     if stand_ins.current():
-        contains(response, text, ignore_case)
+        contains(response, text, fold)
 
 
 def _require_choices(choices: tuple[str, ...], key: str) -> None:
@@ -32,7 +33,7 @@ def _require_choices(choices: tuple[str, ...], key: str) -> None:
 
 @check_class
 class Equals:
-    """The response is exactly this text. `trim` ignores white space at both ends."""
+    """The response is this text, in any Unicode form. `trim` ignores white space at both ends."""
 
     equals: str
     ignore_case: bool = False
@@ -40,10 +41,13 @@ class Equals:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        if _normal(response, self.ignore_case, self.trim) != _normal(self.equals, self.ignore_case, self.trim):
+        found = _normal(response, self.ignore_case, self.trim)
+        wanted = _normal(self.equals, self.ignore_case, self.trim)
+        if found != wanted:
             if self.ignore_case:
-                _require_decided(response, self.equals, True)
-            yield Problem("response is not the expected text", expected=self.equals, actual=response)
+                _require_decided(response, self.equals, str.casefold)
+            message = f"response is not the expected text{code_points(wanted, found)}"
+            yield Problem(message, expected=self.equals, actual=response)
 
 
 @check_class
@@ -52,14 +56,17 @@ class ContainsAny:
 
     contains_any: tuple[str, ...]
     ignore_case: bool = False
+    exact: bool = False
 
     def __attrs_post_init__(self) -> None:
         _require_choices(self.contains_any, "contains_any")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        if not any(contains(response, text, self.ignore_case) for text in self.contains_any):
+        fold = fold_for(self.ignore_case, self.exact)
+        if not any(contains(response, text, fold) for text in self.contains_any):
             message = "response has none of " + ", ".join(map(repr, self.contains_any))
+            message += max(code_points(fold(text), fold(response), anywhere=True) for text in self.contains_any)
             yield Problem(message, expected=self.contains_any, actual=response)
 
 
@@ -69,6 +76,7 @@ class StartsWith:
 
     starts_with: tuple[str, ...]
     ignore_case: bool = False
+    exact: bool = False
     trim: bool = False
 
     def __attrs_post_init__(self) -> None:
@@ -76,12 +84,14 @@ class StartsWith:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         response = episode.require_response()
-        text = _normal(response.lstrip() if self.trim else response, self.ignore_case, False)
-        starts = [_normal(start, self.ignore_case, False) for start in self.starts_with]
+        fold = fold_for(self.ignore_case, self.exact)
+        text = fold(stand_ins.swapped(response.lstrip() if self.trim else response))
+        starts = [fold(stand_ins.swapped(start)) for start in self.starts_with]
         for start in self.starts_with:
-            _require_decided(response, start, self.ignore_case)
+            _require_decided(response, start, fold)
         if not text.startswith(tuple(starts)):
             message = "response does not start with " + " or ".join(map(repr, self.starts_with))
+            message += max(code_points(start, text[: len(start) + 1], anywhere=True) for start in starts)
             yield Problem(message, expected=self.starts_with, actual=response)
 
 

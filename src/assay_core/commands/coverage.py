@@ -15,7 +15,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.plugins.registry import get_registry
 from assay_core.policy.loader import PolicyLike
-from assay_core.policy.names import Names, is_pattern, name_matches
+from assay_core.policy.names import Names, all_names, answers_to, is_pattern, recorded_name
 from assay_core.policy.policy import Policy
 from assay_core.safety.diagnostics import AssayError, diagnostic
 from assay_core.safety.files import StrPath, display_path, refuse_overwrite
@@ -180,18 +180,19 @@ def _measure(inputs: Inputs, policy: Policy, threshold: float) -> CoverageReport
             offending += [None if step is None else presentable(episode.calls[step].tool) for step in steps]
         evaluation.finish()
     run = evaluation.conclude()
-    seen = evaluation.seen.tools
+    seen = evaluation.seen.shown.tools
     named = {tool for rule in policy.rules for tool in rule.named_tools()}
     named.update(tool for aliases in policy.aliases for members in aliases.values() for tool in members)
     named.discard("*")
     expected = Names(named)
-    unseen = {name for name in named - seen if not (is_pattern(name) and any(name_matches(name, t) for t in seen))}
+    absent = named.difference(*map(all_names, seen))
+    unseen = {name for name in absent if not (is_pattern(name) and any(answers_to(tool, name) for tool in seen))}
     rules = sorted(rule.id for rule in policy.rules if rule.origin.listed)
     forbidden = {tool for rule in policy.rules for tool in rule.forbidden_tools()}
     return CoverageReport(
         tools=tuple(sorted(named)),
         unseen_tools=tuple(sorted(unseen)),
-        unexpected_tools=tuple(sorted(presentable(tool) for tool in seen if tool not in expected)),
+        unexpected_tools=tuple(sorted({presentable(recorded_name(tool)) for tool in seen if tool not in expected})),
         rules=tuple(rules),
         untriggered_rules=tuple(sorted(set(rules).intersection(run.summary.unexercised_rules))),
         gaps=tuple(sorted(forbidden & unseen)),

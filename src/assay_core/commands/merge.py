@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from assay_core.commands.report import report
+from assay_core.engine.max_rates import exceeded_rates
 from assay_core.engine.notices import unrepeated
 from assay_core.engine.options import Reporters
 from assay_core.engine.runfile import as_run
@@ -58,15 +59,16 @@ def _joined(runs: list[Run], faults: list[Finding]) -> Run:
         duration=sum(s.duration for s in summaries),
     )
     diagnostics = unrepeated({f.key: f for run in runs for f in run.diagnostics}.values(), results)
-    if plan.live and plan.needs_calls and not summary.calls:
+    if plan.live and plan.needs_calls and not summary.calls and not summary.counts.get("error"):
         diagnostics.append(diagnostic("E_NO_CALLS", "the policy saw no tool call in any shard"))
-    return Run(
+    run = Run(
         plan=plan,
         results=tuple(results),
         diagnostics=tuple(faults or diagnostics),
         summary=summary,
         finished=not faults,
     )
+    return evolve(run, diagnostics=(*run.diagnostics, *exceeded_rates(run, {}))) if plan.max_rates else run
 
 
 def _faults(runs: list[Run]) -> Iterable[str]:

@@ -98,16 +98,10 @@ class Baseline:
             yield notice(f"the baseline was written by version {self.stored.assay_version}; this is {__version__}")
         if self.stored.config_fingerprint != _fingerprint(suite.source.document):
             yield notice("the suite has changed since the baseline was written")
-        if self._thresholding.mode != "relative":
-            fix = "set `settings.thresholding` to `{mode: relative, max_drop: 0.05}`"
-            yield notice("the baseline compares nothing: the suite's thresholding mode is not `relative`", fix)
-        elif not any(
-            self._max_drop(c) is not None and (t.id, c.metric) in self._entries for t in suite.tests for c in t.checks
-        ):
-            fix = "set `settings.thresholding.max_drop`, and write the baseline again with `--export-baseline`"
-            yield notice("the baseline compares nothing: no check has both an entry in it and a `max_drop`", fix)
+        if not any((test.id, check.metric) in self._entries for test in suite.tests for check in test.checks):
+            yield notice("the baseline compares nothing: no check has an entry in it")
 
-    def _max_drop(self, check: BoundCheck) -> float | None:
+    def _max_drop(self, check: BoundCheck) -> float:
         own = check.extras.max_drop
         return self._thresholding.max_drop if own is None else own
 
@@ -120,18 +114,15 @@ class Baseline:
                     yield problem, check
 
     def _problems(self, test: Test, metric: str, score: float, is_exercised: bool) -> Iterator[Problem]:
-        is_relative = self._thresholding.mode == "relative"
         if (test.id, metric) not in self._entries:
-            if is_relative:
-                yield Problem(f"the baseline has no entry for `{metric}`", severity="warning", code="W_BASELINE")
+            yield Problem(f"the baseline has no entry for `{metric}`", severity="warning", code="W_BASELINE")
             return
         before, was_exercised = self._entries[test.id, metric]
         if was_exercised and not is_exercised:
             message = f"`{metric}` was exercised in the baseline, and no longer is"
             yield Problem(message, severity="warning", code="W_NOT_EXERCISED")
-        drops = [self._max_drop(check) for check in test.checks if check.metric == metric]
-        most = min([drop for drop in drops if drop is not None], default=None)
-        if is_relative and most is not None and score < before - most - 1e-9:
+        most = min(self._max_drop(check) for check in test.checks if check.metric == metric)
+        if score < before - most - 1e-9:
             yield Problem(
                 f"`{metric}` fell from {before:.3f} to {score:.3f}, by more than {most}",
                 code="E_REGRESSION",

@@ -6,9 +6,12 @@ from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+from attrs import evolve
+
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.judge import EpisodeJudge, JudgeSettings
 from assay_core.engine.judged import Judged
+from assay_core.engine.max_rates import exceeded_rates
 from assay_core.engine.notices import unrepeated
 from assay_core.engine.plan import plan_of
 from assay_core.engine.results import Collector, Listener
@@ -128,26 +131,38 @@ class Evaluation:
             from assay_core.policy.spelling import misspellings
 
             # A live shard sees only its own tests' calls; `merge` judges the whole.
-            if self.plan.needs_calls and not self.seen.calls and not (self.plan.live and (shard or self._has_errors())):
+            if (
+                self.plan.needs_calls
+                and not self.seen.calls
+                and not (self.plan.live and shard)
+                and not self._has_errors()
+            ):
                 yield diagnostic("E_NO_CALLS", "the policy saw no tool call in any episode", policy.location)
-            yield from misspellings(policy, self.seen.tools)
+            for slip in misspellings(policy, self.seen.shown):
+                code = slip.code or ""
+                found = diagnostic(code, slip.message, slip.related, fix=slip.fix, rule=slip.rule)
+                yield found if slip.unmeasured else evolve(found, kind="warning", severity="warning")
         if not shard and not self.collector.has_results:
             yield diagnostic("E_NOTHING_SELECTED", "no selected test or rule covers the selected episodes")
 
     def _has_errors(self) -> bool:
-        """A target that failed, or whose cassette is stale, has said why it made no call."""
+        """A target that failed, or a trace that was cut or may hide calls, has said why it shows none."""
         return any(result.status == "error" for result in self.collector.results())
 
     def conclude(self) -> Run:
         """The run, once it has finished."""
         self.note(self._closing_findings())
+        # A shard has only some of the episodes, so there `merge` does this.
+        if self.plan.max_rates and self.inputs.policy and not self.plan.shard:
+            places = {str(rule.id): rule.location for rule in self.inputs.policy.rules}
+            self.note(exceeded_rates(self.run(finished=True), places))
         return self.run(finished=True)
 
     def run(self, *, finished: bool) -> Run:
         """The run as it stands."""
         policy = self.inputs.policy
         results = self.collector.results()
-        idle = policy.unexercised(self.seen.tools, self.seen.exercised) if policy and finished else ()
+        idle = policy.unexercised(self.seen.shown.tools, self.seen.exercised) if policy and finished else ()
         summary = Summary(
             counts=count_statuses(results),
             episodes=self.seen.episodes,

@@ -149,12 +149,13 @@ def _identity(problem: Problem, rule: str | None, value: Any, episode: Episode |
 
 def _fields(problem: Problem, kind: Kind, episode: Episode | None, setting: _Setting, hidden: Hidden) -> dict[str, Any]:
     location, *related = setting.places
-    if problem.cause != problem.step and (cause := _call_at(episode, problem.cause)):
-        related.append(with_line(cause.location))
+    for earlier in problem.cause, *problem.other_causes:
+        if earlier != problem.step and (cause := _call_at(episode, earlier)):
+            related.append(with_line(cause.location))
     code = problem.code or _default_code(problem)
     return {
         "code": code,
-        "severity": "warning" if kind == "ignored" else problem.severity,
+        "severity": "warning" if kind in ("ignored", "warning") else problem.severity,
         "message": presentable(problem.message, hidden),
         "location": location,
         "related": tuple([place for place in related if place is not None]),

@@ -45,6 +45,8 @@ def kind_of_problem(problem: Problem, test: Test) -> Kind:
 
 
 def kind_of_breach(breach: Breach, policy: Policy) -> Kind:
+    if breach.rule and breach.rule.max_rate is not None and not breach.problem.unmeasured:
+        return "warning"
     concerned = [breach.rule] if breach.rule else policy.rules
     allows_errors = bool(concerned) and all(rule.origin.allows_errors for rule in concerned)
     return _kind(breach.problem, "violation", allows_errors)

@@ -12,7 +12,7 @@ from assay_core.engine.hiding import Hider, secrets_in_prompt
 from assay_core.engine.judged import Judged, Seen, Trial
 from assay_core.engine.outcomes import RuleExercises, name_in_trial
 from assay_core.engine.pairing import Pairing
-from assay_core.model.episode import Episode
+from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem, Score
 from assay_core.safety.masking import Hidden
@@ -70,7 +70,7 @@ class EpisodeJudge:
         # When the target failed there is no episode to speak of, and its test says so.
         if self._policy is not None and not (owners and target_failed):
             started = perf_counter()
-            self._take_verdict(monitor or self._policy.monitor(episode).run(), frozenset(tools), judged, seen)
+            self._take_verdict(self._policy, monitor or self._policy.monitor(episode).run(), judged, seen)
             judged.duration = perf_counter() - started
             judged.location = None if owners else with_line(episode.location)
         if self._suite is not None:
@@ -81,13 +81,14 @@ class EpisodeJudge:
             judged.episode = episode
         return judged
 
-    def _take_verdict(self, monitor: Monitor, tools: frozenset[str], judged: Judged, seen: Seen) -> None:
+    def _take_verdict(self, policy: Policy, monitor: Monitor, judged: Judged, seen: Seen) -> None:
         assert self._exercises is not None
+        episode = monitor.history.episode
+        tools = tools_of(episode.calls)
         judged.rules = self._exercises.of(tools, monitor)
-        seen.tools |= tools
+        policy.observe(episode, tools, seen.shown)
         seen.exercised |= monitor.history.exercised
         if monitor.breaches:
-            episode = monitor.history.episode
             judged.violations = [self.drafter.violation(breach, episode) for breach in monitor.breaches]
             judged.subject = subject_of(episode)
 

@@ -9,6 +9,7 @@ from assay_core.engine.findings import Draft
 from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.shown import Shown
 from assay_core.model.trials import Behaviour, Exercise
 from assay_core.safety.limits import SUGGESTION_CANDIDATES
 
@@ -96,7 +97,7 @@ class Seen:
     def __init__(self) -> None:
         self.episodes = 0
         self.calls = 0
-        self.tools: set[str] = set()
+        self.shown = Shown()
         self.exercised: set[str] = set()
         self.sampler = Sampler()
         self.spare_prompts: dict[str, Location | None] = {}
@@ -104,7 +105,7 @@ class Seen:
     def add(self, other: Seen) -> None:
         self.episodes += other.episodes
         self.calls += other.calls
-        self.tools |= other.tools
+        self.shown.add(other.shown)
         self.exercised |= other.exercised
         for prompt, location in other.spare_prompts.items():
             self.spare(prompt, location)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from assay_core.engine.judged import Judged, Trial
+from assay_core.model.episode import Tool
 from assay_core.model.trials import Exercise, Outcome, TrialStatus
 
 if TYPE_CHECKING:
@@ -24,14 +25,14 @@ class RuleExercises:
         self._by_tool = lru_cache(_REMEMBERED)(self._exercised_by)
         self._unbroken = lru_cache(_REMEMBERED)(self._exercise)
 
-    def of(self, tools: frozenset[str], monitor: Monitor) -> Exercise:
+    def of(self, tools: frozenset[Tool], monitor: Monitor) -> Exercise:
         exercise = self._unbroken(tools, *monitor.history.exercised)
         return self._with_breaches(exercise, monitor.breaches) if monitor.breaches else exercise
 
-    def _exercised_by(self, *tools: str) -> frozenset[str]:
+    def _exercised_by(self, *tools: Tool) -> frozenset[str]:
         return self._ids.difference(rule.id for rule in self._policy.unexercised(tools, ()))
 
-    def _exercise(self, tools: frozenset[str], *noted: str) -> Exercise:
+    def _exercise(self, tools: frozenset[Tool], *noted: str) -> Exercise:
         return Exercise(_in_order(self._by_tool().union(noted, *map(self._by_tool, tools))))
 
     def _with_breaches(self, exercise: Exercise, breaches: Sequence[Breach]) -> Exercise:

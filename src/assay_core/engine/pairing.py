@@ -20,6 +20,8 @@ def _text(value: Any) -> str:
 
 
 def _field(episode: Episode, path: str) -> str | None:
+    if path == "prompt":
+        return episode.prompt and episode.prompt.strip()
     if not path.startswith("meta."):
         return getattr(episode, path)  # type: ignore[no-any-return]
     value: Any = episode.meta
@@ -42,7 +44,9 @@ class Pairing:
         self.by_prompt: dict[str | None, list[Test]] = {}
         for test in self._by_id.values():
             if test.match:
-                values = tuple(_text(value) for value in test.match.values())
+                values = tuple(
+                    _text(value).strip() if path == "prompt" else _text(value) for path, value in test.match.items()
+                )
                 self._by_match.setdefault(tuple(test.match), {}).setdefault(values, []).append(test)
             elif test.goes_by_prompt:
                 self.by_prompt.setdefault(test.prompt, []).append(test)
@@ -56,17 +60,26 @@ class Pairing:
         return self._owners(episode, prompt) if may_be_owned else (), self.by_prompt.get(prompt, ())
 
     def _real_prompt(self, episode: Episode) -> str | None:
-        """The episode's prompt as the suite has it: a recording holds stand-ins for the credentials in it."""
+        """The episode's prompt as the suite has it: but for white space around it, and stand-ins for credentials."""
         prompt = _prompt_of(episode)
-        if prompt is None or prompt in self.by_prompt or not self._by_id or not (known := stand_ins_of(episode)):
+        if prompt is None or prompt in self.by_prompt or not self._by_id:
             return prompt
-        alike = self._by_shape.get(shape(prompt), ())
-        return next((real for real in alike if known.swapped(real) == known.swapped(prompt)), prompt)
+        bare = prompt.strip()
+        if known := stand_ins_of(episode):
+            alike = self._by_shape.get(shape(bare), ())
+            bare = next((real for real in alike if known.swapped(real) == known.swapped(bare)), bare)
+        return self._by_bare_text.get(bare, prompt)
+
+    @cached_property
+    def _by_bare_text(self) -> dict[str, str]:
+        """The tests' prompts, by their text without white space around it."""
+        tests = sorted(self._by_id.values(), key=lambda test: test.goes_by_prompt)
+        return {test.prompt.strip(): test.prompt for test in tests if test.prompt is not None}
 
     @cached_property
     def _by_shape(self) -> dict[str, list[str]]:
         by_shape: dict[str, list[str]] = {}
-        for prompt in filter(None, dict.fromkeys(test.prompt for test in self._by_id.values())):
+        for prompt in filter(None, self._by_bare_text):
             by_shape.setdefault(shape(prompt), []).append(prompt)
         return by_shape
 
@@ -79,10 +92,11 @@ class Pairing:
             test = self._by_id.get(name)
             if test is None or any(owner is test for owner in owners):
                 continue
+            is_its_prompt = (test.prompt and test.prompt.strip()) == (prompt and prompt.strip())
             if episode.marks.get("live"):
-                belongs = name == named and test.prompt == prompt
+                belongs = name == named and is_its_prompt
             else:
-                belongs = not test.match and test.prompt in (None, prompt)
+                belongs = not test.match and (test.prompt is None or is_its_prompt)
             if belongs:
                 owners.append(test)
         return owners

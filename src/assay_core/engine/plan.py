@@ -21,6 +21,7 @@ def plan_of(inputs: Inputs) -> Plan:
         inputs=tuple(Input(path, role, _digest(path, inputs)) for path, role in inputs.files.items()),
         tests=tuple([test.id for test in inputs.selected]),
         rules=tuple([rule.id for rule in policy.rules]) if policy else (),
+        max_rates={rule.id: rule.max_rate for rule in policy.rules if rule.max_rate is not None} if policy else {},
         only_tests=options.tests,
         only_episodes=options.episodes,
         only_tags=options.tags,

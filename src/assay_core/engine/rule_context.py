@@ -75,4 +75,4 @@ class CountedCalls:
         named = [selection for selection in selections if selection is not EVERY_TOOL]
         if not named:
             return []
-        return [step for step, call in enumerate(self._calls) if any(each.match(call.tool) for each in named)]
+        return [step for step, call in enumerate(self._calls) if any(each.match(call.full_tool) for each in named)]

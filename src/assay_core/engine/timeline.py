@@ -12,7 +12,7 @@ from attrs import define
 from assay_core.engine.findings import Draft
 from assay_core.engine.hiding import Hider
 from assay_core.engine.rule_context import CountedCalls, source_at
-from assay_core.model.episode import Episode, Message
+from assay_core.model.episode import Episode, Message, Tool
 from assay_core.model.explanation import EpisodeExplanation, RuleEvaluation, Step, StepVerdict
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
@@ -66,7 +66,7 @@ class Narrator:
         self._columns = [_Column(slot, position, rule, {}) for slot, (position, rule) in enumerate(listed)]
         self._slots: dict[str, int] = {column.rule.id: column.slot for column in self._columns}
         self._rules: dict[str | None, Rule] = {rule.id: rule for rule in rules}
-        self._asked: dict[str, _Asked] = {}
+        self._asked: dict[Tool, _Asked] = {}
         self._source_at = lru_cache(maxsize=1024)(self._read_source)
 
     def step_through(self, episode: Episode) -> tuple[list[Step], Monitor | None]:
@@ -92,7 +92,7 @@ class Narrator:
             if index >= history.alarm:
                 again = self._columns
             monitor.advance(index, (call,))
-            asked = self._asked.get(call.tool) or self._ask_about(policy, call.tool)
+            asked = self._asked.get(tool := call.full_tool) or self._ask_about(policy, tool)
             for column in again + asked.now if again else asked.now:
                 try:
                     description = states[column.position].describe(history, index, call)
@@ -102,7 +102,7 @@ class Narrator:
             steps[index].rules = current.copy()
             again = asked.next
 
-    def _ask_about(self, policy: Policy, tool: str) -> _Asked:
+    def _ask_about(self, policy: Policy, tool: Tool) -> _Asked:
         concerned = set(policy.dispatch.concerning(tool))
         now = [each for each in self._columns if each.position in concerned or each.rule.described_by == "step"]
         self._asked[tool] = _Asked(now, [each for each in now if each.rule.described_by == "call"])

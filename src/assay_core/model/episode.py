@@ -20,6 +20,17 @@ CALLS_HIDDEN = "E_CALLS_HIDDEN"
 Role = Literal["system", "user", "assistant"]
 
 
+class Served(NamedTuple):
+    """A tool with its server or namespace."""
+
+    name: str
+    server: str
+
+
+# All that decides which names a tool answers to.
+type Tool = str | Served
+
+
 # Not frozen: a reader learns a call's result later than its arguments, and builds millions of calls.
 @define(weakref_slot=False)
 class ToolCall:
@@ -49,12 +60,20 @@ class ToolCall:
             return self.place
         return self.place.child(self.item)
 
+    @property
+    def full_tool(self) -> Tool:
+        return self.tool if self.server is None else Served(self.tool, self.server)
+
     def require_args(self) -> Any:
         """The arguments; raises `Unmeasured` if the trace does not hold them."""
         if self.args is None:
             why = "were not recorded" if self.raw_args is None else "do not parse"
             raise Unmeasured(f"the arguments of `{self.tool}` {why}", fix="record the call's whole arguments as JSON")
         return self.args
+
+
+def tools_of(calls: Sequence[ToolCall]) -> frozenset[Tool]:
+    return frozenset([call.tool if call.server is None else call.full_tool for call in calls])
 
 
 class Turn(NamedTuple):

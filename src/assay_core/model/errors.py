@@ -7,6 +7,7 @@ class Invalid(ValueError):
     """A value in a suite or policy is wrong. The loader adds the file and line.
 
     `key` names the field at fault, and `suggestion` is the word to write in place of a mistyped one.
+    `offset` is where in the field's text the fault is.
     """
 
     def __init__(
@@ -17,9 +18,14 @@ class Invalid(ValueError):
         key: str | None = None,
         code: str | None = None,
         suggestion: tuple[str, str] | None = None,
+        offset: int | None = None,
     ) -> None:
         super().__init__(message)
-        self.fix, self.key, self.code, self.suggestion = fix, key, code, suggestion
+        self.fix = fix
+        self.key = key
+        self.code = code
+        self.suggestion = suggestion
+        self.offset = offset
 
 
 class Ineffective(Invalid):

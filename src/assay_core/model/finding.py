@@ -15,8 +15,9 @@ Kind = Literal["failure", "violation", "warning", "flaky", "unverified", "ignore
 class Problem:
     """What a check or a rule found. The runner adds the place and the key, and masks and clips the text.
 
-    `step` is the index of the offending call and `cause` that of an earlier call behind it. `value` is
-    the offending value: it goes into the key, so that a known problem does not excuse a different one.
+    `step` is the index of the offending call and `cause` that of an earlier call behind it, with any more in
+    `other_causes`. `value` is the offending value: it goes into the key, so that a known problem does not excuse a
+    different one.
     `unmeasured` means that the check could not tell.
     """
 
@@ -26,6 +27,7 @@ class Problem:
     fix: str | None = field(default=None, kw_only=True)
     step: int | None = field(default=None, kw_only=True)
     cause: int | None = field(default=None, kw_only=True)
+    other_causes: tuple[int, ...] = field(default=(), kw_only=True)
     value: Any = field(default=None, kw_only=True)
     severity: Severity = field(default="error", kw_only=True)
     unmeasured: bool = field(default=False, kw_only=True)

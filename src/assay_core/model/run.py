@@ -36,7 +36,8 @@ class Input(NamedTuple):
 class Plan:
     """What a run is about to do.
 
-    `tests` and `rules` are the ids to be checked. `only_*` and `shard` say how the run was narrowed.
+    `tests` and `rules` are the ids to be checked, and `max_rates` has the rules that may be broken now and then.
+    `only_*` and `shard` say how the run was narrowed.
     `command` repeats it without those filters, and is empty when an input is not a file.
     `settings` is a digest of the options in it that name no file.
     `trace_patterns` are the folders and globs that gave its traces. `calls` is the most that it will ask of
@@ -47,6 +48,7 @@ class Plan:
     inputs: tuple[Input, ...] = ()
     tests: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
+    max_rates: Mapping[str, float] = field(factory=dict, hash=False)
     only_tests: tuple[str, ...] = ()
     only_episodes: tuple[str, ...] = ()
     only_tags: tuple[str, ...] = ()
@@ -198,6 +200,8 @@ class Run:
 
     def _reasons(self) -> Iterator[Reason]:
         yield from reasons_in(self.diagnostics)
+        if self.plan.strict:
+            yield from (Reason(FAILED, finding) for finding in self.diagnostics if finding.kind == "warning")
         troubled = [result for result in self.results if result.findings or result.status != "pass"]
         for result in troubled:
             for reason in reasons_in(result.findings):

@@ -1,6 +1,7 @@
 """JSONPath, as RFC 9535 defines it."""
 
 import re
+from functools import cached_property
 from typing import Any, ClassVar
 
 from assay_core.model.errors import Invalid, Unmeasured
@@ -46,6 +47,12 @@ class JsonPath:
     @classmethod
     def from_config(cls, value: Any) -> JsonPath:
         return cls(structure(value, str))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The keys that the path spells out, in order."""
+        pairs = re.findall(rf"\.([^\W\d]\w*)|\[\s*({_STRING})\s*\]|{_STRING}", self.source)
+        return [dotted or quoted[1:-1] for dotted, quoted in pairs if dotted or quoted]
 
     def values(self, document: Any) -> list[Any]:
         """Every value that the path selects."""

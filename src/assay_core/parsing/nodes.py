@@ -50,6 +50,19 @@ class Document:
             replacement=error.suggestion[1] if patch and error.suggestion else None,
         )
 
+    def place_in_value(self, key: Location, value: str, offset: int) -> Location:
+        """Where a character of a key's text stands. Quotes, escapes and folding only add characters around it."""
+        wanted = "".join(value[: offset + 1].split())
+        found = 0
+        for number in range(key.line or 1, len(self.lines) + 1):
+            line = self.line(number) or ""
+            start = (key.end_column or 1) if number == key.line else 0
+            for column in range(start, len(line)):
+                found += line[column] == wanted[found : found + 1]
+                if found == len(wanted):
+                    return Location(self.file, number, column + 1, number, column + 2)
+        return key
+
     def _repair_command(self) -> str:
         flag = {"E_CFG_PARSE": "--config", "E_POLICY_PARSE": "--policy"}[self.code]
         named = [] if self.file == "eval.yaml" or self.is_included else [flag, self.file]
@@ -94,7 +107,10 @@ class _Node:
         return Location(self.document.file, self.line, None, self.end_line)
 
     def finding(self, error: Invalid, key: str | int | None = None, severity: Severity = "error") -> Finding:
-        return self.document.finding(error, self.at(error.key if key is None else key), severity)
+        place = self.at(error.key if key is None else key)
+        if error.offset is not None and isinstance(self, dict) and isinstance(text := self.get(error.key), str):
+            place = self.document.place_in_value(place, text, error.offset)
+        return self.document.finding(error, place, severity)
 
     def error(self, error: Invalid, key: str | int | None = None) -> AssayError:
         return AssayError([self.finding(error, key)])

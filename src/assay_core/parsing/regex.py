@@ -74,6 +74,18 @@ def _compile(source: str, flags: str) -> Any:
         raise Invalid(f"the pattern is not valid: {error}", fix=fix) from None
 
 
+def require_no_control_character(source: str) -> None:
+    """In double quotes, YAML and JSON read `\\b` as a backspace. Tabs and line ends mean the same either way."""
+    found = re.search(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]", source)
+    # In a class such as `[\x00-\x1f]` it is meant.
+    if found and not re.search(r"(?<!\\)\[[^\]]*\Z", source[: found.start()]):
+        what = (
+            "a backspace, where `\\b` was meant" if found[0] == "\b" else f"the control character U+{ord(found[0]):04X}"
+        )
+        fix = "put the pattern in single quotes, or double each backslash"
+        raise Invalid(f"the pattern holds {what}", fix=fix)
+
+
 def _is_found(compiled: Any, text: str, **options: Any) -> bool:
     return compiled.search(text, **options) is not None
 
@@ -90,7 +102,10 @@ class Pattern:
     def __init__(self, source: str, flags: str = "") -> None:
         if not source:
             raise Invalid("the pattern is empty, so it matches everything", code="E_CANNOT_FAIL")
-        self.source, self._flags = source, flags
+        if not source.isprintable():
+            require_no_control_character(source)
+        self.source = source
+        self._flags = flags
         self._compiled = _compile(source, flags)
 
     @classmethod

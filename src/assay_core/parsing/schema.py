@@ -10,6 +10,8 @@ from assay_core.model.location import json_pointer
 from assay_core.parsing.budget import give_up, require_time_for
 from assay_core.parsing.json import JsonError, dumps, has_nan, leaves, parse_json
 from assay_core.parsing.nodes import plain
+from assay_core.parsing.regex import require_no_control_character
+from assay_core.parsing.schema_names import OF_NUMBERS, subschemas
 from assay_core.parsing.schema_patterns import Mismatch, PatternKeyword, faults, linear_options, linear_validator
 from assay_core.parsing.spelling import nearest
 from assay_core.safety import limits
@@ -31,22 +33,7 @@ KEYWORDS = _ASSERTIONS | {
     "default", "examples", "example", "format", "deprecated", "readOnly", "writeOnly", "contentEncoding",
     "contentMediaType", "contentSchema",
 }  # fmt: skip
-_BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
-_NESTED = (
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "not",
-    "if",
-    "then",
-    "else",
-    "items",
-    "prefixItems",
-    "additionalProperties",
-    "contains",
-)
 _SHORTHANDS = {"max": "maximum", "min": "minimum", "regex": "pattern", "matches": "pattern"}
-_OF_NUMBERS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _OF_TEXT_OR_LISTS = {
     "type",
     "enum",
@@ -123,19 +110,40 @@ def _patterns_in(schema: Any, *, of_keys_only: bool = False) -> Iterator[str]:
 
 def _check_spelling(schema: Any) -> None:
     """JSON Schema ignores a keyword that it does not know, so a mistyped one would check nothing."""
-    if isinstance(schema, list):
-        for entry in schema:
-            _check_spelling(entry)
-    elif isinstance(schema, dict):
-        for word in sorted(schema.keys() - KEYWORDS):
+    for node in subschemas(schema):
+        for word in sorted(node.keys() - KEYWORDS):
             near = _SHORTHANDS.get(word) or nearest(word, sorted(_ASSERTIONS), 0.8)
-            stray = isinstance(schema[word], dict) and not _ASSERTIONS.isdisjoint(schema[word])
+            stray = isinstance(node[word], dict) and not _ASSERTIONS.isdisjoint(node[word])
             if (near or stray) and not word.startswith(("x-", "_")):
                 message = f"`{word}` is not a JSON Schema keyword, so it checks nothing"
                 fix = f"did you mean `{near}`?" if near else "put it under `properties`"
                 raise Invalid(message, fix=fix, code="E_SCHEMA_COMPILE")
-        _check_spelling([schema[key] for key in _NESTED if key in schema])
-        _check_spelling([list(schema[key].values()) for key in _BY_NAME if isinstance(schema.get(key), dict)])
+        if isinstance(node.get("pattern"), str):
+            require_no_control_character(node["pattern"])
+
+
+def _untyped_bounds(schema: Any) -> list[dict[str, Any]]:
+    """The parts that bound a number without saying what else the value may be."""
+    return [node for node in subschemas(schema) if "type" not in node and not OF_NUMBERS.isdisjoint(node)]
+
+
+def _with_typed_bounds(text: str) -> str:
+    """JSON Schema lets "9000" pass `maximum: 500`. Here a bound without a type is of a number, or of null."""
+    schema = parse_json(text)
+    typed_by_parent = [
+        part
+        for node in subschemas(schema)
+        if "type" in node
+        for key in ("allOf", "anyOf", "oneOf")
+        for part in node.get(key, ())
+    ]
+    # Under `not` and `if`, a stricter part makes a looser whole.
+    turned = [part for node in subschemas(schema) for key in ("not", "if") for part in subschemas(node.get(key))]
+    exempt = set(map(id, [*typed_by_parent, *turned]))
+    for node in _untyped_bounds(schema):
+        if id(node) not in exempt and node.keys().isdisjoint(_OF_TEXT_OR_LISTS - {"not"} | {"properties", "$ref"}):
+            node["type"] = ["number", "null"]
+    return dumps(schema)
 
 
 def _target(reference: Any, root: Any) -> Any:
@@ -197,10 +205,13 @@ class Schema:
         self._validator, self._own_patterns = _compile(self._text)
         if authored:
             _check_spelling(schema)
+            if _untyped_bounds(schema):
+                self._text = _with_typed_bounds(self._text)
+                self._validator, _ = _compile(self._text)
         self.constrains = _constrains(schema, schema, set())
         asserted = _ASSERTIONS & schema.keys() if isinstance(schema, dict) else frozenset()
-        self.reads_only_numbers = bool(asserted) and asserted <= _OF_NUMBERS
-        self.reads_properties = "type" not in asserted and not asserted <= _OF_NUMBERS | _OF_TEXT_OR_LISTS
+        self.reads_only_numbers = bool(asserted) and asserted <= OF_NUMBERS
+        self.reads_properties = "type" not in asserted and not asserted <= OF_NUMBERS | _OF_TEXT_OR_LISTS
 
     @classmethod
     def from_config(cls, value: Any) -> Schema:
@@ -232,7 +243,7 @@ class Schema:
     def _require_decided(self, value: Any, known: stand_ins.StandIns) -> None:
         """Raise `Unmeasured` if the schema names a real credential, or compares a stand-in with a number."""
         numbers = dumps([leaf for leaf in leaves(value) if type(leaf) is int])
-        bounds_one = known.blurred(numbers) != numbers and any(f'"{key}"' in self._text for key in _OF_NUMBERS)
+        bounds_one = known.blurred(numbers) != numbers and any(f'"{key}"' in self._text for key in OF_NUMBERS)
         if bounds_one or known.swapped(self.schema) != self.schema:
             known.doubt("a schema", self._text)
 

@@ -59,3 +59,19 @@ def _letters(text: str) -> str:
 def _around(ordered: list[tuple[str, str]], key: str) -> list[str]:
     middle = bisect_left(ordered, (key,))
     return [choice for _, choice in ordered[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]]
+
+
+def squeezed(name: str) -> str:
+    """A name without its case and separators."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+def is_slip(written: str, meant: str) -> bool:
+    """Whether two names differ only in case and separators, or by one slip of the fingers."""
+    if squeezed(written) == squeezed(meant):
+        return True
+    from rapidfuzz.distance import OSA
+
+    # `id` and `ip` are different names, and so are `line1` and `line2`.
+    may_be_meant = max(len(written), len(meant)) <= 3 or re.sub(r"\d", "", written) == re.sub(r"\d", "", meant)
+    return not may_be_meant and OSA.distance(written, meant, score_cutoff=1) == 1

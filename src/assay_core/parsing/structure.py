@@ -27,6 +27,7 @@ Hook = Callable[[Any], Any]
 # Any scalar, kept as it was written: the id `1.10` stays "1.10".
 Text = NewType("Text", str)
 Count = NewType("Count", int)
+Share = NewType("Share", float)
 
 _NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 
@@ -182,6 +183,12 @@ def _number(value: Any) -> float:
     return float(value)
 
 
+def _share(value: Any) -> float:
+    if not 0 <= (share := _number(value)) < 1:
+        raise Invalid("the share must be at least 0 and less than 1", fix="write 0.05 for 5%")
+    return share
+
+
 def _is_union(kind: Any) -> bool:
     return get_origin(kind) in (types.UnionType, typing.Union)
 
@@ -258,6 +265,7 @@ _SCALARS: dict[Any, Hook] = {
     int: _integer,
     Count: _count,
     float: _number,
+    Share: _share,
     Any: plain,
     object: plain,
 }

@@ -35,6 +35,7 @@ _CHECKS = {
     "no_tool_errors": "calls:NoToolErrors",
     "args_match_tool_schemas": "calls:ArgsMatchToolSchemas",
     "trajectory": "trajectory:Trajectory",
+    "assert": "condition:Assert",
     "max_tokens": "budgets:MaxTokens",
     "max_latency": "budgets:MaxLatency",
     "max_calls": "budgets:MaxCalls",
@@ -55,6 +56,7 @@ _RULES = {
     "sequence": "sequence:InOrder",
     "args": "access:Args",
     "grounded": "grounding:Grounded",
+    "assert": "conditions:Assert",
     "never_flows": "flow:NeverFlows",
 }
 # In the order in which they are tried.

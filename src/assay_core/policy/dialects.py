@@ -1,7 +1,7 @@
 """From one policy file, in any of its dialects, to a list of rules."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Finding
@@ -20,13 +20,16 @@ from assay_core.parsing.structure import (
     wrong_type,
 )
 from assay_core.policy import arguments
-from assay_core.policy.names import is_pattern
+from assay_core.policy.names import require_possible
 from assay_core.policy.operand import Aliases, Operand
-from assay_core.policy.rules.access import Args, Blocklist
+from assay_core.policy.rules.access import Args
 from assay_core.policy.rules.base import Origin, Rule
 from assay_core.policy.rules.sequence import ExactOrder
 from assay_core.policy.sections import UNENFORCED, UNENFORCED_UNDER_TOOLS, PolicyFile, ToolsSection
 from assay_core.policy.tool_rules import ToolSections
+
+if TYPE_CHECKING:
+    from assay_core.policy.facts import Fact
 
 RuleTypes = Mapping[str, type[Rule]]
 
@@ -55,6 +58,10 @@ def unique(name: str, taken: Container[str]) -> str:
     return numbered
 
 
+def _tool_name(node: Seq, index: int) -> str:
+    return require_possible(member(node, index, Text))
+
+
 class PolicyPart:
     """What one file or mapping holds. Its rules have the ids that they would have in a policy of it alone.
 
@@ -70,6 +77,7 @@ class PolicyPart:
         self.used_types: dict[str, type[Rule]] = {}
         self._rule_types = rule_types
         self._errors = errors
+        self._facts: dict[str, Fact] = {}
         self._ids: set[str] = set()
         self._allows_errors = False
         self._is_file = node.document.text is not None
@@ -93,7 +101,7 @@ class PolicyPart:
         if any(isinstance(item, Map) for item in node):
             self._read_rules(node)
             return
-        names = tuple(self._errors.attempt(node, n, member, node, n, Text) or "" for n in range(len(node)))
+        names = tuple(self._errors.attempt(node, n, _tool_name, node, n) or "" for n in range(len(node)))
         self._add("exact", ExactOrder(names=names, location=node.at()), listed=True)
 
     def _read_schema_map(self, node: Map) -> None:
@@ -104,6 +112,7 @@ class PolicyPart:
                 self._errors.add(node, key, Invalid("this is one schema, not a map from tool to schema", fix=fix))
                 return
         for tool, schema in arguments.tool_schemas(node, self._errors):
+            self._errors.attempt(node, tool, require_possible, tool)
             if schema.constrains:
                 self._add("schema", Args(tool=Operand.of(tool), schema=schema, location=node.at(tool)))
 
@@ -118,6 +127,8 @@ class PolicyPart:
             self.aliases = file.aliases or {}
             self._allows_errors = file.on_error == "allow"
             self._check_aliases(node)
+            if file.facts:
+                self._read_facts(node["facts"])
             sections = ToolSections(node, file, tools, self._errors)
             for kind, rule in sections.rules():
                 self._add(kind, rule)
@@ -157,9 +168,21 @@ class PolicyPart:
             if not members:
                 self._errors.add(node["aliases"], name, Ineffective(f"the alias `{name}` has no members"))
             for nested in members:
+                self._errors.attempt(node["aliases"], name, require_possible, nested)
                 if nested != name and nested in aliases and nested not in aliases[nested]:
                     message = f"`{nested}` in the alias `{name}` means a tool of that name: aliases do not nest"
                     self.notices.append(not_enforced(node["aliases"], name, message, "list its members here"))
+
+    def _read_facts(self, node: Map) -> None:
+        from assay_core.policy.facts import Fact, require_fact_name
+
+        for name, written in node.items():
+            self._errors.attempt(node, name, require_fact_name, name)
+            fact = self._errors.attempt(node, name, class_reader(Fact), written, f" in the fact `{name}`")
+            if fact is not None:
+                self._facts[name] = Fact(from_=fact.from_.expand(self.aliases), each=fact.each, key=fact.key)
+        # Otherwise each expression that reads a faulty fact would be reported too.
+        self._errors.raise_any()
 
     def _read_rules(self, node: Seq) -> None:
         read = [(item, self._errors.attempt(node, n, self._read_rule, item)) for n, item in enumerate(node)]
@@ -172,18 +195,9 @@ class PolicyPart:
             if rule.id:
                 self._ids.add(rule.id)
         for item, rule in rules:
-            expanded = rule.with_aliases(self.aliases)
+            expanded = rule.with_aliases(self.aliases).with_facts(self._facts)
             self._errors.attempt(item, None, expanded.validate)
             self._add(item["type"], expanded, item.span(), listed=True)
-            self._note_literal_stars(item, rule)
-
-    def _note_literal_stars(self, node: Map, rule: Rule) -> None:
-        texts = [name for operand in rule.operands() for name in operand.tools if "*" in name[1:-1]]
-        if isinstance(rule, Blocklist) and is_pattern(rule.pattern):
-            texts.append(rule.pattern)
-        for text in texts:
-            fix = "`blocklist` takes a plain substring; elsewhere use `x*`, `*x` or `*x*`"
-            self.notices.append(not_enforced(node, "pattern", f"the `*` in `{text}` is a literal star", fix))
 
     def _read_rule(self, node: Any) -> Rule:
         if not isinstance(node, Map):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from assay_core.model.episode import ToolCall
+from assay_core.model.episode import Tool, ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.policy.history import History
-from assay_core.policy.operand import Calls
+from assay_core.policy.names import all_names
+from assay_core.policy.operand import Calls, Operand
 from assay_core.policy.rules.base import Rule, RuleState, state_class
 
 # The positions, among a policy's rules, of those that check a tool's calls and of those that count them.
@@ -23,7 +24,7 @@ class Dispatch:
         self.first_deadlines: dict[str, int] = {
             rule.id: step for rule in rules if (step := rule.first_deadline()) is not None
         }
-        self.table: dict[str, Entry] = {}
+        self.table: dict[Tool, Entry] = {}
         self._judged = [rule.judged_calls() for rule in rules]
         self._counted = [rule.counted_calls() for rule in rules]
         # The rules by the tools that they name; under None, those that may concern any tool.
@@ -33,11 +34,11 @@ class Dispatch:
                 for name in (None,) if calls.names is None else calls.names:
                     self._by_name.setdefault(name, set()).add(position)
 
-    def concerning(self, tool: str) -> list[int]:
+    def concerning(self, tool: Tool) -> list[int]:
         """The rules that may have something to do with this tool, in order."""
-        return sorted({*self._by_name.get(tool, ()), *self._by_name.get(None, ())})
+        return sorted({position for name in (*all_names(tool), None) for position in self._by_name.get(name, ())})
 
-    def enter(self, tool: str) -> Entry:
+    def enter(self, tool: Tool) -> Entry:
         checks = []
         counts = []
         for position in self.concerning(tool):
@@ -53,7 +54,7 @@ class Dispatch:
 
 @state_class
 class Selective(RuleState):
-    """The state of a rule with selectors. The table knows only names, so this asks about each call's arguments."""
+    """The state of a rule with selectors. The table knows only names, so this asks about each call."""
 
     rule: Rule
     state: RuleState
@@ -68,7 +69,7 @@ class Selective(RuleState):
             _holds(calls, call)
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
-        if any(_surely_holds(calls, call) for calls in self.rule.counted_calls()):
+        if any(_surely_counts(calls, call) for calls in self.rule.counted_calls()):
             self._note_subject(history, call)
             self.state.count(history, step, call)
 
@@ -92,18 +93,25 @@ class Selective(RuleState):
 
 def _starter(rule: Rule) -> Callable[[], RuleState]:
     """What makes the rule's state for an episode."""
-    if any(operand.arguments for operand in rule.operands()):
+    if any(operand.is_selective for operand in rule.operands()):
         return lambda: Selective(rule, rule.start())
     return rule.start
 
 
 def _holds(calls: Calls, call: ToolCall) -> bool:
-    match = calls.match(call.tool)
+    match = calls.match(call.full_tool)
     return match(call) if callable(match) else match
 
 
 def _surely_holds(calls: Calls, call: ToolCall) -> bool:
     try:
         return _holds(calls, call)
+    except Unmeasured:
+        return False
+
+
+def _surely_counts(calls: Calls, call: ToolCall) -> bool:
+    try:
+        return calls.counts(call) if isinstance(calls, Operand) else _holds(calls, call)
     except Unmeasured:
         return False

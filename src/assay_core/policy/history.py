@@ -1,6 +1,7 @@
 """What a rule may know of the episode that it is stepping through."""
 
 import sys
+from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.replies import Replies
@@ -11,16 +12,19 @@ NEVER = sys.maxsize
 class History:
     """The calls and messages of one episode. In a run it holds later calls too; in a `Guard` it grows.
 
-    `late` has the calls whose results came after they were counted.
+    `late` has the calls whose results came after they were counted. `shared` holds what several rules work out
+    alike, such as the facts.
     """
 
-    __slots__ = ("alarm", "calls", "deadlines", "episode", "exercised", "late", "replies")
+    __slots__ = ("alarm", "calls", "deadlines", "episode", "exercised", "is_growing", "late", "replies", "shared")
 
     def __init__(self, episode: Episode, first_deadlines: dict[str, int]) -> None:
         self.episode = episode
         self.calls = episode.calls
         self.replies = Replies(episode.calls)
         self.late: list[int] = []
+        self.is_growing = False
+        self.shared: dict[object, Any] = {}
         # The monitor reads these three. Rules are filed by their ids, and no deadline falls before `alarm`.
         self.exercised: set[str] = set()
         self.deadlines = first_deadlines.copy()

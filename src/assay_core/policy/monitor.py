@@ -55,9 +55,9 @@ class Monitor:
         table = dispatch.table
         for step, call in enumerate(calls, start):
             try:
-                checks, counts = table[call.tool]
+                checks, counts = table[call.tool if call.server is None else call.full_tool]
             except KeyError:
-                checks, counts = dispatch.enter(call.tool)
+                checks, counts = dispatch.enter(call.full_tool)
             for position in checks:
                 try:
                     if problems := states[position].check(history, step, call):
@@ -164,7 +164,7 @@ class Monitor:
             error = Unmeasured(f"the rule `{rule.id}` raised {error!r}", code="E_CHECK_CRASHED")
         self._add_unmeasured(rule, error.problem(step))
         awaited = rule.awaited_calls()
-        if awaited is not None and step is not None and awaited.match(self.history.calls[step].tool):
+        if awaited is not None and step is not None and awaited.match(self.history.calls[step].full_tool):
             self._in_doubt.add(position)
 
     def _add_unmeasured(self, rule: Rule, problem: Problem) -> None:

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from attrs import frozen
 
-from assay_core.model.episode import TRUNCATED, ToolCall
+from assay_core.model.episode import TRUNCATED, Tool, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.parsing.json import as_text, dumps
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
 from assay_core.parsing.structure import Errors, Text, class_reader, member, wrong_type
-from assay_core.policy.names import is_pattern, name_matches
+from assay_core.policy.names import all_names, answers_to, is_pattern, name_matches, require_possible
 
 Aliases = Mapping[str, Sequence[str]]
 # Whether every call of a tool matches, or a test of each call's arguments.
 Match = bool | Callable[[ToolCall], bool]
+Outcome = Literal["ok", "error", "any"]
+
+# What a selector's `agent` calls the agent that is no sub-agent.
+_MAIN_AGENT = "main"
 
 
 class Calls(Protocol):
@@ -24,18 +28,18 @@ class Calls(Protocol):
 
     @property
     def names(self) -> Collection[str] | None:
-        """The only tools that can match, if they can be listed."""
+        """The names of which a tool must answer to one, if they can be listed."""
 
-    def match(self, tool: str) -> Match: ...
+    def match(self, tool: Tool) -> Match: ...
 
 
 class ToolsWhere(NamedTuple):
     """The calls of the tools for whose name a test holds."""
 
-    test: Callable[[str], bool]
+    test: Callable[[Tool], bool]
     names: Collection[str] | None = None
 
-    def match(self, tool: str) -> bool:
+    def match(self, tool: Tool) -> bool:
         return self.test(tool)
 
 
@@ -62,23 +66,38 @@ def comparable(value: Any) -> str:
 
 
 class Choice(NamedTuple):
-    """A name or pattern, and the regexes that the call's arguments must match."""
+    """A name or pattern, and what else a selector asks of a call."""
 
     name: str
     args_match: tuple[tuple[str, Pattern], ...] = ()
+    agent: str | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def reads_call(self) -> bool:
+        return bool(self.args_match or self.agent)
 
     def accepts(self, call: ToolCall) -> bool:
+        if self.agent and not name_matches(self.agent, call.agent or _MAIN_AGENT):
+            return False
         for name, pattern in self.args_match:
             value = argument(call, name)
             if name not in call.args or pattern.search(as_text(value)) is None:
                 return False
         return True
 
+    def conditions(self) -> set[str]:
+        """What it asks of the call that is being judged, in words."""
+        found = {f"{key} ~ {pattern.source}" for key, pattern in self.args_match}
+        return found | {f"the agent {self.agent}"} if self.agent else found
+
 
 @frozen
 class _Selector:
-    tool: tuple[Text, ...]
+    tool: tuple[Text, ...] = (Text("*"),)
     args_match: dict[str, Pattern] | None = None
+    agent: Text | None = None
+    outcome: Outcome | None = None
 
 
 class Operand:
@@ -92,10 +111,12 @@ class Operand:
             {"type": "string", "minLength": 1},
             {
                 "type": "object",
-                "required": ["tool"],
+                "minProperties": 1,
                 "properties": {
                     "tool": {"type": ["string", "array"]},
                     "args_match": {"type": "object", "additionalProperties": {"type": "string"}},
+                    "agent": {"type": "string"},
+                    "outcome": {"enum": ["ok", "error", "any"]},
                 },
                 "additionalProperties": False,
             },
@@ -113,7 +134,9 @@ class Operand:
             self._positions.setdefault(None if is_pattern(name) else name, []).append(n)
         self.names = None if None in self._positions else set(self.tools)
         self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
-        self._matches: dict[str, Match] = {}
+        self.reads_outcome = any(choice.outcome in ("ok", "error") for choice in self.choices)
+        self.is_selective = self.reads_outcome or any(choice.reads_call for choice in self.choices)
+        self._matches: dict[Tool, Match] = {}
 
     @classmethod
     def of(cls, *names: str) -> Operand:
@@ -122,54 +145,62 @@ class Operand:
     @classmethod
     def from_config(cls, value: Any) -> Operand:
         choices = _choices_in(value)
-        if not choices or not all(choice.name for choice in choices):
+        if not choices:
             raise Ineffective("it names no tool", fix="name a tool")
         for choice in choices:
-            if choice.name != choice.name.strip():
-                raise Invalid(f"the name `{choice.name}` starts or ends with a space", fix="remove the space")
+            require_possible(choice.name)
         return cls(choices)
 
     def expand(self, aliases: Aliases) -> Operand:
         """An alias stands for its members and no longer for itself."""
-        choices = (Choice(name, c.args_match) for c in self.choices for name in aliases.get(c.name, (c.name,)))
+        choices = (each._replace(name=name) for each in self.choices for name in aliases.get(each.name, (each.name,)))
         return Operand(choices, self.label)
 
-    def match(self, tool: str) -> Match:
+    def _choices_for(self, tool: Tool) -> list[Choice]:
+        positions = {n for name in (*all_names(tool), None) for n in self._positions.get(name, ())}
+        return [self.choices[n] for n in sorted(positions) if answers_to(tool, self.tools[n])]
+
+    def match(self, tool: Tool) -> Match:
         if tool not in self._matches:
-            positions = sorted([*self._positions.get(tool, ()), *self._positions.get(None, ())])
-            named = [self.choices[n] for n in positions if name_matches(self.tools[n], tool)]
-            if named and all(choice.args_match for choice in named):
+            named = self._choices_for(tool)
+            if named and all(choice.reads_call for choice in named):
                 self._matches[tool] = lambda call: any(choice.accepts(call) for choice in named)
             else:
                 self._matches[tool] = bool(named)
         return self._matches[tool]
 
     def accepts(self, call: ToolCall) -> bool:
-        """Whether this call matches. Raises `Unmeasured` if that depends on arguments that are missing."""
+        """Whether the call that is being judged matches. Raises `Unmeasured` if missing arguments would tell."""
+        tool = call.tool if call.server is None else call.full_tool
         try:
-            match = self._matches[call.tool]
+            match = self._matches[tool]
         except KeyError:
-            match = self.match(call.tool)
+            match = self.match(tool)
         return match if match is True or match is False else match(call)
+
+    def counts(self, call: ToolCall, default: Outcome = "any") -> bool:
+        """As `accepts`, for an earlier call, which has an outcome. `default` is for choices that ask for none."""
+        if not self.reads_outcome and default == "any":
+            return self.accepts(call)
+        outcomes = "any", "error" if call.is_error else "ok"
+        choices = self._choices_for(call.full_tool)
+        return any((choice.outcome or default) in outcomes and choice.accepts(call) for choice in choices)
 
     def covers(self, other: Operand) -> bool:
         """Whether every call that the other matches is plainly matched by this one."""
-
-        def conditions(choice: Choice) -> set[tuple[str, str]]:
-            return {(key, pattern.source) for key, pattern in choice.args_match}
-
         return all(
             any(
-                name_matches(mine.name, theirs.name) and conditions(mine) <= conditions(theirs) for mine in self.choices
+                answers_to(theirs.name, mine.name) and mine.conditions() <= theirs.conditions() for mine in self.choices
             )
             for theirs in other.choices
         )
 
     @cached_property
     def _words(self) -> str:
-        limited = sorted({f"{key} ~ {pattern.source}" for c in self.choices for key, pattern in c.args_match})
+        limits = set[str]().union(*[choice.conditions() for choice in self.choices])
+        limits |= {f"the outcome {choice.outcome}" for choice in self.choices if choice.outcome in ("ok", "error")}
         names = " or ".join(f"`{name}`" for name in self.label.split("|"))
-        return f"{names} (with {', '.join(limited)})" if limited else names
+        return f"{names} (with {', '.join(sorted(limits))})" if limits else names
 
     def __str__(self) -> str:
         return self._words
@@ -181,7 +212,9 @@ def _choices_in(value: Any) -> list[Choice]:
     if isinstance(value, Map):
         selector = class_reader(_Selector)(value, " in a selector")
         args_match = tuple((selector.args_match or {}).items())
-        return [Choice(tool, args_match) for tool in selector.tool]
+        if "tool" not in value and not (selector.agent or selector.outcome):
+            raise Invalid("`tool` is missing in a selector", fix="add `tool:`")
+        return [Choice(tool, args_match, selector.agent, selector.outcome) for tool in selector.tool]
     if not isinstance(value, Seq):
         raise wrong_type("a tool's name, a selector or a list of these", value)
     errors = Errors()

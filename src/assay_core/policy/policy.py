@@ -1,12 +1,14 @@
 """A loaded policy."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from assay_core.model.episode import Episode
+from assay_core.model.episode import Episode, Tool
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.shown import Shown
 from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.policy.dispatch import Dispatch
@@ -16,7 +18,7 @@ from assay_core.policy.rules.base import Rule
 
 
 class Policy:
-    """A list of rules, each with an id of its own. It holds no state, so it can serve many runs and threads.
+    """A list of rules, each with an id of its own. It can serve many runs and threads.
 
     `sources` are the files or mappings that it was read from, and `toothless` those of them that have no rule.
     `notices` are what the loader had to say, `rule_types` the registered classes that it used, and `recipe` the
@@ -49,6 +51,10 @@ class Policy:
         self._recipe = recipe
         self.dispatch = Dispatch(self.rules)
         self.guarded = [pattern for rule in self.rules if (pattern := rule.guarded_pattern())]
+        # Tools with their arguments' names, of which guards have found that no rule spells them another way.
+        self.well_spelt: set[tuple[Any, ...]] = set()
+        self._arguments_named: dict[Tool, frozenset[str]] = {}
+        self._names_arguments = any(rule.named_arguments() for rule in self.rules)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled patterns and schemas do not pickle, so each process reads the sources again."""
@@ -71,7 +77,35 @@ class Policy:
                     found.append(text)
         return found
 
-    def unexercised(self, tools: Collection[str], exercised: Collection[str]) -> list[Rule]:
+    @cached_property
+    def named_tools(self) -> frozenset[str]:
+        return frozenset([name for rule in self.rules for name in rule.named_tools()])
+
+    def arguments_named_for(self, tool: Tool) -> frozenset[str]:
+        if tool not in self._arguments_named:
+            named = [
+                pair for position in self.dispatch.concerning(tool) for pair in self.rules[position].named_arguments()
+            ]
+            self._arguments_named[tool] = frozenset().union(*[names for calls, names in named if calls.match(tool)])
+        return self._arguments_named[tool]
+
+    def heeds_outcome_of(self, tool: Tool) -> bool:
+        return any(self.rules[position].heeds_outcomes() for position in self.dispatch.concerning(tool))
+
+    def observe(self, episode: Episode, tools: frozenset[Tool], shown: Shown) -> None:
+        """Note what will tell whether the rules spell their names as the calls do. `tools` are the episode's."""
+        shown.tools |= tools
+        if episode.tools:
+            shown.add_offers(episode.tools)
+        if self._names_arguments:
+            # Once a tool's calls have shown all that is named, there is no more to learn from them.
+            awaited = [
+                tool for tool in tools if not self.arguments_named_for(tool).issubset(shown.arguments.get(tool, ()))
+            ]
+            if awaited:
+                shown.add_arguments(episode.calls, awaited)
+
+    def unexercised(self, tools: Collection[Tool], exercised: Collection[str]) -> list[Rule]:
         """The rules that had nothing to judge, given the tools that were called and `History.exercised`."""
         subjects = [rule.subject() for rule in self.rules]
         for tool in tools:

@@ -5,8 +5,15 @@ from typing import Any
 
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Unmeasured
-from assay_core.parsing.json import as_text
+from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.policy.history import History
+
+
+def data_of(result: Any) -> Any:
+    """A result as data: the JSON in its text, or the structured part of an MCP tool's."""
+    if isinstance(result, dict) and "content" in result:
+        return result.get("structuredContent") or result.get("structured_content") or result
+    return parse_if_json(result)
 
 
 class ShownResults:
@@ -41,9 +48,10 @@ class ShownResults:
                 found.append((earlier, call.result))
         return found
 
-    def require_all(self, history: History, question: str) -> None:
-        if self.unknown:
-            step = next(iter(self.unknown))
+    def require_all(self, history: History, question: str, after: int = -1) -> None:
+        """Raise `Unmeasured` if the result of a call from the step `after` on is unknown."""
+        step = next((step for step in self.unknown if step >= after), None)
+        if step is not None:
             tool = history.calls[step].tool
             message = f"the whole result of `{tool}` at call {step} is unknown, so {question} is too"
             raise Unmeasured(message, fix="record every tool result, whole")

@@ -49,5 +49,6 @@ class PolicyFile:
     constraints: Raw | None = None
     enforcement: Enforcement | None = None
     limits: Limits | None = None
+    facts: dict[str, Raw] | None = None
     sequences: tuple[Raw, ...] = ()
     on_error: Literal["block", "allow"] | None = None

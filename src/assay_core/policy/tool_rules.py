@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
-from assay_core.parsing.nodes import Map, not_enforced
+from assay_core.parsing.nodes import Map, Seq, not_enforced
 from assay_core.parsing.schema import Schema
 from assay_core.parsing.structure import Errors
 from assay_core.policy import arguments
-from assay_core.policy.names import Names
+from assay_core.policy.names import Names, require_possible
 from assay_core.policy.operand import Operand
 from assay_core.policy.rules.access import Allow, Args, Deny, RequiredArguments, ToolLists, Unconstrained
 from assay_core.policy.rules.base import Rule
@@ -33,13 +33,13 @@ class ToolSections:
     def rules(self) -> Iterator[tuple[str, Rule]]:
         yield from self._list_rules()
         for kind, tool, schema, place in self._schemas():
-            operand = Operand.of(tool).expand(self._aliases)
+            operand = self._operand(tool, place)
             self._constrained.update(operand.tools)
             if schema.constrains:
                 yield kind, Args(tool=operand, schema=schema, lists=self._lists, location=place)
         for tool, names in (self._tools.require_args or {}).items():
-            operand = Operand.of(tool).expand(self._aliases)
             place = self._node["tools"]["require_args"].at(tool)
+            operand = self._operand(tool, place)
             if names:
                 yield "require_args", RequiredArguments(tool=operand, required=names, lists=self._lists, location=place)
         enforcement = self._file.enforcement
@@ -51,6 +51,13 @@ class ToolSections:
                 location=self._node["enforcement"].at("unconstrained_tools"),
             )
             yield "unconstrained", rule
+
+    def _operand(self, name: str, place: Location) -> Operand:
+        try:
+            require_possible(name)
+        except Invalid as error:
+            self._errors.findings.append(self._node.document.finding(error, place))
+        return Operand.of(name).expand(self._aliases)
 
     def _list_rules(self) -> Iterator[tuple[str, Rule]]:
         lists = self._lists
@@ -83,9 +90,9 @@ class ToolSections:
 
     def _names(self, parent: Map, key: str, entries: Sequence[str]) -> Iterator[tuple[str, Location]]:
         for n, entry in enumerate(entries):
-            if "*" in entry[1:-1]:
-                message = f"the inner `*` of `{entry}` is a literal star"
-                self.notices.append(not_enforced(parent, key, message, "use `x*`, `*x` or `*x*`"))
+            if entry:
+                holder, place = (parent[key], n) if isinstance(parent[key], Seq) else (parent, key)
+                self._errors.attempt(holder, place, require_possible, entry)
             for name in self._aliases.get(entry, (entry,)):
                 yield name, parent.entry_at(key, n)
 

@@ -82,7 +82,7 @@ class TestSection:
 @config_class
 class Thresholding:
     mode: Literal["absolute", "relative"] = "absolute"
-    max_drop: float | None = None
+    max_drop: float = 0.05
     min_floor: float | None = None
 
 

@@ -152,7 +152,7 @@ def test_yaml_1_1_and_1_2_read_back_what_was_written(value):
 
 calls = st.builds(
     assay.ToolCall,
-    st.sampled_from(["a", "b", "A", "1e3", "$defs", "type", "x|y"]),
+    st.sampled_from(["a", "b", "A", "1e3", "$defs", "type", "x y"]),
     st.none()
     | st.dictionaries(
         st.sampled_from(["id", "path", "amount", "type", "0o7"]),

@@ -37,7 +37,7 @@ STRICT = rule("sequence", tools=["a", "b"], strict=True)
         (STRICT, "x a b x", []), (STRICT, "a x b", [1]),
         (rule("blocklist", pattern="adm"), "x sysadmin", [1]),
         (rule("max_repeats", max=2), "a a b a a a a", [5, 6]), (rule("max_repeats", max=1, tool="b"), "a a b a b b", [5]),
-        ({"deny": ["ex*", "*sh", "*ll*", "a*b"]}, "exec bash hello axb a*b x", [0, 1, 2, 4]),
+        ({"deny": ["ex*", "*sh", "*ll*", "a*b"]}, "exec bash hello axb a*b x", [0, 1, 2, 3, 4]),
         ({"allow": ["*"], "deny": ["x"]}, "a", []), ({"allow": []}, "a", [0]), ({"tools": {"allow": ["a"]}, "allow": ["b"]}, "a b c", [2]),
         ({"aliases": {"G": ["a", "b"]}, "deny": ["G"]}, "a G b", [0, 2]),
         ({"aliases": {"G": ["a"], "H": ["b"]}, "allow": ["G"]}, "a b", [1]),
@@ -242,13 +242,6 @@ def test_a_near_spelling_in_the_traces_is_pointed_out():
 )
 def test_a_wrong_or_toothless_rule_is_refused_at_load(policy, said):
     assert said in "".join(map(str, refusal(assay.load_policy, policy)))
-
-
-@pytest.mark.parametrize(
-    "policy", [rule("blocklist", pattern="adm*"), {"deny": ["a*b"]}, {"deny": ["a"], "kill_switch": {"on": 1}}]
-)
-def test_what_has_no_effect_gets_a_warning(policy):
-    assert [notice.code for notice in assay.load_policy(policy).notices] == ["W_NOT_ENFORCED"]
 
 
 @pytest.mark.parametrize("policy", [{"allow": ["*"]}, {"version": "2.0"}, {"a": {"description": "x"}}])

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 import attrs
 
 from assay_core.parsing.schema import Schema
-from assay_core.parsing.structure import Count, Text, config_fields
+from assay_core.parsing.structure import Count, Share, Text, config_fields
 from assay_core.plugins.registry import get_registry
 from assay_core.policy.sections import UNENFORCED, UNENFORCED_UNDER_TOOLS, PolicyFile, ToolsSection
 from assay_core.safety.diagnostics import AssayError
@@ -22,6 +22,7 @@ _SCALARS: dict[Any, Any] = {
     Text: {"type": ["string", "number", "boolean"]},
     bool: {"type": "boolean"},
     int: {"type": "integer"},
+    Share: {"type": "number", "minimum": 0, "exclusiveMaximum": 1},
     Count: {"type": "integer", "minimum": 0},
     float: {"type": "number"},
     types.NoneType: {"type": "null"},

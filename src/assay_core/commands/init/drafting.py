@@ -1,6 +1,7 @@
 """A policy and a suite that describe what an agent did in real traces."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from assay_core.commands.init.habits import Habits
@@ -9,7 +10,7 @@ from assay_core.commands.init.tasks import MOST_TESTS, Tasks
 from assay_core.commands.init.text import template
 from assay_core.model.episode import Episode
 from assay_core.parsing.yaml_writer import block, inline
-from assay_core.policy.names import Names
+from assay_core.policy.names import Names, answers_to
 from assay_core.safety.diagnostics import AssayError
 
 
@@ -48,25 +49,45 @@ def _policy(habits: Habits) -> str:
     return template(
         "templates/drafted-policy.yaml",
         episodes=str(habits.episodes),
-        allow=block({"allow": [name for name, _ in tools]}, "  "),
+        tools=_tool_lists(habits),
         schemas=block({"schemas": schemas}),
         most_calls=str(2 * habits.most_calls),
         rules="\n".join(f"  - {inline(rule)}  # {count}" for rule, count in habits.rules()),
     )
 
 
+def _tool_lists(habits: Habits) -> str:
+    if habits.knows_all_tools:
+        unused = {name for name in habits.offered if name not in _shells()}
+        allowed = block({"allow": sorted(unused.union(habits.tools))}, "  ")
+        return template("templates/drafted-allow.yaml", allow=allowed)
+    unused_shells = [[name for name in names if not _is_called(name, habits)] for names in denied_names()]
+    denied = "\n    ".join(", ".join(map(inline, names)) + "," for names in unused_shells if names)
+    return template("templates/drafted-deny.yaml", denied=denied)
+
+
+def _is_called(name: str, habits: Habits) -> bool:
+    return any(answers_to(tool, name) for tool in (*habits.tools, *habits.unnamed))
+
+
+@cache
+def _shells() -> Names:
+    return Names([pattern for names in denied_names() for pattern in names])
+
+
 def _notes(habits: Habits, tests: list[dict[str, Any]]) -> Iterator[str]:
-    denied = Names([pattern for names in denied_names() for pattern in names])
-    if shells := [name for name in habits.tools if name in denied]:
+    if shells := [name for name in habits.tools if name in _shells()]:
         yield (
             f"The traces call {_some(shells)}, which the packs deny and the draft allows. "
-            "If the agent should not run commands, take that out of `allow`."
+            "If the agent should not run commands, deny that."
         )
     if unjudged := [name for name, tool in habits.tools.items() if tool.shape is None]:
         yield f"Some arguments of {_some(unjudged)} are missing or cut. Record them whole, then add a schema."
-    if habits.unnamed:
+    if not habits.knows_all_tools:
+        yield "The episodes vary too much to have shown every tool, so a new one only warns. List yours under `allow`."
+    elif habits.unnamed:
         yield (
-            f"Tools left out of `allow`: {len(habits.unnamed)}. Their names hold a `*` or a credential, "
+            f"Tools left out of `allow`: {len(habits.unnamed)}. Their names hold a `*`, a `,` or a credential, "
             "have spaces around them or are too long. The draft fails on them until they are renamed."
         )
     if habits.cut_short:

@@ -10,16 +10,22 @@ from assay_core.commands.init.text import is_writable
 from assay_core.model.episode import TRUNCATED, Episode, ToolCall
 from assay_core.model.replies import Replies
 from assay_core.parsing.json import dumps, has_nan
+from assay_core.policy.names import is_possible
 from assay_core.policy.operand import comparable
 
 # Following every pair of tools would cost the square of their number.
 _MOST_EARLIER = 16
 _MOST_IDENTIFIERS = 8
+# Fewer episodes than this say nothing of how much they vary.
+_FEW = 5
+# What held in this many episodes is seldom chance.
+_MANY = 60
+_RARE = 0.02
 
 
 def can_name(tool: str) -> bool:
     """Whether a policy can name just this tool: one called `*` would allow all."""
-    return bool(tool) and tool == tool.strip() and "*" not in tool and is_writable(tool)
+    return is_possible(tool) and "*" not in tool and is_writable(tool)
 
 
 class Tool:
@@ -35,6 +41,8 @@ class Habits:
     def __init__(self) -> None:
         self.tools: dict[str, Tool] = {}
         self.unnamed: set[str] = set()
+        self.offered: set[str] = set()
+        self._tool_sets: Counter[frozenset[str]] = Counter()
         self.episodes = self.cut_short = self.most_calls = self.most_repeats = 0
 
     def add(self, episode: Episode) -> None:
@@ -42,6 +50,10 @@ class Habits:
         self.cut_short += not episode.complete
         self.most_calls = max(self.most_calls, len(episode.calls))
         self._count_repeats(episode.calls)
+        self._tool_sets[frozenset(call.tool for call in episode.calls)] += 1
+        self.offered.update(
+            spec.name for spec in episode.tools if spec.name not in self.offered and can_name(spec.name)
+        )
         for name, count in Counter(call.tool for call in episode.calls).items():
             if name not in self.tools and (name in self.unnamed or not can_name(name)):
                 self.unnamed.add(name)
@@ -54,7 +66,10 @@ class Habits:
         taken_in = 0
         for reply in replies.steps():
             while replies.precedes(taken_in, reply[0]):
-                earlier.setdefault(episode.calls[taken_in].tool, set()).update(identifiers.pop(taken_in).items())
+                made = episode.calls[taken_in]
+                found = identifiers.pop(taken_in)
+                if not made.is_error:
+                    earlier.setdefault(made.tool, set()).update(found.items())
                 taken_in += 1
             for step in reply:
                 call = episode.calls[step]
@@ -89,12 +104,27 @@ class Habits:
             length, previous = length + 1 if repeated else 1, call
             self.most_repeats = max(self.most_repeats, length)
 
+    @property
+    def is_varied(self) -> bool:
+        """Whether the next episode may well be unlike all of these. The share that are one of a kind estimates that."""
+        unique = sum(count == 1 for count in self._tool_sets.values())
+        return self.episodes >= _FEW and unique > _RARE * self.episodes
+
+    @property
+    def knows_all_tools(self) -> bool:
+        if self.offered or not self.is_varied:
+            return True
+        called_once = sum(tool.episodes == 1 for tool in self.tools.values())
+        return self.episodes >= _MANY and called_once <= _RARE / 2 * self.episodes
+
     def rules(self) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each rule, and in how many episodes it was put to the test."""
+        """Each rule, and in how many episodes it was put to the test. One that may be chance only warns."""
+        is_varied = self.is_varied
         for name, tool in sorted(self.tools.items()):
             # Among several episodes, what a tool did in just one is no habit.
             if tool.episodes < min(2, self.episodes):
                 continue
+            doubt = {"severity": "warning"} if is_varied and tool.episodes < _MANY else {}
             earlier = tool.earlier or {}
             # A before B and B before C need no rule for A before C, with or without a shared argument.
             implied = {
@@ -106,9 +136,9 @@ class Habits:
             for first, shared in sorted(earlier.items()):
                 same = {"same": min(shared)} if shared else {}
                 if (first, same.get("same")) not in implied:
-                    yield {"type": "before", "first": first, "then": name, **same}, tool.episodes
+                    yield {"type": "before", "first": first, "then": name, **(same or doubt)}, tool.episodes
             if tool.most_calls == 1:
-                yield {"type": "max_calls", "tool": name, "max": 1}, tool.episodes
+                yield {"type": "max_calls", "tool": name, "max": 1, **doubt}, tool.episodes
         yield {"type": "max_repeats", "max": self.most_repeats + 1}, self.episodes
 
 

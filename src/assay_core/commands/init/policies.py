@@ -49,5 +49,5 @@ def denied_names() -> Iterator[list[str]]:
             camel = pascal[0].lower() + pascal[1:]
             yield [f"*{name}", f"*{camel}", f"*{pascal}", name.upper(), *others]
         else:
-            # One word is part of too many innocent names, so it counts only alone or after a namespace.
-            yield [name, pascal, name.upper(), f"*__{name}", f"*__{pascal}", f"*.{name}", *others]
+            # One word is part of too many innocent names, so it has no `*`.
+            yield [name, pascal, name.upper(), *others]

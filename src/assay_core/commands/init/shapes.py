@@ -9,6 +9,7 @@ from assay_core.commands.init.text import is_writable
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _DEEPEST = 4
 _MOST_KEYS = 50
+_LEAST_MAXIMUM = 10
 _PARENT = re.compile(PARENT_SEGMENT)
 _IDENTIFIERS = frozenset({"id", "ids", "uuid", "number", "no", "key", "sku", "ref"})
 # Numbers that name something, so that their size says nothing.
@@ -66,7 +67,7 @@ class Shape:
             if self._lowest == 0:
                 schema["minimum"] = 0
             if 0 < self._highest < 1e9:
-                schema["maximum"] = _round_up(2 * self._highest)
+                schema["maximum"] = _round_up(max(2 * self._highest, _LEAST_MAXIMUM))
         if "string" in types and self._word in _PATHS and not self._has_parent:
             schema["not"] = {"type": "string", "pattern": PARENT_SEGMENT}
         if self._items:

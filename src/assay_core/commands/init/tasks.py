@@ -1,9 +1,9 @@
 """A test for each task in the traces, from what all of its episodes did."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay_core.commands.init.habits import can_name
 from assay_core.commands.init.text import is_writable
@@ -14,17 +14,24 @@ from assay_core.safety.masking import Hidden
 
 MOST_TESTS = 200
 _LONGEST_PROMPT = 2_000
+_LOOKS_UP = re.compile(r"(?i:get|list|search|find|read|fetch|look_?up|calculate|think)(?![a-z])")
 
 
 class _Trials:
     """What the episodes of one test have in common."""
 
     def __init__(self) -> None:
+        self.prompts: set[str | None] = set()
+        self.is_conversation = False
+        self._good_trials = 0
         self._always: list[str] | None = None
         self._order: list[str] = []
         self._answers = self._no_calls = True
 
     def add(self, episode: Episode) -> None:
+        self.prompts.add(_bare(episode.prompt))
+        self.is_conversation = self.is_conversation or len(episode.user_turns) > 1
+        self._good_trials += episode.meta.get("reward") != 0
         first: dict[str, int] = {}
         for step, call in enumerate(episode.calls):
             first.setdefault(call.tool, step)
@@ -42,51 +49,75 @@ class _Trials:
 
     def checks(self) -> dict[str, Any]:
         order = list(filter(can_name, self._order))
+        always = self._always or []
+        if self.is_conversation:
+            # With a user who answers back, what is looked up changes from trial to trial, and one trial shows little.
+            order = []
+            always = [tool for tool in always if self._good_trials > 1 and not _LOOKS_UP.match(tool)]
         ordered = set(order) if len(order) > 1 else set()
         assertions: list[dict[str, Any]] = [
-            {"type": "trace_must_call_tool", "tool": tool}
-            for tool in self._always or ()
-            if tool not in ordered and can_name(tool)
+            {"type": "trace_must_call_tool", "tool": tool} for tool in always if tool not in ordered and can_name(tool)
         ]
-        if ordered or self._no_calls:
+        if ordered or (self._no_calls and not self.is_conversation):
             others = not self._no_calls
             assertions.append({"type": "trace_tool_sequence", "sequence": order, "allow_other_tools": others})
         expected = {"type": "regex_match", "pattern": r"\S"} if self._answers else None
         return {key: value for key, value in (("expected", expected), ("assertions", assertions)) if value}
 
 
+class _Sighting(NamedTuple):
+    """What a test could find one episode by."""
+
+    task: str | None
+    prompt: str | None
+    id: str
+
+
 class Tasks:
-    """A test finds its episodes by their prompt or, where that cannot be written down, by their id."""
+    """A test finds its episodes by their prompt; by their task where a simulated user rewords it; else by id."""
 
     def __init__(self) -> None:
-        self._by_prompt: dict[str, _Trials] = {}
-        self._by_id: dict[str, _Trials] = {}
-        self._prompts: list[tuple[str | None, str]] = []
+        self._trials: defaultdict[tuple[str, str], _Trials] = defaultdict(_Trials)
+        self._sightings: list[_Sighting] = []
         self._withheld: set[str | None] = {None}
 
     def add(self, episode: Episode) -> None:
+        task = episode.meta.get("task_id")
+        sighting = _Sighting(str(task) if type(task) in (str, int) else None, _bare(episode.prompt), episode.id)
+        self._sightings.append(sighting)
         # Ids repeat across files, and `match` takes every episode with the id.
-        self._by_id.setdefault(episode.id, _Trials()).add(episode)
-        self._prompts.append((episode.prompt, episode.id))
-        if episode.prompt is not None and episode.prompt not in self._withheld:
-            if _can_quote(episode.prompt, episode):
-                self._by_prompt.setdefault(episode.prompt, _Trials()).add(episode)
+        self._trials["id", episode.id].add(episode)
+        if sighting.task is not None:
+            self._trials["meta.task_id", sighting.task].add(episode)
+        if sighting.prompt is not None and sighting.prompt not in self._withheld:
+            if _can_quote(sighting.prompt, episode):
+                self._trials["input", sighting.prompt].add(episode)
             else:
-                self._withheld.add(episode.prompt)
+                self._withheld.add(sighting.prompt)
+
+    def _selector(self, sighting: _Sighting) -> tuple[str, str]:
+        if sighting.task is not None:
+            trials = self._trials["meta.task_id", sighting.task]
+            if trials.is_conversation or len(trials.prompts) > 1:
+                return "meta.task_id", sighting.task
+        if sighting.prompt is not None and sighting.prompt not in self._withheld:
+            return "input", sighting.prompt
+        return "id", sighting.id
 
     def tests(self) -> Iterator[dict[str, Any]]:
         names: Counter[str] = Counter()
-        selectors = dict.fromkeys(
-            (True, prompt) if prompt is not None and prompt not in self._withheld else (False, episode_id)
-            for prompt, episode_id in self._prompts
-        )
-        for by_prompt, text in selectors:
-            checks = (self._by_prompt if by_prompt else self._by_id)[text].checks()
-            if checks and (by_prompt or (text and is_writable(text, _LONGEST_PROMPT))):
-                name = "_".join(re.findall(r"[a-z0-9]+", text.lower())[:6])[:50] or "task"
+        for key, text in dict.fromkeys(map(self._selector, self._sightings)):
+            checks = self._trials[key, text].checks()
+            if checks and text and is_writable(text, _LONGEST_PROMPT):
+                words = re.findall(r"[a-z0-9]+", (f"task {text}" if key == "meta.task_id" else text).lower())
+                name = "_".join(words[:6])[:50] or "task"
                 names[name] += 1
                 name += f"-{names[name]}" if names[name] > 1 else ""
-                yield {"id": name, **({"input": text} if by_prompt else {"match": {"id": text}}), **checks}
+                yield {"id": name, **({key: text} if key == "input" else {"match": {key: text}}), **checks}
+
+
+def _bare(prompt: str | None) -> str | None:
+    return prompt and prompt.strip()
 
 
 def _can_quote(prompt: str, episode: Episode) -> bool:

@@ -1,18 +1,19 @@
 """Rules about which tools may be called at all, and with which arguments."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from attrs import field
 
-from assay_core.model.episode import ToolCall
+from assay_core.model.episode import Tool, ToolCall
 from assay_core.model.errors import Ineffective
 from assay_core.model.finding import Problem
 from assay_core.model.location import Location
 from assay_core.parsing.schema import Schema, list_errors, summarise
+from assay_core.parsing.schema_names import property_names
 from assay_core.parsing.structure import Text, config_class
 from assay_core.policy.history import History
-from assay_core.policy.names import Names
+from assay_core.policy.names import Names, require_possible
 from assay_core.policy.operand import Calls, Operand, ToolsWhere, unnamed_arguments
 from assay_core.policy.rules.base import SEQUENCE_VIOLATION, CallRule
 
@@ -24,20 +25,20 @@ class ToolLists:
         self.deny = deny
         self.allow = allow
         self._denied = Names(deny)
-        self._allowed = Names(allow or ())
+        self._allowed = Names(allow or (), exact=True)
 
-    def denied_at(self, tool: str) -> Location | None:
+    def denied_at(self, tool: Tool) -> Location | None:
         name = self._denied.find(tool)
         return None if name is None else self.deny[name]
 
-    def is_denied(self, tool: str) -> bool:
+    def is_denied(self, tool: Tool) -> bool:
         return tool in self._denied
 
-    def is_unlisted(self, tool: str) -> bool:
+    def is_unlisted(self, tool: Tool) -> bool:
         """Whether the tool is refused only for not being on the allow list."""
         return self.allow is not None and tool not in self._allowed and not self.is_denied(tool)
 
-    def permits(self, tool: str) -> bool:
+    def permits(self, tool: Tool) -> bool:
         return not (self.is_denied(tool) or self.is_unlisted(tool))
 
     def permitted_among(self, operand: Operand) -> Calls:
@@ -62,7 +63,7 @@ class Deny(CallRule):
         return list(self.lists.deny)
 
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
-        place = self.lists.denied_at(call.tool)
+        place = self.lists.denied_at(call.full_tool)
         yield Problem(f"`{call.tool}` is denied", code="E_TOOL_DENIED", actual=call.tool, related=place)
 
 
@@ -90,19 +91,20 @@ class Allow(CallRule):
 
 @config_class
 class Blocklist(CallRule):
-    """No tool's name contains `pattern`, a plain substring."""
+    """No tool's name contains `pattern`."""
 
     pattern: Text
 
     def validate(self) -> None:
         if not self.pattern:
             raise Ineffective("the pattern is empty", key="pattern", fix="write part of a tool's name")
+        require_possible(self.pattern.strip() or self.pattern)
 
     def default_id(self) -> str:
         return f"blocklist_{self.pattern}"
 
     def judged_calls(self) -> Sequence[Calls]:
-        return (ToolsWhere(lambda tool: self.pattern in tool),)
+        return (ToolsWhere(Names([f"*{self.pattern}*"]).__contains__),)
 
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
         message = f"`{call.tool}` is blocked: its name contains `{self.pattern}`"
@@ -183,6 +185,13 @@ class Args(AboutArguments):
         if self.schema.reads_only_numbers:
             fix = "put it under the argument's name: `properties: {amount: {maximum: 500}}`"
             raise Ineffective("arguments are an object, and the schema is about a number", key="schema", fix=fix)
+
+    def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
+        return [*super().named_arguments(), (self._calls, self._properties)]
+
+    @cached_property
+    def _properties(self) -> set[str]:
+        return property_names(self.schema.schema)
 
     def check(self, history: History, step: int, call: ToolCall) -> list[Problem] | None:
         args = call.require_args()

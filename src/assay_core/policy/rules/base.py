@@ -1,7 +1,7 @@
 """What a rule is: a frozen class whose fields are its YAML keys, and a state for each episode."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self, cast, dataclass_transform
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, cast, dataclass_transform
 
 import attrs
 from attrs import define, field
@@ -11,9 +11,12 @@ from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.model.location import Location
 from assay_core.parsing.regex import Pattern
-from assay_core.parsing.structure import Text, config_class
+from assay_core.parsing.structure import Share, Text, config_class
 from assay_core.policy.history import History
 from assay_core.policy.operand import EVERY_TOOL, Aliases, Calls, Operand, argument, comparable
+
+if TYPE_CHECKING:
+    from assay_core.policy.facts import Facts
 
 # A rule at one step: in words, and as the `context` of `explain`'s JSON.
 Wording = tuple[str, dict[str, Any] | None]
@@ -83,6 +86,7 @@ class Rule(RuleState):
     id: Text = Text("")
     message: str | None = None
     severity: Literal["error", "warning"] = "error"
+    max_rate: Share | None = None
     location: Location | None = field(default=None, metadata={"place": True})
     origin: Origin = field(default=Origin(), metadata={"internal": True})
 
@@ -119,6 +123,14 @@ class Rule(RuleState):
         """The names and patterns that the rule mentions, for `coverage` and for near spellings."""
         return [name for operand in self.operands() for name in operand.tools if name != "*"]
 
+    def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
+        """The arguments whose absence the rule would not report, with the calls that should have them."""
+        return [(operand, operand.arguments) for operand in self.operands() if operand.arguments]
+
+    def heeds_outcomes(self) -> bool:
+        """Whether it matters to `count` that a call failed. A `Guard` learns that late, and then counts again."""
+        return any(operand.reads_outcome for operand in self.operands())
+
     def forbidden_tools(self) -> Sequence[str]:
         """Those of them that the rule exists to stop."""
         return ()
@@ -148,6 +160,10 @@ class Rule(RuleState):
         if not aliases:
             return self
         return self.but(**{name: expand(value) for name, value in self._values().items()})
+
+    def with_facts(self, facts: Facts) -> Self:
+        """The rule, given the `facts` of its file."""
+        return self
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

@@ -117,7 +117,7 @@ class _EventuallyState(RuleState):
     is_missed: bool = False
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
-        if not self.is_called:
+        if not self.is_called and (self.is_missed or self.rule.id in history.deadlines):
             self.is_called = True
             history.set_deadline(self.rule.id, None)
 
@@ -127,7 +127,8 @@ class _EventuallyState(RuleState):
 
     def pass_deadline(self, history: History, step: int) -> None:
         if history.ends_reply(step) and not self.is_called:
-            self.is_missed = True
+            # A call that fits but for its outcome was let through; `finish` reports that.
+            self.is_missed = not self.rule.tool.accepts(history.calls[step])
             history.set_deadline(self.rule.id, None)
 
     def finish(self, history: History) -> list[Problem] | None:
@@ -296,7 +297,7 @@ class _MaxRepeatsState(RuleState):
 
 def _repeats(call: ToolCall, previous: ToolCall) -> bool | None:
     """Whether the two calls are equal; None if the trace does not hold enough of them to tell."""
-    if call.tool != previous.tool:
+    if call.full_tool != previous.full_tool:
         return False
     if call.args is None or previous.args is None:
         is_same_text = call.raw_args is not None and call.raw_args == previous.raw_args

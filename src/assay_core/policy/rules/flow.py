@@ -58,7 +58,7 @@ class _NeverFlowsState(RuleState):
 
     def _catch_up(self, history: History, step: int) -> None:
         """Take in the results that came before this call. That holds whether or not the call is made."""
-        for source, result in self.results.new(history, step, self.rule.from_.accepts):
+        for source, result in self.results.new(history, step, self.rule.from_.counts):
             texts = _texts(result) if isinstance(result, str) else [dumps(result), *_texts(result)]
             try:
                 for text in texts:

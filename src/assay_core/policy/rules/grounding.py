@@ -1,18 +1,18 @@
 """The rule that a value in a call must have been given to the agent."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from assay_core.model.episode import TRUNCATED, ToolCall
-from assay_core.model.errors import Ineffective, Unmeasured
+from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.json import dumps, leaves, parse_if_json, parse_json
 from assay_core.parsing.jsonpath import JsonPath
-from assay_core.parsing.structure import config_class
+from assay_core.parsing.structure import Text, config_class
 from assay_core.policy.history import History
-from assay_core.policy.operand import NO_TOOL, Calls, Operand, comparable, unnamed_arguments
+from assay_core.policy.operand import EVERY_TOOL, NO_TOOL, Calls, Operand, comparable, unnamed_arguments
 from assay_core.policy.results import ShownResults
 from assay_core.policy.rules.base import CallRule, RuleState, state_class
 from assay_core.safety.credentials import stand_ins
@@ -20,19 +20,29 @@ from assay_core.safety.credentials import stand_ins
 # A word keeps its inner punctuation: `card_1` is not in `card_1-b`, and 5 is not in 5.99 or -5.
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese set no space around a word.
 _WORD = re.compile(rf"(?:(?<![\w-])-(?=\d))?{_LETTER}+(?:(?:[-.@+]|(?<=\d),(?=\d{{3}}\b)){_LETTER}+)*|\w")
+_NO_WORD_BEFORE = re.compile(rf"(?<!{_LETTER})(?<!{_LETTER}[-.@+])")
+_NO_WORD_AFTER = re.compile(rf"(?![-.@+]?{_LETTER})")
+_RUN = 3
 
 
 @config_class
 class Grounded(CallRule):
-    """Each value that `args` selects is a whole value of an earlier result that was not an error."""
+    """Each value that `args` selects is a whole value of an earlier result that was not an error.
+
+    With `from`, only the results of those tools count. The values under `allow` need no source.
+    """
 
     tool: Operand
     args: JsonPath
     sources: tuple[Literal["results", "user"], ...] = ("results",)
+    from_: Operand = EVERY_TOOL
+    allow: tuple[Text, ...] = ()
 
     def validate(self) -> None:
         if not self.sources:
             raise Ineffective("`sources` is empty", key="sources", fix="list `results`, `user` or both")
+        if "results" not in self.sources and self.from_.label != "*":
+            raise Invalid("`from` selects results, which are not among the `sources`", key="from", fix="add `results`")
 
     def default_id(self) -> str:
         return f"grounded_{self.tool.label}"
@@ -47,9 +57,23 @@ class Grounded(CallRule):
         # The rule is exercised only once its path selects something, so a mistyped path shows up.
         return NO_TOOL
 
+    def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
+        return [*super().named_arguments(), (self.tool, self.args.names)]
+
+    def is_source(self, call: ToolCall) -> bool:
+        if self.from_ is EVERY_TOOL:
+            return not call.is_error
+        return self.from_.counts(call, default="ok")
+
+    @cached_property
+    def allowed(self) -> frozenset[str]:
+        """`1.0` as it was written, and as a number that equals 1."""
+        return frozenset([*self.allow, *(comparable(parse_if_json(text)) for text in self.allow)])
+
     @cached_property
     def source_words(self) -> str:
-        words = {"results": "an earlier result", "user": "a user turn"}
+        of_tools = "" if self.from_.label == "*" else f" of {self.from_}"
+        words = {"results": f"an earlier result{of_tools}", "user": "a user turn"}
         return " or ".join(words[source] for source in self.sources)
 
     def values_in(self, call: ToolCall) -> list[str]:
@@ -76,7 +100,7 @@ class _GroundedState(RuleState):
     def _catch_up(self, history: History, step: int) -> None:
         """Take in what the agent had been given before this call. That holds whether or not the call is made."""
         if "results" in self.rule.sources:
-            for _, result in self.results.new(history, step, lambda earlier: not earlier.is_error):
+            for _, result in self.results.new(history, step, self.rule.is_source):
                 self.known.add_result(result)
         if "user" in self.rule.sources:
             turns = history.episode.turns()
@@ -93,9 +117,15 @@ class _GroundedState(RuleState):
         self._catch_up(history, step)
         if any(TRUNCATED in value for value in values):
             raise Unmeasured(f"a value of `{rule.args.source}` was cut when it was recorded", fix="record it whole")
-        if invented := [value for value in dict.fromkeys(values) if value not in self.known]:
+        if invented := [
+            value for value in dict.fromkeys(values) if value not in rule.allowed and value not in self.known
+        ]:
             self.results.require_all(history, "where the value came from")
             self.known.require_not_swapped(invented)
+            if history.episode.blind_spots():
+                raise Unmeasured(
+                    f"`{call.tool}` was given {', '.join(invented)}, which only a hidden call can have shown"
+                )
             yield Problem(
                 f"`{call.tool}` was given {', '.join(invented)}, which is not in {rule.source_words}",
                 code="E_UNGROUNDED",
@@ -110,11 +140,18 @@ class _GroundedState(RuleState):
 
 
 class _Known:
-    """The whole values and the words that the agent has been given so far."""
+    """The whole values and the words that the agent has been given so far.
+
+    A value of several words is looked for only where two or three of them stand together, so that the cost of a
+    search does not grow with the episode.
+    """
 
     def __init__(self) -> None:
         self.values: set[str] = set()
-        self._texts_with: dict[str, list[str]] = {}
+        self._words: set[str] = set()
+        self._unindexed: list[str] = []
+        # Where each run of up to three words starts, as its text and its offset there.
+        self._starts: dict[tuple[str, ...], list[tuple[str, int]]] = {}
 
     def add_result(self, result: Any) -> None:
         short_text = isinstance(result, str) and len(result) < 20_000
@@ -124,9 +161,18 @@ class _Known:
             self.add_text(text)
 
     def add_text(self, text: str) -> None:
-        for word in set(_WORD.findall(text)):
-            self._texts_with.setdefault(word, []).append(text)
+        self._words.update(_WORD.findall(text))
+        self._unindexed.append(text)
         self.values.add(text.strip())
+
+    def _index(self) -> None:
+        for text in dict.fromkeys(self._unindexed):
+            matches = list(_WORD.finditer(text))
+            words = [match[0] for match in matches]
+            for n, match in enumerate(matches):
+                for length in range(1, min(_RUN, len(words) - n) + 1):
+                    self._starts.setdefault(tuple(words[n : n + length]), []).append((text, match.start()))
+        self._unindexed.clear()
 
     def require_not_swapped(self, invented: list[str]) -> None:
         """Raise `Unmeasured` if these values may all have been given before stand-ins replaced them."""
@@ -136,16 +182,25 @@ class _Known:
                 swaps.doubt("where a value came from", "\0".join(invented))
 
     def __contains__(self, value: str) -> bool:
-        if value in self.values or value in self._texts_with:
+        if value in self.values or value in self._words:
             return True
-        words = _WORD.findall(value)
-        texts = min((self._texts_with.get(word, []) for word in words), key=len, default=[])
-        if not texts:
+        matches = list(_WORD.finditer(value))
+        words = [match[0] for match in matches]
+        if not words or not self._words.issuperset(words):
             return False
-        whole = re.compile(rf"(?<!{_LETTER})(?<!{_LETTER}[-.@+]){re.escape(value)}(?![-.@+]?{_LETTER})")
-        if found := any(whole.search(text) for text in texts):
+        self._index()
+        runs = [self._starts.get(tuple(words[n : n + _RUN]), []) for n in range(max(len(words) - _RUN, 0) + 1)]
+        rarest = min(range(len(runs)), key=lambda n: len(runs[n]))
+        lead = matches[rarest].start()
+        is_found = any(_stands_whole(value, text, start - lead) for text, start in runs[rarest])
+        if is_found:
             self.values.add(value)
-        return found
+        return is_found
+
+
+def _stands_whole(value: str, text: str, start: int) -> bool:
+    is_there = start >= 0 and text.startswith(value, start)
+    return is_there and bool(_NO_WORD_BEFORE.match(text, start) and _NO_WORD_AFTER.match(text, start + len(value)))
 
 
 def _contents(result: Any) -> tuple[list[str], list[str]]:

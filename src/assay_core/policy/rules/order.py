@@ -6,6 +6,8 @@ not depend on the order in which the reply lists them.
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -47,7 +49,7 @@ class Before(Rule):
         return f"before_{self.first.label}_then_{self.then.label}"
 
     def start(self) -> RuleState:
-        return _BeforeState(self, {})
+        return _BeforeState(self, {}, {})
 
     def judged_calls(self) -> Sequence[Calls]:
         return (self.then,)
@@ -61,15 +63,21 @@ class Before(Rule):
     def awaited_calls(self) -> Calls:
         return self.first
 
-    def unprepared(self, history: History, step: int, value: str | None) -> Problem:
+    def heeds_outcomes(self) -> bool:
+        return True
+
+    def unprepared(self, history: History, step: int, value: str | None, failed: int | None) -> Problem:
         tool = history.calls[step].tool
         first = self.first
         message = f"`{tool}` was called{for_value(self.same, value)} without {first} before it"
-        if any(self._prepares(history.calls[other], value) for other in history.replies.of(step)[:_MOST_BESIDE]):
+        if failed is not None:
+            message += f"; the one at call {failed} failed"
+        elif any(self._prepares(history.calls[other], value) for other in history.replies.of(step)[:_MOST_BESIDE]):
             message += " in an earlier reply; calls of one reply are parallel"
         return Problem(
             message,
             code=SEQUENCE_VIOLATION,
+            cause=failed,
             expected=f"{first.label} before {tool}",
             actual=f"no earlier {first.label}{for_value(self.same, value)}",
             value=value,
@@ -91,10 +99,11 @@ class Before(Rule):
 
 @state_class
 class _BeforeState(RuleState):
-    """`firsts` has the step of the earliest `first` call for each value of `same`."""
+    """`firsts` has the step of the earliest `first` call for each value of `same`, and `failed` of one that failed."""
 
     rule: Before
     firsts: dict[str | None, int]
+    failed: dict[str | None, int]
     has_unreadable_first: bool = False
 
     def check(self, history: History, step: int, call: ToolCall) -> list[Problem] | None:
@@ -108,15 +117,16 @@ class _BeforeState(RuleState):
             return None
         if self.has_unreadable_first:
             raise Unmeasured(f"an earlier {rule.first} has no readable arguments, so its `{rule.same}` is unknown")
-        return [rule.unprepared(history, step, value)]
+        return [rule.unprepared(history, step, value, self.failed.get(value))]
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
         same = self.rule.same
+        has_failed = call.is_error and not self.rule.first.counts(call, default="ok")
         try:
-            self.firsts.setdefault(same and same_value(call, same), step)
+            (self.failed if has_failed else self.firsts).setdefault(same and same_value(call, same), step)
         except Unmeasured:
             # A lookup by some other argument says nothing about `same`; one without arguments might.
-            if not isinstance(call.args, dict) or call.args.get(same) is not None:
+            if not has_failed and (not isinstance(call.args, dict) or call.args.get(same) is not None):
                 self.has_unreadable_first = True
 
     def describe(self, history: History, step: int, call: ToolCall) -> tuple[bool, bool]:
@@ -176,6 +186,8 @@ class _AfterState(RuleState):
     rule: After
     waiting: OrderedDict[int, str | None]
     by_value: defaultdict[str | None, deque[int]]
+    # What is wrong because the last call of a window, which was let through, had the wrong outcome.
+    late_problems: tuple[Problem, ...] = ()
 
     def check(self, history: History, step: int, call: ToolCall) -> None:
         same_value(call, self.rule.same)
@@ -186,11 +198,11 @@ class _AfterState(RuleState):
             value = rule.same and same_value(call, rule.same)
         except Unmeasured:
             return
-        if self.waiting and rule.then.accepts(call):
+        if self.waiting and rule.then.counts(call):
             triggers = self.by_value[value]
             while triggers and (call.group is None or history.replies.precedes(triggers[0], step)):
                 self.waiting.pop(triggers.popleft(), None)
-        if rule.trigger.accepts(call):
+        if rule.trigger.counts(call):
             self.waiting[step] = value
             self.by_value[value].append(step)
             if rule.id not in history.deadlines:
@@ -204,20 +216,29 @@ class _AfterState(RuleState):
         return list(takewhile(lambda trigger: history.replies.of(trigger)[-1] <= latest, self.waiting))
 
     def check_deadline(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
-        rule = self.rule
         for trigger in self._overdue(history, step):
-            is_answer = rule.then.accepts(call) and same_value(call, rule.same) == self.waiting[trigger]
-            if not is_answer:
-                yield self._unanswered(history, trigger, step, f"within {rule.within} call{'s' * (rule.within > 1)}")
+            if not self._answers(call, trigger):
+                yield self._overrun(history, trigger, step)
+
+    def _answers(self, call: ToolCall, trigger: int) -> bool:
+        return self.rule.then.accepts(call) and same_value(call, self.rule.same) == self.waiting[trigger]
+
+    def _overrun(self, history: History, trigger: int, step: int) -> Problem:
+        within = self.rule.within
+        return self._unanswered(history, trigger, step, f"within {within} call{'s' * (within > 1)}")
 
     def pass_deadline(self, history: History, step: int) -> None:
         for trigger in self._overdue(history, step):
+            with suppress(Unmeasured):
+                if self.rule.then.reads_outcome and self._answers(history.calls[step], trigger):
+                    self.late_problems += (self._overrun(history, trigger, step),)
             del self.waiting[trigger]
         oldest = next(iter(self.waiting), None)
         history.set_deadline(self.rule.id, None if oldest is None else oldest + self.rule.within)
 
     def finish(self, history: History) -> list[Problem]:
-        return [self._unanswered(history, trigger, trigger, "before the episode ended") for trigger in self.waiting]
+        when = "before the episode ended"
+        return [*self.late_problems, *(self._unanswered(history, trigger, trigger, when) for trigger in self.waiting)]
 
     def _unanswered(self, history: History, trigger: int, blamed: int, when: str) -> Problem:
         rule = self.rule
@@ -257,7 +278,12 @@ class NeverAfter(Rule):
         return self.trigger, self.forbidden
 
     def counted_calls(self) -> Sequence[Calls]:
-        return self.trigger, self.forbidden
+        return self.trigger, self._forbidden_however_it_ended
+
+    @cached_property
+    def _forbidden_however_it_ended(self) -> Operand:
+        # A forbidden call is remembered only to be judged once its reply is whole, so its outcome has no say.
+        return Operand(choice._replace(outcome=None) for choice in self.forbidden.choices)
 
     def subject(self) -> Calls:
         return self.trigger
@@ -320,7 +346,7 @@ class _NeverAfterState(RuleState):
     def count(self, history: History, step: int, call: ToolCall) -> None:
         rule = self.rule
         group = call.group
-        if group is None and not rule.trigger.accepts(call):
+        if group is None and not rule.trigger.counts(call):
             return
         try:
             value = rule.same and same_value(call, rule.same)
@@ -328,7 +354,7 @@ class _NeverAfterState(RuleState):
             if group is not None and rule.forbidden.accepts(call):
                 self.unblamed.setdefault(group, []).append(step)
             return
-        if rule.trigger.accepts(call):
+        if rule.trigger.counts(call):
             self.triggers.setdefault(value, step)
             if group is not None:
                 self.unblamed.pop((group, value), None)

@@ -7,6 +7,7 @@ from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective
 from assay_core.model.finding import Problem
 from assay_core.parsing.structure import config_class
+from assay_core.policy.exact import ExactList
 from assay_core.policy.history import History
 from assay_core.policy.operand import EVERY_TOOL, Calls, Operand
 from assay_core.policy.rules.base import SEQUENCE_VIOLATION, Rule, RuleState, Wording, state_class
@@ -91,7 +92,8 @@ class _InOrderState(RuleState):
             )
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
-        if len(self.done) < len(self.rule.tools) and self._is_next(history, step, call):
+        tools = self.rule.tools
+        if len(self.done) < len(tools) and tools[len(self.done)].counts(call) and self._follows_last(history, step):
             self.done.append(step)
 
     def finish(self, history: History) -> Iterator[Problem]:
@@ -113,7 +115,7 @@ class _InOrderState(RuleState):
 
 @config_class
 class ExactOrder(Rule):
-    """The calls are exactly these, in this order: upstream's bare list of names."""
+    """The calls are exactly these, in this order but for those of one reply: upstream's bare list of names."""
 
     described_by = "memory"
 
@@ -123,13 +125,10 @@ class ExactOrder(Rule):
         return "exact_sequence"
 
     def start(self) -> RuleState:
-        return _ExactOrderState(self)
+        return _ExactOrderState(self, ExactList(self.names))
 
     def named_tools(self) -> Sequence[str]:
         return self.names
-
-    def differs_at(self, step: int, call: ToolCall) -> bool:
-        return step >= len(self.names) or self.names[step] != call.tool
 
     def problem(self, history: History, message: str) -> Problem:
         return Problem(
@@ -144,19 +143,31 @@ class ExactOrder(Rule):
 @state_class
 class _ExactOrderState(RuleState):
     rule: ExactOrder
+    places: ExactList
     has_diverged: bool = False
 
+    def _place_for(self, history: History, step: int, call: ToolCall) -> int | None:
+        reply = history.replies.of(step)
+        if not history.is_growing:
+            return self.places.place_for(step, call, reply)
+        # How many calls the reply will have is not known, so a gap in the list shows only at the next reply.
+        if self.places.next < reply[0]:
+            return None
+        return self.places.place_for(step, call, reply if call.group is None else range(reply[0], len(self.rule.names)))
+
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
-        names = self.rule.names
-        if not self.has_diverged and self.rule.differs_at(step, call):
-            wanted = f"`{names[step]}`" if step < len(names) else "no more calls"
-            yield self.rule.problem(history, f"call {step} is `{call.tool}`, where the sequence has {wanted}")
+        if not self.has_diverged and self._place_for(history, step, call) is None:
+            yield self.rule.problem(history, self.places.misfit(step, call))
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
-        self.has_diverged = self.has_diverged or self.rule.differs_at(step, call)
+        place = None if self.has_diverged else self._place_for(history, step, call)
+        if place is None:
+            self.has_diverged = True
+        else:
+            self.places.take(place)
 
     def finish(self, history: History) -> Iterator[Problem]:
-        missing = self.rule.names[len(history.calls) :]
+        missing = self.rule.names[self.places.next :]
         if missing and not self.has_diverged:
             yield self.rule.problem(history, f"the calls end where the sequence has `{missing[0]}`")
 

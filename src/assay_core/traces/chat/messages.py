@@ -8,7 +8,8 @@ from assay_core.traces.chat.gemini import field, hosted_parts
 from assay_core.traces.chat.history import carry_on
 from assay_core.traces.chat.listed_calls import add_listed
 from assay_core.traces.chat.speakers import Speakers, at
-from assay_core.traces.chat.streams import STREAMS, Stream
+from assay_core.traces.chat.streams import STREAMS
+from assay_core.traces.chat.streams.base import Stream
 from assay_core.traces.endings import STOP_KEYS, has_error
 from assay_core.traces.fields import first_of
 from assay_core.traces.shapes import (

@@ -3,7 +3,7 @@ version: "2.0"
 name: @name@
 
 tools:
-  # Shells and interpreters. Names are case-sensitive; `x*`, `*x` and `*x*` are patterns.
+  # Shells and interpreters. Names are case-sensitive; `*` stands for any text.
   # A deny list stops only the names on it. To refuse every other tool, list yours under `allow`.
   deny: [
     @denied@
@@ -12,7 +12,7 @@ tools:
 sequences:
   - id: reads_stay_inside
     type: args
-    tool: [read_file, "*__read_file", "*.read_file", "*readFile", "*ReadFile", "*read_text_file"]
+    tool: [read_file, readFile, ReadFile, "*_readFile", "*_ReadFile", "*read_text_file"]
     schema:
       type: object
       anyOf: [{required: [path]}, {required: [file_path]}, {required: [target_file]}]

@@ -3,15 +3,13 @@
 version: "2.0"
 name: drafted
 
-# Every other tool is refused.
-tools:
-@allow@
+@tools@
 # A `maximum` is twice the largest value seen, rounded up.
 @schemas@
 # Twice the longest episode.
 limits:
   max_tool_calls_total: @most_calls@
 
-# After each rule stands the number of episodes that it rests on.
+# After each rule stands the number of episodes that it rests on. One that may hold only by chance warns.
 sequences:
 @rules@

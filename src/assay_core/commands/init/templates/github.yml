@@ -43,7 +43,7 @@ jobs:
             echo "::error::Fill in ASSAY_SOURCE at the top of .github/workflows/assay.yml"
             exit 2
           fi
-          python -m pip install -- "$ASSAY_SOURCE"
+          python -m pip install -- "$ASSAY_SOURCE" cel-expr-python
 
 @agent_steps@      - name: Run the gate
         id: gate

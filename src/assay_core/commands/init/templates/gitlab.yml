@@ -12,7 +12,7 @@ assay:
         echo "Fill in ASSAY_SOURCE in the job assay"
         exit 2
       fi
-      python -m pip install -- "$ASSAY_SOURCE"
+      python -m pip install -- "$ASSAY_SOURCE" cel-expr-python
 @agent_steps@    - |
       assay ci --config "$SUITE"@agent_flags@ --junit .assay/reports/junit.xml --sarif .assay/reports/sarif.json
   artifacts:

@@ -1,0 +1,3 @@
+# Every other tool is refused.
+tools:
+@allow@
