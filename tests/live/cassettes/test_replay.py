@@ -263,6 +263,13 @@ def test_volatile_text_is_ignored_by_pattern_and_the_run_says_so(project, model)
     assert (project.text(), len(model.requests)) == (before, 2)
 
 
+def test_a_pattern_ignores_only_the_place_that_it_matches(project):
+    options = {"cassette_ignore": r"(?<=Run )\d+"}
+    project.record(agent(system="Run 7. Refund up to 7."))
+    assert project.replay(agent(system="Run 8. Refund up to 7."), **options).passed
+    assert project.replay(agent(system="Run 8. Refund up to 8."), **options).exit_code == 2
+
+
 @pytest.mark.parametrize("pattern", [".*", "(", ""])
 def test_a_pattern_that_is_broken_or_ignores_everything_is_refused(project, pattern):
     with pytest.raises(assay.AssayError, match="--cassette-ignore"):

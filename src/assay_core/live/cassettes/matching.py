@@ -78,9 +78,7 @@ class Matcher:
 
     def _without_ignored(self, text: str) -> str:
         for pattern in self._patterns:
-            # The longest first, since one may be part of another.
-            for found in sorted(filter(None, set(pattern.find_all(text))), key=len, reverse=True):
-                text = text.replace(found, _IGNORED)
+            text = pattern.replace(text, _IGNORED)
         return text
 
     def _note_ignored(self, request: Request) -> None:

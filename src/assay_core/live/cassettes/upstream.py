@@ -1,4 +1,4 @@
-"""Passing a request on to the real model. Only `--update` imports this."""
+"""Passing a request on to the real model. Only a `Recorder` holds the means to."""
 
 import gzip
 from collections.abc import Iterator, Mapping
@@ -58,8 +58,8 @@ class Upstream:
         headers = {name: sent.headers[name] for name in _SENT_ON if name in sent.headers}
         # It has no handler for redirects, which would take the key elsewhere.
         opener = OpenerDirector()
-        for handler in ProxyHandler({} if _is_loopback(base) else None), HTTPHandler(), HTTPSHandler():
-            opener.add_handler(handler)
+        opener.add_handler(ProxyHandler({} if _is_loopback(base) else None))
+        opener.add_handler(HTTPSHandler() if base.scheme == "https" else HTTPHandler())
         try:
             return Answer(opener.open(HttpRequest(url, sent.data, headers), timeout=self._timeout))
         except (OSError, HTTPException) as error:
