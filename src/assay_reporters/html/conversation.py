@@ -126,14 +126,17 @@ class Conversation:
             tag("a.index", str(step.index), href=f"#{address}", aria_label=f"Link to call {step.index}"),
             tag("details", head, tag("div.folded", folded)),
             self._rules(failed, step),
-            self._origins(step) if failed else None,
+            self._origins(step, failed),
             self._effects_of(step),
             id=address,
             data_row="problem" if failed else "fine",
             data_facets=encode_facets([Facets(rule.rule_id, step.tool) for rule in failed] or [Facets(tool=step.tool)]),
         )
 
-    def _origins(self, step: Step) -> Html | None:
+    def _origins(self, step: Step, failed: Sequence[RuleEvaluation]) -> Html | None:
+        """A guess at the calls that mattered, for a failure that names none."""
+        if all(rule.cause is not None for rule in failed):
+            return None
         earlier = origins(self.episode, step)
         return tag("p.effect", "Its arguments hold values from ", self._links(earlier)) if earlier else None
 

@@ -40,3 +40,11 @@ def test_they_agree_on_the_recorded_example(repository, monkeypatch):
 def test_they_agree_on_what_settings_excuse_or_add(checks, strict):
     trace = episode([{"tool": "a", "args": {"id": 1}}], response="ok then")
     assert disagreements(checks, list(assay.read_traces(trace)), strict=strict) == []
+
+
+@pytest.mark.parametrize("max_rate", [0.25, 0.4, 0.5])
+def test_they_agree_on_a_rule_that_some_episodes_may_break(max_rate):
+    policy = [{"id": "once", "type": "max_calls", "tool": "a", "max": 1, "max_rate": max_rate}]
+    episodes = list(assay.read_traces([episode(made) for made in ("a a", "a", "a", "a", "b")]))
+    assert disagreements(None, episodes, policy=policy) == []
+    assert assay.mutate(policy=policy, traces=episodes).without_kills == ()

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from builders import call, episode
+from builders import apply, call, episode
 
 import assay
 from assay_core.commands.mutate.mutators import changes
@@ -83,3 +83,27 @@ def test_a_changed_fact_or_turn_gives_away_nothing_hidden(write):
     assay.mutate(policy=NOTHING_USEFUL, traces=write("t.jsonl", [trace]), output="out/a.jsonl", redact_prompts=True)
     shown = "".join(path.read_text() for path in Path("out").iterdir())
     assert ("change_fact" in shown, "hunter" in shown, "Vogelsang" in shown) == (True, False, False)
+
+
+CANCELS = chat("Cancel 7", ("get_order", {"id": 7}, {"id": 7, "status": "pending"}), "Yes", ("cancel", {"id": 7}, 1))
+
+
+def test_conditions_kill_a_changed_fact_and_a_dropped_confirmation():
+    policy = {
+        "facts": {"order": {"from": "get_order", "key": "$.id"}},
+        "sequences": [
+            {"id": "pending", "type": "assert", "tool": "cancel", "that": "order(args.id).status == 'pending'"},
+            {"id": "asked", "type": "assert", "tool": "cancel", "that": "user == 'Yes'"},
+        ],
+    }
+    report = assay.mutate(policy=policy, traces=CANCELS, mutators=["change_fact", "drop_confirmation"])
+    assert [(m.mutator, m.argument, m.killed_by) for m in report.mutants if m.status == "killed"] == [
+        ("change_fact", "status", ("pending",)),
+        ("drop_confirmation", None, ("asked",)),
+    ]
+
+
+def test_the_fix_for_a_dropped_confirmation_kills_it(write):
+    options = {"policy": write("p.yaml", "deny: [unused]\n"), "traces": CANCELS, "mutators": "drop_confirmation"}
+    apply(assay.mutate(**options).survivors[0].fix_patch)
+    assert assay.mutate(**options).counts == {"killed": 1}

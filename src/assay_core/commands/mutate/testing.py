@@ -79,7 +79,9 @@ class MutantTester:
     def _judge(self, mutant: Mutant, subject: Subject, change: Edit) -> None:
         options = self._inputs.options
         changed = change.apply(subject.episode)
-        reaction = react(changed, subject.gating, self._inputs.policy, strict=options.strict)
+        reaction = react(
+            changed, subject.gating, self._inputs.policy, strict=options.strict, at_their_rate=subject.at_their_rate
+        )
         if reaction.killed:
             self.killing_tests.update(reaction.tests)
             self.killing_rules.update(reaction.rules)
