@@ -16,6 +16,8 @@ from assay_core.traces.usage import tokens_in
 
 # The name of a sub-agent whose format gives it none.
 SUB_AGENT = "sub-agent"
+# Calling a named tuple's class costs twice as much as filling it, and this is done for every message.
+_fill = tuple.__new__
 
 
 class EpisodeBuilder:
@@ -50,7 +52,7 @@ class EpisodeBuilder:
         self._agent_acted = False
 
     def _add(self, role: Role, text: str) -> None:
-        self.messages.append(Message(role, text, len(self.calls), self.agent))
+        self.messages.append(_fill(Message, (role, text, len(self.calls), self.agent)))
 
     def system(self, text: str) -> None:
         """Instructions to the model."""
@@ -63,7 +65,7 @@ class EpisodeBuilder:
             self.warn(CALLS_IN_TEXT)
         self._add("user", text)
         if self.agent is None:
-            self.turns.append(Turn(text, len(self.calls)))
+            self.turns.append(_fill(Turn, (text, len(self.calls))))
             if not closes:
                 self.response = None
 
@@ -147,7 +149,7 @@ class EpisodeBuilder:
         step = len(self.calls)
         if call_id is not None and type(call_id) is not str:
             call_id = as_text(call_id)
-        call = ToolCall(tool, id=call_id, place=place, item=item, agent=self.agent)
+        call = ToolCall(tool, None, None, None, call_id, None, place, item, None, self.agent)
         if server:
             call.server = server_name(server)
         self.calls.append(set_args(call, args))

@@ -36,7 +36,12 @@ class MessageReader(Speakers):
 
     def add_all(self, entries: list[Any], place: Location, start: int = 0) -> None:
         for index in range(start, len(entries)):
-            self.add(entries[index], place, index)
+            entry = entries[index]
+            known = len(self.warnings)
+            if type(entry) is not dict or self._stream is not None or not self.plain_message(entry, place, index):
+                self.add(entry, place, index)
+            elif len(self.warnings) > known:
+                self.locate(known, place.child(index))
         self.flush()
 
     def add(self, entry: Any, place: Location, index: int | None = None) -> None:
@@ -52,7 +57,7 @@ class MessageReader(Speakers):
         known = len(self.warnings)
         if role is None or ("type" in entry and _is_item(entry)):
             self._without_role(entry, place, index)
-        elif not self.plain_message(role, entry, place, index):
+        else:
             self.message(role, entry, place, index)
         if len(self.warnings) > known:
             self.locate(known, at(place, index))

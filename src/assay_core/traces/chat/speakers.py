@@ -23,8 +23,9 @@ _ROLES = {
 }
 # A message with no other field, as most are, has nothing more to look for.
 _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id"})
-_TEXT_KEYS = frozenset({"role", "content"})
-_PLAIN_REPLY_KEYS = _TEXT_KEYS | {"tool_calls", "function_call"}
+_TEXT = (str, NoneType)
+_LIST = (list, NoneType)
+_PLAIN_REPLY_KEYS = frozenset({"role", "content", "tool_calls"})
 _PLAIN_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 _READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
 _CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
@@ -38,32 +39,34 @@ class Speakers(ReplyKeeper):
 
     _chunk_id: Any = None
 
-    def plain_message(self, role: Any, message: dict[str, Any], place: Location, index: int | None) -> bool:
-        """Add the message if it is as plain as nearly all of a chat are. This saves a fifth of the time to read one."""
+    def plain_message(self, message: dict[str, Any], place: Location, index: int) -> bool:
+        """Add the message if it is as plain as nearly all of a chat are. That saves a fifth of the time to read one."""
+        role = message.get("role")
         text = message.get("content")
-        if role == "tool":
-            if type(text) is not str or not _PLAIN_RESULT_KEYS.issuperset(message):
-                return False
+        if type(text) is str and len(message) == 2:
+            if role == "user":
+                self.user(text, closes=self.closes(text))
+                return True
+            if role == "system" and text:
+                self.system(text)
+                return True
+        if role == "tool" and type(text) is str and _PLAIN_RESULT_KEYS.issuperset(message):
             self.result(message.get("tool_call_id"), text)
-        elif role == "user":
-            if type(text) is not str or not _TEXT_KEYS.issuperset(message):
-                return False
-            self.user(text, closes=self.closes(text))
-        elif role == "assistant" and _PLAIN_REPLY_KEYS.issuperset(message) and not message.get("function_call"):
-            calls = message.get("tool_calls")
-            if self.in_reply or type(text) not in (str, NoneType) or type(calls) not in (list, NoneType):
-                return False
-            self.begin_reply()
-            if text and not text.isspace():
-                self.say(text)
-            if calls:
-                self.end_reply()
-                where = at(place, index, "tool_calls")
-                for item, entry in enumerate(calls):
-                    add_listed(self, entry, where, item)
-            self.spent(None)
-        else:
+            return True
+        if role != "assistant" or self.in_reply or not _PLAIN_REPLY_KEYS.issuperset(message):
             return False
+        calls = message.get("tool_calls")
+        if type(text) not in _TEXT or type(calls) not in _LIST:
+            return False
+        self.begin_reply()
+        if text and not text.isspace():
+            self.say(text)
+        if calls:
+            self.end_reply()
+            where = Location(place.file, place.line, None, None, None, f"{place.pointer}/{index}/tool_calls")
+            for item, entry in enumerate(calls):
+                add_listed(self, entry, where, item)
+        self.spent(None)
         return True
 
     def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:

@@ -30,24 +30,16 @@ class NativeFormat:
     def recognises(self, record: Any) -> bool:
         if type(record) is not dict:
             return False
-        if (kind := record.get("type")) is not None and kind != "assay.trace":
+        kind = record.get("type")
+        if kind != "assay.trace" and (kind is not None or not _has_own_shape(record)):
             return False
-        # A conversation beside the prompt may hold calls, so it goes to the format that can see them.
-        if (
+        may_hold_more = (
             not _OTHER_PARTS.isdisjoint(record)
             or type(record.get("response")) not in _TEXT
             or type(record.get("prompt")) not in _TEXT
-        ) and _is_conversation(record):
-            return False
-        if kind is not None:
-            return True
-        if not _OTHER_FORMATS.isdisjoint(record) and _is_foreign(record):
-            return False
-        if "prompt" in record or "tool_calls" in record or "calls" in record:
-            return type(record.get("steps")) is not list
-        # Without a prompt, a line with a tool's name is one call of many.
-        is_call = "tool" in record or "tool_name" in record or "name" in record
-        return type(record.get("tools")) is list or ("response" in record and not is_call)
+        )
+        # A conversation beside the prompt may hold calls, so it goes to the format that can see them.
+        return not (may_hold_more and _is_conversation(record))
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         """The record is used up: its lists of calls become the episode's."""
@@ -88,6 +80,16 @@ def _has_failed(record: dict[str, Any]) -> bool:
     response = record.get("response")
     is_http = type(response) is dict and "status_code" in response and "body" in response
     return has_died(record) or (is_http and has_error(record["response"]))
+
+
+def _has_own_shape(record: dict[str, Any]) -> bool:
+    if not _OTHER_FORMATS.isdisjoint(record) and _is_foreign(record):
+        return False
+    if "prompt" in record or "tool_calls" in record or "calls" in record:
+        return type(record.get("steps")) is not list
+    # Without a prompt, a line with a tool's name is one call of many.
+    is_call = "tool" in record or "tool_name" in record or "name" in record
+    return type(record.get("tools")) is list or ("response" in record and not is_call)
 
 
 def _is_conversation(record: dict[str, Any]) -> bool:
