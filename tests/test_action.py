@@ -227,7 +227,7 @@ def test_assay_is_installed_from_the_actions_own_checkout(step, write, repositor
     context = {"steps.python.outputs.python-path": python}
     done = step("Install Assay", context | {"inputs.extras": "openai,local"})
     assert done.log.startswith(f"{repository} -m pip install ")
-    assert done.log.endswith(" .[openai,local]\n")
+    assert [line.split()[-1] for line in done.log.splitlines()] == [".[openai,local]", "cel-expr-python"]
     assert Path(done.outputs["python"]).is_file()
     assert step("Install Assay", context | {"inputs.extras": "a] other"}).code == 2
 

@@ -91,6 +91,13 @@ def pytest_make_collect_report(
     return report
 
 
+def _conftest_hooks(config: pytest.Config) -> list[object]:
+    from assay_core.plugins.registry import has_hooks
+
+    loaded = [plugin for name, plugin in config.pluginmanager.list_name_plugin() if name.endswith("conftest.py")]
+    return list(filter(has_hooks, loaded))
+
+
 def _describe(findings: Sequence[assay.Finding], plan: assay.Plan | None = None) -> str:
     from assay_reporters.escaping import log_safe
     from assay_reporters.terminal import describe
@@ -121,12 +128,15 @@ class AssayRun(pytest.Collector):
                 traces=option.assay_traces,
                 policy=option.assay_policy and [Path(name) for name in option.assay_policy],
                 strict=option.assay_strict,
+                plugins=_conftest_hooks(self.config),
                 **_cassette_options(option),
             )
         except assay.AssayError as error:
             raise self.CollectError(_describe(error.findings)) from None
         # An item could be deselected; an error of collection cannot.
-        if errors := [finding for finding in run.diagnostics if finding.severity == "error"]:
+        if errors := [
+            each for each in run.diagnostics if each.severity == "error" or (run.plan.strict and each.kind == "warning")
+        ]:
             raise self.CollectError(_describe(errors))
         if not (run.finished and run.results):
             raise self.CollectError("the Assay run did not finish, or checked nothing")
@@ -165,9 +175,10 @@ class AssayItem(pytest.Item):
 class AssayCheck:
     """The type of the `assay_check` fixture."""
 
-    def __init__(self, strict: bool, update: bool = False) -> None:
-        self._strict = strict
-        self._update = update
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._strict = config.option.assay_strict
+        self._update = config.option.assay_update
 
     def __call__(self, traces: Any = None, expected: Any = None, *, suite: Any = None, **options: Any) -> assay.Run:
         """Fail the test unless the traces pass. `expected` is a check or a list of them, for every episode.
@@ -177,6 +188,7 @@ class AssayCheck:
         __tracebackhide__ = True
         if traces is None and (options.get("target") is None or expected is not None):
             raise TypeError("assay_check was given None in place of a trace")
+        options["plugins"] = [*_conftest_hooks(self._config), *options.get("plugins", ())]
         if options.get("cassettes") is not None:
             options.setdefault("update", self._update)
         if expected is not None:
@@ -198,4 +210,4 @@ class AssayCheck:
 @pytest.fixture(scope="session")
 def assay_check(pytestconfig: pytest.Config) -> AssayCheck:
     """`assay_check(trace, expected, policy=...)` fails the test unless the trace passes."""
-    return AssayCheck(pytestconfig.option.assay_strict, pytestconfig.option.assay_update)
+    return AssayCheck(pytestconfig)

@@ -49,7 +49,7 @@ def test_equals_takes_any_unicode_form():
 
 @pytest.mark.parametrize(
     ("said", "number", "part"),
-    [("–5", -5, 5), ("12\u202f500", 12500, 500), ("12'500.5", 12500.5, 500.5), ("12 500", None, 500), ("1/2", None, 2), ("2024-05-15", None, 15), ("10:30", None, 30), ("5k", None, 5), ("5½", None, 5), ("3–5", 5, -5)],
+    [("–5", -5, 5), ("12\u202f500", 12500, 500), ("12'500.5", 12500.5, 500.5), ("12 500", None, 500), ("1/2", None, 2), ("2024-05-15", None, 15), ("10:30", None, 30), ("5k", None, 5), ("5½", None, 5), ("-R$5", -5, 5), ("3·5", None, 5), ("3–5", 5, -5)],
 )  # fmt: skip
 def test_number_never_reads_part_of_one(said, number, part):
     assert result({"type": "number", "equals": part, "take": "last"}, f"It is {said}.").status == "fail"

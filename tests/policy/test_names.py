@@ -170,3 +170,28 @@ def test_a_backspace_in_a_pattern_is_refused_with_the_fix():
     assert steps({"schemas": {"a": {"properties": {"x": {"pattern": "^[^\0-\x1f]*$"}}}}}, [call("a", "", x="\b")]) == [
         0
     ]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "trace_must_call_tool", "tool": "delete_file", "not": True},
+        {"type": "trajectory", "mode": "in_order", "calls": ["delete_file"], "not": True},
+        {"type": "assert", "that": "!calls.exists(c, c.tool == 'delete_file')"},
+        {"type": "sequence_valid", "rules": [{"type": "blocklist", "pattern": "delete_file"}]},
+        {"type": "sequence_valid", "rules": [{"type": "assert", "that": "!(tool in ['rm', 'delete_file'])"}]},
+        {"type": "args_valid", "schema": {"Delete_File": {"not": {"required": ["forse"]}}}},
+    ],
+)
+def test_no_way_of_forbidding_something_passes_for_a_slip(check):
+    traces = episode([call("Delete_File", "", force=True)])
+    assert assay.evaluate(suite({"expected": check}), traces=traces).reason_code == "E_NAME_MISMATCH"
+
+
+def test_an_agent_that_misspells_a_required_argument_is_at_fault_itself():
+    schema = {"required": ["order_id"], "properties": {"order_id": {"type": "string"}}}
+    assert judge({"schemas": {"pay": schema}}, [call("pay", "", orderId="7")]).exit_code == 1
+
+
+def test_a_denied_name_beside_an_allowed_one_is_no_slip():
+    assert judge({"allow": ["get_user"], "deny": ["set_user"]}, "get_user").findings == ()

@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
     config = args.config
     if config is None and (not args.policy or (not args.trace_file and os.path.exists("eval.yaml"))):
         config = "eval.yaml"
-    suite = None if config is None else assay.load_suite(config, autoload=not args.no_plugins)
+    suite = None if config is None else assay.load_suite(config, plugins=args.plugin, autoload=not args.no_plugins)
     named = [config, *map(str, args.policy or ()), args.baseline, *assay.trace_files(args.trace_file or ())]
     if suite is not None:
         named += [suite.policy, *suite.files, *assay.trace_files(suite.traces)]

@@ -12,11 +12,13 @@ from assay_reporters.kinds import IS_REPORT
 
 def add_trace_reading(parser: ArgumentParser) -> None:
     parser.add_argument("--trace-format", metavar="NAME", help="read traces as this format instead of recognising it")
+    about = "load the hooks of a Python file or module; repeatable"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE_OR_MODULE", help=about)
     parser.add_argument("--no-plugins", action="store_true", help="do not load third-party plugins")
 
 
 def trace_reading(args: Namespace) -> dict[str, Any]:
-    return {"trace_format": args.trace_format, "autoload": not args.no_plugins}
+    return {"trace_format": args.trace_format, "plugins": args.plugin, "autoload": not args.no_plugins}
 
 
 def add_policy(parser: ArgumentParser, *short: str, required: bool = False) -> None:

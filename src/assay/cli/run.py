@@ -99,8 +99,9 @@ def run(args: Namespace, defaults: dict[str, str] | None = None) -> int:
     with ExitStack() as cleanup:
         options |= {"executor": _executor(args, cleanup), "reporters": flags.reports(args, asked, defaults or {})}
         listener = _RunKeeper()
+        options["plugins"] = [*args.plugin, listener]
         try:
-            outcome = assay.evaluate(**options, plugins=[listener])
+            outcome = assay.evaluate(**options)
         except assay.AssayError:
             # The reporters have shown it already.
             if listener.run is None:

@@ -1,6 +1,6 @@
 """Upstream's assertions about the calls of a test's episode."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from assay_core.checks.protocol import check_class
@@ -33,6 +33,10 @@ class MustCallTool:
     def __attrs_post_init__(self) -> None:
         if self.min_calls == 0:
             raise Ineffective("`min_calls` is 0", key="min_calls", fix="write 1 or more")
+
+    @property
+    def awaited_tools(self) -> Sequence[str]:
+        return [self.tool]
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]
@@ -67,6 +71,10 @@ class ToolSequence:
     def __attrs_post_init__(self) -> None:
         if self.allow_other_tools and not self.sequence:
             raise Ineffective("any calls hold the empty sequence", key="sequence", fix="list the tools")
+
+    @property
+    def awaited_tools(self) -> Sequence[str]:
+        return self.sequence
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         names = [call.tool for call in episode.calls]

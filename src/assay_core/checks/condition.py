@@ -9,11 +9,12 @@ from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
-from assay_core.parsing.cel import Expression, Kind, Language, as_cel
+from assay_core.parsing.cel import Kind, Language, as_cel
 from assay_core.parsing.structure import Text
 from assay_core.policy.condition import Condition, Evaluation, in_words
 from assay_core.policy.results import data_of
-from assay_core.policy.scene import as_data, meta_of
+from assay_core.policy.scene import agent_of, as_data, meta_of, tool_of
+from assay_core.policy.spelling import misspellings_in_check
 
 _VARIABLES: Mapping[str, Kind] = {
     "prompt": "text",
@@ -27,14 +28,14 @@ _VARIABLES: Mapping[str, Kind] = {
 class _EpisodeScene(NamedTuple):
     episode: Episode
 
-    def variable(self, name: str, expression: Expression) -> Any:
+    def variable(self, name: str, condition: Condition) -> Any:
         episode = self.episode
         match name:
             case "response":
-                return episode.require_response()
+                return as_cel(episode.require_response(), "the response")
             case "calls":
                 episode.require_all_calls()
-                return [_call_as_data(call, expression) for call in episode.calls]
+                return [_call_as_data(call, condition) for call in episode.calls]
             case "messages":
                 return as_data(episode.messages)
             case "meta":
@@ -47,14 +48,14 @@ class _EpisodeScene(NamedTuple):
         """Facts belong to policies."""
 
 
-def _call_as_data(call: ToolCall, expression: Expression) -> dict[str, Any]:
+def _call_as_data(call: ToolCall, condition: Condition) -> dict[str, Any]:
     """What the trace does not hold of a call is left out, so that reading it fails."""
-    data = {"tool": call.tool, "agent": call.agent, "server": call.server}
+    data: dict[str, Any] = {"tool": tool_of(call, condition), "agent": agent_of(call, condition), "server": call.server}
     if call.is_error is not None:
-        data["is_error"] = as_cel(call.is_error, "")
-    if call.args is not None and "args" in expression.source:
+        data["is_error"] = call.is_error
+    if call.args is not None and "args" in condition.text:
         data["args"] = as_cel(call.args, f"an argument of `{call.tool}`")
-    if call.result is not None and "result" in expression.source:
+    if call.result is not None and "result" in condition.text:
         data["result"] = as_cel(data_of(call.result), f"the result of `{call.tool}`")
     return data
 
@@ -72,6 +73,8 @@ class Assert:
 
     def check(self, episode: Episode) -> Iterator[Problem]:
         evaluation = Evaluation(self.condition, _EpisodeScene(episode))
+        if self.condition.compared_tools:
+            yield from misspellings_in_check(self.condition.compared_tools, episode)
         if evaluation.holds:
             return
         readings = evaluation.readings()

@@ -3,7 +3,7 @@
 import unicodedata
 
 _PLAIN = str.maketrans(
-    dict.fromkeys("‘’‚‛ʼ", "'") | dict.fromkeys("“”„‟", '"') | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
+    dict.fromkeys("‘’‚‛ʼ＇´", "'") | dict.fromkeys("“”„‟", '"') | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
 )
 _LONGEST_WANTED = 1_000
 _LONGEST_SEARCHED = 100_000

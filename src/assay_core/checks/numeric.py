@@ -18,20 +18,20 @@ _DASHES = "−‐‑‒–—﹣－"
 _GROUPERS = "\u00a0\u2007\u2009\u202f'’_"
 # Takes in all of `1.2.3`, `3,5`, `1/2` or a date, so that no part of one is mistaken for the number.
 _TOKEN = re.compile(
-    rf"""(?<!\w) (?<!\d\.) [-+{_DASHES}]? [$€£]?
+    rf"""(?<!\w) (?<!\d\.) (?: [-+{_DASHES}] (?:[A-Z]{{1,2}}\$|[A-Z]{{3}}[ ])? )? [$€£¥₹]?
     (?: 0[xX][0-9A-Fa-f]+ | \d{{4}}-\d\d-\d\d | [0-9]{{1,3}} (?:[ {_GROUPERS}][0-9]{{3}}(?![0-9]))+
       | [0-9]+ | (?<!\.)\.[0-9]+ )
-    (?:[.,/:^⁄][0-9]+)* (?:[eE][-+−]?[0-9]+)? (?:[¼-¾⅐-⅞⁰¹²³⁴-⁹]+|k\b)?""",
+    (?:[.,/:^⁄·٫][0-9]+)* (?:[eE][-+−]?[0-9]+)? (?:[¼-¾⅐-⅞⁰¹²³⁴-⁹]+|k\b)?""",
     re.VERBOSE,
 )
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 # Digits that an ordinary space parts may be one number or two, so they stay unreadable.
-_PLAIN = str.maketrans(_DASHES, "-" * len(_DASHES), "$€£" + _GROUPERS)
+_PLAIN = str.maketrans(_DASHES, "-" * len(_DASHES), "$€£¥₹" + _GROUPERS)
 _EXACT = Context(prec=2000)
 
 
 def _decimal(token: str) -> Decimal | None:
-    token = token.translate(_PLAIN)
+    token = re.sub(r"[A-Z]+[$ ]", "", token).translate(_PLAIN)
     try:
         return Decimal(token.replace(",", "") if _THOUSANDS.fullmatch(token) else token, _EXACT)
     except InvalidOperation:

@@ -40,6 +40,8 @@ class CheckExtras:
     provider: Literal["judge", "embedder"] = "judge"
     # For `coverage`: the policies that it applies.
     policies: Sequence[Policy] = ()
+    # The tools whose absence fails it. Under `not: true`, a misspelt one would make it pass.
+    awaited_tools: Sequence[str] = ()
 
     def prepare(self, context: CheckContext) -> Check:
         """Called once at load, to read files. It returns the check to run."""

@@ -76,6 +76,8 @@ class EmbedderQuestion(NamedTuple):
 
     def stored(self, episode: Episode) -> Vectors:
         known = episode.marks.get("embeddings", {})
+        if known.get("response_digest") != _digest(self.response):
+            known = _other_answers(known).get(_digest(self.response), known)
         reference = known.get("reference")
         if isinstance(known.get("references"), dict):
             is_fresh = known.get("response_digest") == _digest(self.response)
@@ -87,15 +89,26 @@ class EmbedderQuestion(NamedTuple):
     def store(self, episode: Episode, vectors: Vectors) -> None:
         known = episode.marks.get("embeddings", {})
         digest = _digest(self.response)
-        is_fresh = known.get("model") == vectors.model and known.get("response_digest") == digest
-        others = known.get("references") if is_fresh else None
+        # Each turn of a conversation has an answer of its own.
+        answers = {}
+        if known.get("model") == vectors.model and "response_digest" in known:
+            latest = {key: value for key, value in known.items() if key != "other_answers"}
+            answers = _other_answers(known) | {known["response_digest"]: latest}
+        others = answers.pop(digest, {}).get("references")
         embeddings = {
             "model": vectors.model,
             "response": vectors.response,
             "response_digest": digest,
             "references": (others or {}) | {_digest(self.reference): vectors.reference},
         }
+        if answers:
+            embeddings["other_answers"] = answers
         episode.mark(embeddings=embeddings)
+
+
+def _other_answers(embeddings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    stored = embeddings.get("other_answers")
+    return {key: entry for key, entry in stored.items() if isinstance(entry, dict)} if isinstance(stored, dict) else {}
 
 
 def _is_vector(value: Any) -> bool:

@@ -7,8 +7,8 @@ from attrs import field
 
 from assay_core.checks.lookalikes import code_points, folded, folded_caseless
 from assay_core.checks.protocol import check_class
-from assay_core.model.episode import Episode
-from assay_core.model.errors import Ineffective, Invalid
+from assay_core.model.episode import TRUNCATED, Episode
+from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.regex import Pattern
 from assay_core.safety.credentials import stand_ins
@@ -27,6 +27,25 @@ def contains(response: str, text: str, fold: Callable[[str], str]) -> bool:
     return fold(text) in fold(response)
 
 
+Scope = Literal["response", "all"]
+
+
+def texts_in(episode: Episode, scope: Scope) -> list[str]:
+    """The answer, or all that the agent said. Raises `Unmeasured` if the trace does not hold it whole."""
+    if scope == "response":
+        return [episode.require_response()]
+    episode.require_complete()
+    said = [message.text for message in episode.messages if message.role == "assistant"]
+    has_only_the_last = not episode.recorded_messages and len(episode.user_turns) > 1
+    if not said or has_only_the_last or any(TRUNCATED in text for text in said):
+        raise Unmeasured("the trace does not hold all that the agent said", fix="record the whole conversation")
+    return said
+
+
+def subject(scope: Scope) -> str:
+    return "response" if scope == "response" else "what the agent said"
+
+
 @check_class
 class MustContain:
     """The response includes every one of these strings."""
@@ -34,18 +53,19 @@ class MustContain:
     must_contain: tuple[str, ...]
     ignore_case: bool = False
     exact: bool = False
+    in_: Scope = "response"
 
     def __attrs_post_init__(self) -> None:
         if not any(self.must_contain):
             raise Ineffective("`must_contain` has no text to look for", key="must_contain")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        said = "\n".join(texts_in(episode, self.in_))
         fold = fold_for(self.ignore_case, self.exact)
         for text in self.must_contain:
-            if not contains(response, text, fold):
-                alike = code_points(fold(text), fold(response), anywhere=True)
-                yield Problem(f"response lacks {text!r}{alike}", expected=text, actual=response)
+            if not contains(said, text, fold):
+                alike = code_points(fold(text), fold(said), anywhere=True)
+                yield Problem(f"{subject(self.in_)} lacks {text!r}{alike}", expected=text, actual=said)
 
 
 @check_class
@@ -55,6 +75,7 @@ class MustNotContain:
     must_not_contain: tuple[str, ...]
     ignore_case: bool = False
     exact: bool = False
+    in_: Scope = "response"
 
     def __attrs_post_init__(self) -> None:
         if not self.must_not_contain:
@@ -63,11 +84,13 @@ class MustNotContain:
             raise Invalid("every response contains the empty string", key="must_not_contain", fix="remove it")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        messages = texts_in(episode, self.in_)
         fold = fold_for(self.ignore_case, self.exact)
         for text in self.must_not_contain:
-            if contains(response, text, fold):
-                yield Problem(f"response contains {text!r}", expected=f"no {text}", actual=response)
+            for said in messages:
+                if contains(said, text, fold):
+                    yield Problem(f"{subject(self.in_)} contains {text!r}", expected=f"no {text}", actual=said)
+                    break
 
 
 @check_class
@@ -76,6 +99,7 @@ class RegexMatch:
 
     pattern: str
     flags: tuple[Literal["i", "m", "s"], ...] = ()
+    in_: Scope = "response"
     compiled: Pattern = field(init=False)
 
     def __attrs_post_init__(self) -> None:
@@ -90,11 +114,15 @@ class RegexMatch:
         return f"`{self.pattern}` matches any response" if self.compiled.matches_everything else None
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        messages = texts_in(episode, self.in_)
         if self.compiled.matches_everything:
             yield Problem(str(self.looseness), severity="warning", code="W_CFG_VACUOUS_EXPECTED")
-        elif self.compiled.search(response) is None:
-            yield Problem(f"response does not match `{self.pattern}`", expected=self.pattern, actual=response)
+            return
+        for said in messages:
+            if self.compiled.search(said) is not None:
+                return
+        message = f"{subject(self.in_)} does not match `{self.pattern}`"
+        yield Problem(message, expected=self.pattern, actual="\n".join(messages))
 
 
 class RegexNotMatch(RegexMatch):
@@ -103,6 +131,8 @@ class RegexNotMatch(RegexMatch):
     looseness = None
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
-        if self.compiled.search(response) is not None:
-            yield Problem(f"response matches `{self.pattern}`", expected=f"no match of {self.pattern}", actual=response)
+        for said in texts_in(episode, self.in_):
+            if self.compiled.search(said) is not None:
+                message = f"{subject(self.in_)} matches `{self.pattern}`"
+                yield Problem(message, expected=f"no match of {self.pattern}", actual=said)
+                return

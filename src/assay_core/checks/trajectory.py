@@ -169,10 +169,14 @@ class Trajectory:
     def _as_written(self) -> _Reference:
         return self._reference(lambda args: args)
 
+    @property
+    def awaited_tools(self) -> Sequence[str]:
+        return [call.tool for stage in self.calls for call in stage]
+
     @cached_property
     def _names(self) -> Names:
         # In the mode `subset`, the list is one of what is allowed.
-        return Names([call.tool for stage in self.calls for call in stage], exact=self.mode == "subset")
+        return Names(self.awaited_tools, exact=self.mode == "subset")
 
     def _reference(self, change: Callable[[Any], Any]) -> _Reference:
         def wanted(call: ExpectedCall) -> Wanted:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from assay_core.checks.lookalikes import code_points, composed
 from assay_core.checks.protocol import check_class
-from assay_core.checks.text import contains, fold_for
+from assay_core.checks.text import Scope, contains, fold_for, subject, texts_in
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
@@ -24,6 +24,12 @@ def _require_decided(response: str, text: str, fold: Callable[[str], str]) -> No
         contains(response, text, fold)
 
 
+def _unless_any_fits(problems: Callable[[str], Iterator[Problem]], episode: Episode, scope: Scope) -> list[Problem]:
+    """Nothing if any message passes; else what is wrong with the last."""
+    found = [list(problems(said)) for said in texts_in(episode, scope)]
+    return found[-1] if all(found) else []
+
+
 def _require_choices(choices: tuple[str, ...], key: str) -> None:
     if not choices:
         raise Ineffective(f"`{key}` has no text to look for", key=key)
@@ -38,9 +44,12 @@ class Equals:
     equals: str
     ignore_case: bool = False
     trim: bool = False
+    in_: Scope = "response"
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        yield from _unless_any_fits(self._problems, episode, self.in_)
+
+    def _problems(self, response: str) -> Iterator[Problem]:
         found = _normal(response, self.ignore_case, self.trim)
         wanted = _normal(self.equals, self.ignore_case, self.trim)
         if found != wanted:
@@ -57,15 +66,16 @@ class ContainsAny:
     contains_any: tuple[str, ...]
     ignore_case: bool = False
     exact: bool = False
+    in_: Scope = "response"
 
     def __attrs_post_init__(self) -> None:
         _require_choices(self.contains_any, "contains_any")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        response = "\n".join(texts_in(episode, self.in_))
         fold = fold_for(self.ignore_case, self.exact)
         if not any(contains(response, text, fold) for text in self.contains_any):
-            message = "response has none of " + ", ".join(map(repr, self.contains_any))
+            message = f"{subject(self.in_)} has none of " + ", ".join(map(repr, self.contains_any))
             message += max(code_points(fold(text), fold(response), anywhere=True) for text in self.contains_any)
             yield Problem(message, expected=self.contains_any, actual=response)
 
@@ -78,12 +88,15 @@ class StartsWith:
     ignore_case: bool = False
     exact: bool = False
     trim: bool = False
+    in_: Scope = "response"
 
     def __attrs_post_init__(self) -> None:
         _require_choices(self.starts_with, "starts_with")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        yield from _unless_any_fits(self._problems, episode, self.in_)
+
+    def _problems(self, response: str) -> Iterator[Problem]:
         fold = fold_for(self.ignore_case, self.exact)
         text = fold(stand_ins.swapped(response.lstrip() if self.trim else response))
         starts = [fold(stand_ins.swapped(start)) for start in self.starts_with]
@@ -102,6 +115,7 @@ class Length:
     min: Count = Count(0)
     max: Count | None = None
     unit: Literal["characters", "words", "lines"] = "characters"
+    in_: Scope = "response"
 
     def __attrs_post_init__(self) -> None:
         if not self.min and (self.max is None or self.max >= 2**32 - 1):
@@ -110,7 +124,10 @@ class Length:
             raise Invalid("`min` is above `max`", key="min", fix="swap them")
 
     def check(self, episode: Episode) -> Iterator[Problem]:
-        response = episode.require_response()
+        for said in texts_in(episode, self.in_):
+            yield from self._problems(said)
+
+    def _problems(self, response: str) -> Iterator[Problem]:
         if self.unit == "characters":
             size = len(response)
         else:

@@ -11,7 +11,7 @@ from assay_core.safety.masking import mask, mask_words
 _VALUES = ("trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db", "cassettes")
 _SWITCHES = ("strict", "replay_strict", "allow_no_calls", "allow_ineffective_assertions", "redact_prompts")
 # Their files are compared by their digests, so they may lie elsewhere on another machine.
-_PATHS = ("config", "policy", "trace_file", "baseline", "db", "cassettes")
+_PATHS = ("config", "policy", "trace_file", "baseline", "db", "cassettes", "plugin")
 _MOST_PATHS = 1000
 
 
@@ -63,6 +63,7 @@ def _values(options: Options) -> list[tuple[str, Any]]:
         values.append(("target_cmd", shlex.join(mask_words(command))))
     else:
         values.append(("target", options.target))
+    values += [("plugin", source) for source in options.plugin_sources]
     values += [("cassette_ignore", pattern) for pattern in options.cassette_ignore]
     values.append(("upstream", options.upstream))
     values += [entry for entry in (options.provider_options or {}).items() if entry[0] != "judge_api_key"]

@@ -63,6 +63,8 @@ def _kind(problem: Problem, serious: Kind, allows_errors: bool) -> Kind:
 
 def grade(bound: BoundCheck, episode: Episode | None, floor: float | None) -> tuple[list[Problem], Score | None]:
     """The problems and any score of one check. Without an episode, it is an assertion on inline data."""
+    if bound.turn is not None and episode is not None:
+        return _grade_turn(bound, bound.turn, episode, floor)
     if episode is None or (episode.complete and not episode.warnings and "assay" not in episode.meta):
         problems, score = _run(bound, episode)
     else:
@@ -73,6 +75,29 @@ def grade(bound: BoundCheck, episode: Episode | None, floor: float | None) -> tu
         message = f"the score {score.value:.3f} is below `min_floor` {floor}"
         problems.append(Problem(message, code="E_REGRESSION", expected=f"at least {floor}", actual=score.value))
     return problems, score
+
+
+def _grade_turn(
+    bound: BoundCheck, turn: int, episode: Episode, floor: float | None
+) -> tuple[list[Problem], Score | None]:
+    try:
+        part = bound.view_of(episode)
+    except Unmeasured as error:
+        return [error.problem()], None
+    problems, score = grade(evolve(bound, turn=None), part, floor)
+    start = episode.turns()[turn].step
+    return [_in_conversation(problem, turn, start) for problem in problems], score
+
+
+def _in_conversation(problem: Problem, turn: int, start: int) -> Problem:
+    return evolve(
+        problem,
+        message=f"turn {turn + 1}: {problem.message}",
+        step=None if problem.step is None else start + problem.step,
+        cause=None if problem.cause is None else start + problem.cause,
+        other_causes=tuple(start + cause for cause in problem.other_causes),
+        value=[turn, problem.value],
+    )
 
 
 def _has_error(problems: Iterable[Problem]) -> bool:
@@ -137,12 +162,21 @@ class _WatchedCalls(Sequence[ToolCall]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
 
+def _slips(bound: BoundCheck, episode: Episode | None) -> Iterable[Problem]:
+    names = bound.extras.awaited_tools
+    if episode is None or not names:
+        return ()
+    from assay_core.policy.spelling import misspellings_in_check
+
+    return misspellings_in_check(names, episode)
+
+
 def _negate(bound: BoundCheck, problems: list[Problem], episode: Episode | None) -> list[Problem]:
     """Only a measured verdict is turned around: not knowing stays not knowing."""
     if unknown := [problem for problem in problems if problem.unmeasured or problem.code == "E_JUDGE_UNCERTAIN"]:
         return unknown
     if _has_error(problems):
-        return [problem for problem in problems if problem.code == "W_RECORDING_STALE"]
+        return [*_slips(bound, episode), *(problem for problem in problems if problem.code == "W_RECORDING_STALE")]
     expected = {key: value for key, value in bound.node.items() if key != "type"}
     message = f"`{bound.type}` holds, but the check has `not: true`"
     return [Problem(message, expected=expected, actual=episode and episode.response)]

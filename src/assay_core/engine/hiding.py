@@ -42,7 +42,7 @@ class Hider:
             return hidden
         cached_hidden, cached_test, with_test = self._hidden_with
         if hidden is not cached_hidden or test is not cached_test:
-            with_test = Hidden([test.prompt or "", *test.context], hidden)
+            with_test = Hidden([test.prompt or "", *test.turns, *test.context], hidden)
             self._hidden_with = hidden, test, with_test
         return with_test
 

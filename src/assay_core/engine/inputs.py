@@ -164,8 +164,8 @@ class Inputs:
             return
         tests: Sequence[Test] = self.suite.tests
         if ids := set(options.tests):
-            _require_known("test", options.tests, {test.id for test in tests})
-            tests = [test for test in tests if test.id in ids]
+            _require_known("test", options.tests, {name for test in tests for name in (test.id, test.family) if name})
+            tests = [test for test in tests if test.id in ids or test.family in ids]
         if tags := set(options.tags):
             _require_known("tag", options.tags, {tag for test in self.suite.tests for tag in test.tags})
             tests = [test for test in tests if not tags.isdisjoint(test.tags)]

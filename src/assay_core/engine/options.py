@@ -99,6 +99,11 @@ class Options:
         return not self.replay_strict and (self.cassettes is None or self.update)
 
     @property
+    def plugin_sources(self) -> list[str]:
+        """The plugins that were given by the name of their module or file."""
+        return [os.fspath(plugin) for plugin in self.plugins if isinstance(plugin, str | os.PathLike)]
+
+    @property
     def target_command(self) -> list[str]:
         """The words of the target, if that is a program."""
         return list(map(str, self.target)) if isinstance(self.target, list | tuple) else []

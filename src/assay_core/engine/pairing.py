@@ -1,6 +1,6 @@
 """Which tests an episode belongs to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,7 @@ class Pairing:
     def __init__(self, tests: Sequence[Test]) -> None:
         self._by_id = {test.id: test for test in tests if test.checks}
         self._by_match: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Test]]] = {}
+        self._by_first_turn: dict[str, list[Test]] = {}
         self.by_prompt: dict[str | None, list[Test]] = {}
         for test in self._by_id.values():
             if test.match:
@@ -48,6 +49,8 @@ class Pairing:
                     _text(value).strip() if path == "prompt" else _text(value) for path, value in test.match.items()
                 )
                 self._by_match.setdefault(tuple(test.match), {}).setdefault(values, []).append(test)
+            elif test.turns:
+                self._by_first_turn.setdefault(test.turns[0].strip(), []).append(test)
             elif test.goes_by_prompt:
                 self.by_prompt.setdefault(test.prompt, []).append(test)
 
@@ -56,8 +59,24 @@ class Pairing:
         those that have its prompt, which take it unless they have episodes of their own.
         """
         prompt = self._real_prompt(episode)
+        if self._by_first_turn and (conversations := self._conversations(episode, prompt)):
+            return [*conversations, *self._owners(episode, prompt)], ()
         may_be_owned = self._by_match or episode.id in self._by_id or "test_id" in episode.meta
         return self._owners(episode, prompt) if may_be_owned else (), self.by_prompt.get(prompt, ())
+
+    def _conversations(self, episode: Episode, prompt: str | None) -> list[Test]:
+        """The tests with the episode's turns. One that was cut short is a trial of those that begin like it."""
+        known = stand_ins_of(episode)
+
+        def comparable(texts: Iterable[str]) -> list[str]:
+            return [known.swapped(text.strip()) if known else text.strip() for text in texts]
+
+        said = comparable(turn.text for turn in episode.turns())
+        tests = self._by_first_turn.get((prompt or "").strip(), [])
+        if episode.marks.get("live"):
+            tests = [test for test in tests if test.id == episode.meta.get("test_id")]
+        length = None if episode.complete else len(said)
+        return [test for test in tests if comparable(test.turns[:length]) == said]
 
     def _real_prompt(self, episode: Episode) -> str | None:
         """The episode's prompt as the suite has it: but for white space around it, and stand-ins for credentials."""
@@ -90,7 +109,7 @@ class Pairing:
         named = episode.meta.get("test_id")
         for name in (episode.id,) if named is None else dict.fromkeys((episode.id, _text(named))):
             test = self._by_id.get(name)
-            if test is None or any(owner is test for owner in owners):
+            if test is None or (test.turns and not test.match) or any(owner is test for owner in owners):
                 continue
             is_its_prompt = (test.prompt and test.prompt.strip()) == (prompt and prompt.strip())
             if episode.marks.get("live"):
@@ -155,6 +174,9 @@ def trace_miss(test: Test, suggester: Suggester | None) -> Problem:
     fix = near = None
     if test.match:
         wanted = "matches " + ", ".join(f"{key}: {value}" for key, value in test.match.items())
+    elif test.turns:
+        wanted = f"has this test's {len(test.turns)} user turns, and no other"
+        fix = "record the whole conversation as one episode, with the turns as the test words them"
     elif test.prompt is None:
         wanted = f"has the id `{test.id}`"
         fix = "give the episode this id, or give the test an `input` or a `match`"

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from assay_core.engine.evaluation import Evaluation
 from assay_core.engine.judge import EpisodeJudge
@@ -22,6 +22,7 @@ from assay_core.parsing.budget import given_up, run_limits
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import MIB
+from assay_core.safety.user_code import import_source
 from assay_core.traces.reader import EpisodeReader, Formats, SpansLines
 from assay_core.traces.sources import Source, TraceFile
 
@@ -43,7 +44,7 @@ class _Done(NamedTuple):
 
 @lru_cache(maxsize=1)
 def _unpacked(job: bytes) -> tuple[EpisodeJudge, Formats, str | None]:
-    settings, formats, only = pickle.loads(job)
+    _, settings, formats, only = pickle.loads(job)
     return EpisodeJudge(settings), formats, only
 
 
@@ -217,11 +218,22 @@ class Workers:
             raise done.error
 
 
+class _Import:
+    """Unpickled, it imports a plugin's file, so that the classes which follow it can be found."""
+
+    def __init__(self, source: str) -> None:
+        self._source = os.path.abspath(source) if source.endswith(".py") else source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_source, (self._source,)
+
+
 def _packed(evaluation: Evaluation) -> bytes:
     inputs = evaluation.inputs
     try:
         formats = dict(inputs.extensions.trace_formats)
-        return pickle.dumps((evaluation.judge.settings, formats, inputs.options.trace_format))
+        imports = [_Import(source) for source in inputs.options.plugin_sources]
+        return pickle.dumps((imports, evaluation.judge.settings, formats, inputs.options.trace_format))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         message = f"a check, rule or trace format cannot be sent to workers: {error}"
         raise AssayError.of("E_PLUGIN", message, fix="define it at the top level of an importable module") from error

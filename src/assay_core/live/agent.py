@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import os
 from annotationlib import Format
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from functools import wraps
 from time import perf_counter
@@ -18,6 +18,7 @@ from assay_core.model.episode import Episode, Message, Turn
 from assay_core.model.errors import Unmeasured
 from assay_core.model.marks import Failure
 from assay_core.model.providers import TargetRequest
+from assay_core.model.turns import joined, part_of
 from assay_core.parsing.json import JsonError, dumps, parse_json
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.masking import Hidden
@@ -80,15 +81,33 @@ class Agent:
 
     def ask(self, test: Test, name: str, take: Take | None = None) -> Episode:
         """The episode has this name for its id, and no place in any file. With a take, it is that of the traffic."""
+        if not test.turns:
+            return self._named(self._turn(test, test.prompt or "", None, take), test, name)
+        parts: list[Episode] = []
+        history: list[dict[str, str]] = []
+        for text in test.turns:
+            part = self._turn(test, text, [message.copy() for message in history], take)
+            parts.append(part)
+            if not part.complete:
+                break
+            history.append({"role": "user", "content": text})
+            if part.response is not None:
+                history.append({"role": "assistant", "content": part.response})
+        return self._named(joined(parts), test, name)
+
+    def _turn(self, test: Test, prompt: str, history: list[dict[str, str]] | None, take: Take | None) -> Episode:
         try:
-            return self._named(self._answer(test, take), test, name)
+            return self._answer(test, prompt, history, take)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            return self.failed(test, name, error)
+            return self._failed(prompt, error)
 
     def failed(self, test: Test, name: str, error: BaseException) -> Episode:
-        episode = Episode(complete=False)
+        return self._named(self._failed(test.prompt, error), test, name)
+
+    def _failed(self, prompt: str | None, error: BaseException) -> Episode:
+        episode = Episode(prompt=prompt, complete=False)
         episode.mark(error=self._failure(error))
-        return self._named(episode, test, name)
+        return episode
 
     def _named(self, episode: Episode, test: Test, name: str) -> Episode:
         episode.id = name
@@ -99,21 +118,25 @@ class Agent:
         episode.mark(live=True)
         return episode
 
-    def _answer(self, test: Test, take: Take | None) -> Episode:
+    def _answer(self, test: Test, prompt: str, history: list[dict[str, str]] | None, take: Take | None) -> Episode:
         offered: dict[str, Any] = {"context": test.context, "test_id": test.id}
+        if history is not None or not self._options.target_command:
+            offered["history"] = history or []
         extras = {key: value for key, value in offered.items() if key in self._takes}
         if take is not None and self._options.target_command:
             extras["variables"] = take.player.variables
         timeout = self._options.timeout or test.timeout
         started = perf_counter()
-        reply = calling.call_with_timeout(lambda: self._target(test.prompt, **extras), timeout)
+        reply = calling.call_with_timeout(lambda: self._target(prompt, **extras), timeout)
         episode = self._episode(reply) if take is None else self._trace_or_answer(reply)
+        if history:
+            episode = _latest_turn(episode, prompt, history)
         if episode.duration is None:
             episode.duration = round(perf_counter() - started, 4)
-        if episode.recorded_messages and not episode.user_turns and test.prompt is not None:
-            episode.recorded_messages = [Message("user", test.prompt), *episode.recorded_messages]
-            episode.user_turns = [Turn(test.prompt)]
-        episode.prompt = test.prompt
+        if episode.recorded_messages and not episode.user_turns:
+            episode.recorded_messages = [Message("user", prompt), *episode.recorded_messages]
+            episode.user_turns = [Turn(prompt)]
+        episode.prompt = prompt
         return episode if take is None else take.episode(episode)
 
     def _failure(self, error: BaseException) -> Failure:
@@ -151,7 +174,33 @@ class Agent:
         episodes = list(reader.read_all(sources))
         if len(episodes) != 1:
             raise Unmeasured(f"the target returned {len(episodes)} episodes for one prompt", code="E_TARGET_FAILED")
-        return copy(episodes[0])
+        episode = copy(episodes[0])
+        if _is_only_an_answer(reply, episode):
+            episode.mark(text_only=True)
+        return episode
+
+
+def _is_only_an_answer(reply: Any, episode: Episode) -> bool:
+    """Showing no call is not making none, unless the reply is a whole conversation or has a place for calls."""
+    if episode.calls or isinstance(reply, Episode) or any(each.role == "user" for each in episode.recorded_messages):
+        return False
+    if not isinstance(reply, Mapping):
+        return not (isinstance(reply, InMemory | os.PathLike) and episode.prompt is not None)
+    meta = reply.get("meta")
+    holders = [reply, meta] if isinstance(meta, Mapping) else [reply]
+    lists_calls = any(holder.get(key) is not None for holder in holders for key in ("tool_calls", "calls", "tools"))
+    # A message's own `tool_calls` say nothing of the messages before it.
+    return "role" in reply or "type" in reply or not lists_calls
+
+
+def _latest_turn(episode: Episode, prompt: str, history: list[dict[str, str]]) -> Episode:
+    """A target may return the whole conversation, of which the earlier turns are known already."""
+    turns = episode.turns()
+    earlier = sum(message["role"] == "user" for message in history)
+    holding = [number for number, turn in enumerate(turns) if prompt.strip() in turn.text]
+    if not holding:
+        return episode
+    return part_of(episode, earlier if earlier in holding else holding[-1])
 
 
 def _parse_output(output: bytes) -> Any:

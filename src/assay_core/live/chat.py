@@ -1,5 +1,6 @@
 """One question to a chat model, and its whole reply or `Unmeasured`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay_core.live.sdk import Connection
@@ -10,6 +11,9 @@ from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.shapes import is_reply
 from assay_core.traces.sources import MEMORY
 
+# The earlier messages of a conversation, as `{role, content}`.
+type History = Sequence[Mapping[str, str]]
+
 # Anthropic's API has no default.
 _ANTHROPIC_MAX_TOKENS = 8192
 
@@ -18,12 +22,13 @@ def ask(
     connection: Connection,
     user: str,
     *,
+    history: History = (),
     system: str | None = None,
     max_tokens: int | None = None,
     temperature: float | None = None,
 ) -> Episode:
     """The reply as an episode that has text or calls. Anthropic's API takes no temperature."""
-    messages = [{"role": "user", "content": user}]
+    messages = [*history, {"role": "user", "content": user}]
     if connection.vendor == "openai":
         create = connection.client.chat.completions.with_raw_response.create
         messages = [{"role": "system", "content": system}, *messages] if system else messages

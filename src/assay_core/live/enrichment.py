@@ -54,7 +54,7 @@ def questions_of(episode: Episode, tests: Iterable[Test]) -> Iterator[Question]:
     for bound in (bound for test in tests for bound in test.checks if bound.asks_questions):
         # The check meets the same fault again when it runs, and reports it.
         with suppress(Exception):
-            yield from list(bound.extras.questions(episode))
+            yield from list(bound.extras.questions(bound.view_of(episode)))
 
 
 class Enricher:

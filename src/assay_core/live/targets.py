@@ -1,26 +1,21 @@
 """What answers a test's prompt in a live run: a model, a command or a Python function."""
 
-import os
 import shlex
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from assay_core.live.chat import ask
+from assay_core.live.chat import History, ask
 from assay_core.live.extras import setup_error
 from assay_core.live.process import run_process
 from assay_core.live.sdk import Connection
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Unmeasured
-from assay_core.model.finding import content_key
 from assay_core.model.providers import TargetRequest
 from assay_core.parsing.json import dumps
 from assay_core.safety.diagnostics import AssayError
+from assay_core.safety.user_code import import_source
 
 
 def openai_target(request: TargetRequest) -> Callable[..., Episode]:
@@ -38,9 +33,9 @@ def model_target(vendor: str, request: TargetRequest) -> Callable[..., Episode]:
         raise setup_error(f"`{vendor}:` is not a model that Assay can call", fix)
     connection = Connection(vendor, request.name, base_url=request.base_url, timeout=request.timeout)
 
-    def target(prompt: str, *, context: Sequence[str] = (), test_id: str = "") -> Episode:
+    def target(prompt: str, *, context: Sequence[str] = (), test_id: str = "", history: History = ()) -> Episode:
         documents = [f"<context>\n{text}\n</context>" for text in context]
-        episode = ask(connection, "\n\n".join([*documents, prompt]))
+        episode = ask(connection, "\n\n".join([*documents, prompt]), history=history)
         episode.id = test_id
         episode.prompt = prompt
         return episode
@@ -60,10 +55,17 @@ def command_target(words: Sequence[str], *, timeout: float) -> Callable[..., byt
         )
 
     def target(
-        prompt: str, *, context: Sequence[str] = (), test_id: str = "", variables: Mapping[str, str] | None = None
+        prompt: str,
+        *,
+        context: Sequence[str] = (),
+        test_id: str = "",
+        history: History | None = None,
+        variables: Mapping[str, str] | None = None,
     ) -> bytes:
-        request = dumps({"id": test_id, "prompt": prompt, "context": list(context)}) + "\n"
-        output = run_process([program, *words[1:]], request.encode(), timeout, variables=variables)
+        request: dict[str, Any] = {"id": test_id, "prompt": prompt, "context": list(context)}
+        if history is not None:
+            request["history"] = history
+        output = run_process([program, *words[1:]], f"{dumps(request)}\n".encode(), timeout, variables=variables)
         if not output.strip():
             fix = "make it print its answer or its trace to standard output"
             raise Unmeasured("the target command printed nothing", code="E_TARGET_FAILED", fix=fix)
@@ -88,9 +90,8 @@ def import_target(reference: str) -> Callable[..., Any]:
     if not source or not attribute:
         fix = "write `module:function` or `path/to/file.py:function`"
         raise setup_error(f"the target `{reference}` does not name a function", fix)
-    _make_importable(os.getcwd())
     try:
-        module = _import_file(Path(source).resolve()) if source.endswith(".py") else import_module(source)
+        module = import_source(source, again=True)
     # A script that calls `sys.exit(0)` as it loads would otherwise end the run as a pass.
     except (Exception, SystemExit) as error:
         raise setup_error(
@@ -104,20 +105,3 @@ def import_target(reference: str) -> Callable[..., Any]:
         fix = "name a function that takes the prompt and returns the answer or the trace"
         raise setup_error(f"the target `{source}` has no function `{attribute}`", fix)
     return found
-
-
-def _make_importable(folder: str) -> None:
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
-
-
-def _import_file(path: Path) -> ModuleType:
-    # Under its own stem, a file such as `json.py` would replace the module of that name.
-    spec = spec_from_file_location(f"assay_target_{content_key(str(path))}", path)
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{path} is not a Python file")
-    _make_importable(str(path.parent))
-    # Dataclasses and pickle look a class's module up by name.
-    sys.modules[spec.name] = module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

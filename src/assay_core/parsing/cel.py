@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from functools import cached_property, lru_cache, partial
-from math import fsum, isfinite
+from math import isfinite
 from typing import Any, Literal, NamedTuple
 
 from assay_core.model.episode import TRUNCATED
@@ -29,6 +29,8 @@ _METHODS = (
 )
 DOUBLES = "numbers from JSON are doubles, and arithmetic does not mix kinds: write `2.0`, or `double(size(x))`"
 _EXACT_INTEGERS = 2**53
+_FAULT = re.compile(r"ERROR: <input>:(-?\d+):(-?\d+): (.*)")
+_MIXED_COMPARISON = re.compile(r"'(_[<>=!]=?_|@in)' applied to '\((double|int), (list\()?(double|int)\)")
 _OTHER_LANGUAGES = {
     "and": "&&",
     "or": "||",
@@ -58,9 +60,10 @@ def as_cel(value: Any, what: str) -> Any:
     if isinstance(value, str):
         if TRUNCATED in value:
             raise Unmeasured(f"{what} was cut when it was recorded", fix="record it whole")
-        return value
+        # The library ends a text at its first NUL.
+        return value.replace("\0", "␀")
     if isinstance(value, dict):
-        return {str(key): as_cel(item, what) for key, item in value.items()}
+        return {str(key).replace("\0", "␀"): as_cel(item, what) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_cel(item, what) for item in value]
     if value is None or isinstance(value, bool):
@@ -92,7 +95,10 @@ def _answer(name: str, *args: Any) -> Any:
 def _sum(values: list[Any]) -> float:
     if any(isinstance(value, bool) or not isinstance(value, int | float) for value in values):
         raise TypeError("`sum` takes a list of numbers")
-    return fsum(values)
+    from decimal import Decimal
+
+    # As they were written, so that 0.1 and 0.7 make 0.8.
+    return float(sum(Decimal(repr(value)) for value in values))
 
 
 @lru_cache(maxsize=64)
@@ -122,6 +128,12 @@ def _environment(variables: tuple[tuple[str, Kind], ...], functions: tuple[tuple
     return cel.NewEnv(variables={name: kinds[kind] for name, kind in variables}, extensions=extensions)
 
 
+def _not_compiled(report: str) -> Invalid:
+    if clash := re.search(r"function '(\w+)' declared multiple times", report):
+        return Invalid(f"CEL has a function `{clash[1]}` of its own", fix=f"give the fact `{clash[1]}` another name")
+    return Invalid(f"the expression cannot be compiled: {report}")
+
+
 class Language:
     """The names that expressions may use. `functions` says of each whether it may be given a key."""
 
@@ -135,16 +147,15 @@ class Language:
         try:
             return Expression(source, environment.compile(source), self)
         except RuntimeError as error:
-            raise self._invalid(source, str(error)) from None
+            faults = [fault for fault in _FAULT.finditer(str(error)) if not _MIXED_COMPARISON.search(fault[3])]
+            if faults:
+                raise self._invalid(source, faults[0]) from None
+            if not _FAULT.search(str(error)):
+                raise _not_compiled(str(error)) from None
+        # Evaluation compares a double with an integer, which only the checker refuses.
+        return Expression(source, environment.compile(source, disable_check=True), self)
 
-    def _invalid(self, source: str, report: str) -> Invalid:
-        found = re.search(r"<input>:(-?\d+):(-?\d+): (.*)", report)
-        if clash := re.search(r"function '(\w+)' declared multiple times", report):
-            return Invalid(
-                f"CEL has a function `{clash[1]}` of its own", fix=f"give the fact `{clash[1]}` another name"
-            )
-        if found is None:
-            return Invalid(f"the expression cannot be compiled: {report}")
+    def _invalid(self, source: str, found: re.Match[str]) -> Invalid:
         why = found[3].removesuffix(" [INVALID_ARGUMENT]")
         lines_before = source.split("\n")[: max(int(found[1]) - 1, 0)]
         offset = sum(len(line) + 1 for line in lines_before) + max(int(found[2]) - 1, 0)
@@ -167,6 +178,13 @@ class Language:
             return Invalid(f"unknown name `{name}`", fix=f"write `{_OTHER_LANGUAGES[name]}` for `{name}`")
         if not is_call and name in self.functions:
             return Invalid(f"`{name}` is a fact, and is not called", fix=f"write `{name}()`, or `{name}(KEY)`")
+        if is_call and name in self.functions:
+            fix = (
+                f"write `{name}()`, or give the fact a `key`"
+                if not self.functions[name]
+                else "give it one text or number"
+            )
+            return Invalid(f"`{name}` takes no such key", fix=fix)
         if not is_call:
             return unknown("name", name, self.variables)
         known = [*self.functions, *TAKEN, *_METHODS]
@@ -197,6 +215,11 @@ class Expression:
         """Those that it names. Each is converted whole at every evaluation, so no other should be given."""
         return tuple({path.root: None for path in self.paths if not path.is_call})
 
+    @cached_property
+    def texts(self) -> list[str]:
+        """The plain texts that it spells out."""
+        return re.findall(r"""['"]([^'"\\]+)['"]""", " ".join(self.words.literals()))
+
     def value(self, data: Mapping[str, Any], answerer: Answerer | None = None) -> Any:
         """What it comes to, or a `Failure`. A variable that is left out fails it only if the value depends on that."""
         token = answerer and _answerer.set(answerer)
@@ -212,7 +235,11 @@ class Expression:
             if token:
                 _answerer.reset(token)
 
-    def require_valid_patterns(self) -> None:
+    def require_valid_literals(self) -> None:
+        for number in self.words.integers():
+            if int(number.text) > _EXACT_INTEGERS:
+                message = "an integer this large is text in a trace's JSON"
+                raise Invalid(message, fix="put it in quotes", offset=number.start)
         for literal in self.words.patterns():
             try:
                 require_no_control_character(self.language.compile(literal.text).value({}))

@@ -89,6 +89,17 @@ class Words:
         names = [(index, token.text) for index, token in enumerate(self._tokens) if token.kind == "name"]
         return [name for index, name in names if self._is_field(index) and self._text(index + 1) != "("]
 
+    def literals(self) -> list[str]:
+        return [token.text for token in self._tokens if token.kind == "text"]
+
+    def integers(self) -> list[Token]:
+        return [token for token in self._tokens if token.text.isdecimal()]
+
+    def literal_at(self, offset: int) -> Token | None:
+        """The literal text that this character is part of."""
+        literals = (token for token in self._tokens if token.kind == "text")
+        return next((token for token in literals if token.start <= offset < token.start + len(token.text)), None)
+
     def patterns(self) -> Iterator[Token]:
         """The literal texts that are given to `matches`."""
         for index, token in enumerate(self._tokens):

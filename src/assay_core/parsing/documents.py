@@ -20,6 +20,15 @@ _JSON_TOKEN = r"""(?P<open>[\[{])|(?P<close>[\]}])|"(?:[^"\\]++|\\.)*+"?|[^\s"\[
 
 def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -> Any:
     """The value in a YAML file, or in a JSON file if it is so named. `code` is the code of its errors."""
+    document = read_document(path, code, missing)
+    if document.file.lower().endswith(".json"):
+        return _json_nodes(document)
+    from assay_core.parsing.yaml import parse_yaml
+
+    return parse_yaml(document)
+
+
+def read_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -> Document:
     if "\n" in os.fspath(path):
         fix = "pass a path, or parse the text and pass the mapping"
         raise AssayError.of("E_INVALID_ARGS", "this is the text of a file, not its path", fix=fix)
@@ -30,7 +39,7 @@ def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -
         if len(data) > limits.CONFIG_BYTES:
             message = f"{file} is larger than {limits.CONFIG_BYTES // limits.MIB} MiB"
             raise AssayError.of("E_LIMIT", message, Location(file))
-        document = Document(file, code, data.decode())
+        return Document(file, code, data.decode())
     except UnicodeDecodeError as error:
         place = Location(file, data.count(b"\n", 0, error.start) + 1)
         raise AssayError.of(code, f"{file} is not UTF-8 text", place, fix="save it as UTF-8") from None
@@ -38,11 +47,6 @@ def load_document(path: StrPath, code: str, missing: str = "E_PATH_NOT_FOUND") -
         raise AssayError.of(
             missing, f"cannot read {file}: {getattr(error, 'strerror', error)}", Location(file)
         ) from None
-    if file.lower().endswith(".json"):
-        return _json_nodes(document)
-    from assay_core.parsing.yaml import parse_yaml
-
-    return parse_yaml(document)
 
 
 def _require_json_limits(document: Document, text: str) -> None:

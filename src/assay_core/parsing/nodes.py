@@ -144,6 +144,27 @@ class Seq(list[Any], _Node):
     __slots__ = _SLOTS
 
 
+class Filled(str):
+    """A case's value that stands for a whole field: text where the field wants text, and a number where it wants one.
+
+    In JSON data it is `value`, which is text too if it came from a CSV file.
+    """
+
+    value: Any
+
+    @classmethod
+    def of(cls, written: str, value: Any) -> Filled:
+        filled = cls(written)
+        filled.value = value
+        return filled
+
+    @property
+    def scalar(self) -> Any:
+        if not isinstance(self.value, str):
+            return self.value
+        return float(self) if "." in self else int(self)
+
+
 def new_node(kind: type[Any], document: Document, line: int | None = None, column: int = 1) -> Any:
     node = kind()
     node.document = document
@@ -176,7 +197,9 @@ def plain(value: Any) -> Any:
     """Nodes as ordinary dicts and lists."""
     if isinstance(value, dict):
         return {key: item if type(item) is str else plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Filled) else value
 
 
 def not_enforced(node: Map, key: str, message: str, fix: str | None = None) -> Finding:

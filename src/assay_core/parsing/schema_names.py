@@ -29,3 +29,14 @@ def property_names(schema: Any) -> set[str]:
     return {
         name for node in subschemas(schema) if isinstance(node.get("properties"), dict) for name in node["properties"]
     }
+
+
+def unreported_names(schema: Any) -> set[str]:
+    """The names that a value could spell another way without breaking the schema for that."""
+    if not isinstance(schema, dict):
+        return set()
+    tested = [part for node in subschemas(schema) for key in ("not", "if") for part in subschemas(node.get(key))]
+    names = property_names(schema).union(*[part.get("required", ()) for part in tested])
+    if schema.get("additionalProperties") is False:
+        names.difference_update(schema.get("properties", ()))
+    return names.difference(schema.get("required", ()))

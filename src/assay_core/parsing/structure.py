@@ -17,7 +17,7 @@ import attrs
 
 from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding
-from assay_core.parsing.nodes import Map, Seq, plain
+from assay_core.parsing.nodes import Filled, Map, Seq, plain
 from assay_core.parsing.spelling import nearest
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import CONFIG_ERRORS
@@ -155,17 +155,23 @@ def _as_written(node: Map | Seq, key: Any) -> Any:
 
 def _text(value: Any) -> str:
     if isinstance(value, str):
-        return value
+        return str(value)
     raise wrong_type("text", value, "put it in quotes" if isinstance(value, int | float) else None)
 
 
+def _scalar(value: Any) -> Any:
+    return value.scalar if isinstance(value, Filled) else value
+
+
 def _boolean(value: Any) -> bool:
+    value = _scalar(value)
     if isinstance(value, bool):
         return value
     raise wrong_type("true or false", value, "write `true` or `false`, without quotes")
 
 
 def _integer(value: Any) -> int:
+    value = _scalar(value)
     if type(value) is not int:
         raise wrong_type("a whole number", value, "write a whole number, without quotes")
     return value
@@ -178,6 +184,7 @@ def _count(value: Any) -> int:
 
 
 def _number(value: Any) -> float:
+    value = _scalar(value)
     if type(value) not in (int, float) or not -1e308 < value < 1e308:
         raise wrong_type("a finite number", value, "write a number such as 0.8, without quotes")
     return float(value)

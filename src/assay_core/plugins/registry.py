@@ -1,5 +1,6 @@
 """The plugin manager, and what plugins register."""
 
+import os
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
@@ -81,14 +82,36 @@ class Registry:
 
 
 def get_registry(plugins: Iterable[object] = (), *, autoload: bool = True) -> Registry:
-    """The built-in plugins, the installed ones unless `autoload` is false, and these."""
+    """The built-in plugins, the installed ones unless `autoload` is false, and these, or what they name."""
     installed = _installed(autoload)
+    imported = {id(plugin): plugin for plugin in map(_imported, plugins)}
     extra = {
         f"{getattr(plugin, '__name__', type(plugin).__name__)} (plugins[{n}])": plugin
-        for n, plugin in enumerate(plugins)
+        for n, plugin in enumerate(imported.values())
         if not installed.manager.is_registered(plugin)
     }
     return Registry({**installed.plugins, **extra}) if extra else installed
+
+
+def _imported(plugin: object) -> object:
+    if not isinstance(plugin, str | os.PathLike):
+        return plugin
+    from assay_core.safety.user_code import import_source
+
+    source = os.fspath(plugin)
+    try:
+        module = import_source(source)
+    except (Exception, SystemExit) as error:
+        fix = "name a Python file, or a module that imports from this folder"
+        raise AssayError.of("E_PLUGIN", f"the plugin `{source}` cannot be imported: {error!r}", fix=fix) from error
+    if not has_hooks(module):
+        fix = "define one at its top level, such as `assay_register_checks`"
+        raise AssayError.of("E_PLUGIN", f"the plugin `{source}` has no hook", fix=fix)
+    return module
+
+
+def has_hooks(module: object) -> bool:
+    return any(name.startswith("assay_") and hasattr(hookspecs, name) for name in dir(module))
 
 
 @cache

@@ -12,6 +12,7 @@ from assay_core.parsing.cel_text import Path
 from assay_core.parsing.json import dumps
 from assay_core.parsing.spelling import nearest
 from assay_core.policy.facts import Entry
+from assay_core.policy.names import Names, is_pattern
 from assay_core.safety.credentials import stand_ins
 
 # A value that is longer goes into the finding's `actual` only.
@@ -22,7 +23,7 @@ _MOST_READINGS = 12
 class Scene(Protocol):
     """What conditions are evaluated against. Its methods raise `Unmeasured` for what the trace does not hold."""
 
-    def variable(self, name: str, expression: Expression) -> Any: ...
+    def variable(self, name: str, condition: Condition) -> Any: ...
 
     def fact(self, name: str, *key: Any) -> Entry | list[Entry] | None: ...
 
@@ -46,7 +47,7 @@ class Condition:
     def __init__(self, source: str, language: Language, key: str) -> None:
         try:
             self.expression = language.compile(source)
-            self.expression.require_valid_patterns()
+            self.expression.require_valid_literals()
         except Invalid as error:
             error.key = key
             raise
@@ -77,6 +78,17 @@ class Condition:
         in_paths = Counter(field for path in self.expression.paths for field in path.fields)
         return list(Counter(self.expression.words.fields()) - in_paths)
 
+    @cached_property
+    def tools(self) -> Names:
+        """What it may be comparing a tool's name with. As in any rule, that stands for the tool of any server."""
+        return Names([text for text in self.expression.texts if not is_pattern(text)])
+
+    @cached_property
+    def compared_tools(self) -> list[str]:
+        compared = re.findall(r"""\btool\s*(?:[=!]=\s*(['"][^'"]*['"])|in\s*(\[[^\]]*\]))""", self.expression.source)
+        written = "".join(one or several for one, several in compared)
+        return [text for text in self.expression.texts if f"'{text}'" in written.replace('"', "'")]
+
     def part(self, source: str) -> Expression | None:
         """A piece of it by itself; None if the piece uses a name that the rest binds."""
         if source not in self._parts:
@@ -106,7 +118,7 @@ class Evaluation:
         expression = condition.expression
         for name in expression.variables:
             try:
-                self._data[name] = scene.variable(name, expression)
+                self._data[name] = scene.variable(name, condition)
             except Unmeasured as gap:
                 self._gaps[name] = gap
         value = expression.value(self._data, self._look_up if condition.reads_facts else None)
@@ -159,6 +171,10 @@ class Evaluation:
                 way = label + "".join(path.parts[1:length])
                 found |= self._named_parts(way, value) if _is_bulk(value) else {way: as_json(value)}
                 followed.add(label)
+        for total in self._condition.expression.words.paths((), ["sum"]):
+            length, value = self._longest_value(total)
+            if length:
+                found[" ".join(total.text(1).split())] = as_json(value)
         # These were asked for with a key that the expression binds, so only the way on from them is known.
         for label, lookup in asked.items():
             if label not in followed:
@@ -211,8 +227,12 @@ class Evaluation:
             fix = "make the agent look it up first; to fail a call that has not, begin with `FACT(KEY) != null &&`"
             return Unmeasured(f"the agent had not been shown {unseen[-1]}", fix=fix)
         why = re.sub(r"^[A-Z_]+: | \[[A-Z_]+\]\Z", "", failure)
-        mixes_numbers = "double" in failure and "int64" in failure
-        fix = DOUBLES if mixes_numbers else "guard the part that fails with `when`, `has(..)` or `!= null`"
+        fix = "guard the part that fails with `when`, `has(..)` or `!= null`"
+        if "double" in failure and "int64" in failure:
+            fix = DOUBLES
+        elif "string" in failure and ("double" in failure or "int64" in failure):
+            why = "text stands where a number is needed"
+            fix = "make the agent send a number, or convert the text with `double(..)`"
         return Unmeasured(why + in_words(self.readings(), "; "), fix=fix)
 
     def _missing(self, field: str) -> Unmeasured:

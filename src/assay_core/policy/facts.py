@@ -15,6 +15,8 @@ from assay_core.policy.operand import Operand, comparable
 from assay_core.policy.results import ShownResults, data_of
 
 ALL = "all_"
+# A result with one of these keys may be saying that there is no such thing.
+_NO_DATA = frozenset({"error", "message", "detail", "found"})
 
 
 @config_class
@@ -112,11 +114,21 @@ class KnownFact:
                 self._latest = entry
 
     def _select(self, path: JsonPath, value: Any) -> list[Any]:
-        """A path that is misspelt selects nothing, which must not pass for a fact that was never shown."""
+        """A path that is wrong selects nothing, which must not pass for a fact that was never shown."""
         found = path.values(value)
-        if not found and path.names and isinstance(value, dict) and path.names[0] not in value:
-            written = path.names[0]
+        if found or not path.names:
+            return found
+        written = path.names[0]
+        if isinstance(value, str) and "{" in value and written in value:
+            raise Unmeasured("the result holds an object among other text")
+        if isinstance(value, dict) and value and written not in value and _NO_DATA.isdisjoint(value):
+            missing = f"the fact `{self._name}` names `{written}`, which no result shows"
+            self._misspelt = Unmeasured(
+                missing, fix=f"correct `{path.source}`; a result has {', '.join(list(value)[:8])}"
+            )
             if meant := next((key for key in value if is_slip(written, str(key))), None):
-                message = f"the fact `{self._name}` names `{written}`, which no result shows; did you mean `{meant}`?"
-                self._misspelt = Unmeasured(message, fix=f"correct `{path.source}`", code="E_NAME_MISMATCH")
+                self._misspelt = Unmeasured(missing, fix=f"did you mean `{meant}`?", code="E_NAME_MISMATCH")
+        elif isinstance(value, list) and value and path is self._fact.key:
+            message = f"the results that give the fact `{self._name}` are lists"
+            self._misspelt = Unmeasured(message, fix="add `each: $.*` to the fact")
         return found

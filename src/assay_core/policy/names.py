@@ -13,7 +13,7 @@ from assay_core.parsing.structure import structure
 
 _SEPARATOR = re.compile(r"__+|[./:]+")
 # What a list, a regular expression or a call has, and a name has not.
-_FOREIGN = re.compile(r"[,|\\\[\]{}?\x00-\x1f]|^\^|\$\Z|^\s|\s\Z|(?<!\s)\(|(?:^|(?<=[_-]))\.(?=[*+])")
+_FOREIGN = re.compile(r"^/.*/\Z|[,;|\\\[\]{}?\x00-\x1f]|^\^|\$\Z|^\s|\s\Z|(?<!\s)\(|(?:^|(?<=[_-]))\.(?=[*+])")
 
 
 class ToolName(str):
@@ -46,8 +46,8 @@ def require_possible(name: str) -> str:
     if found is None:
         return name
     fix = "a name is no regex: its only wildcard is `*`, which also stands for an unusual character"
-    if found[0] in ",|":
-        members = [member.strip(" ^$()") for member in re.split("[,|]", name)]
+    if found[0] in ",;|":
+        members = [member.strip(" ^$()") for member in re.split("[,;|]", name)]
         fix = f"write a list: `[{', '.join(members)}]`"
     elif found[0] == "(":
         fix = "name the tool alone; a rule selects by arguments with `{tool: NAME, args_match: {ARG: REGEX}}`"

@@ -1,5 +1,6 @@
 """Which calls a rule is about: names, `*` patterns, aliases, selectors, or a list of these."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
@@ -20,7 +21,7 @@ Match = bool | Callable[[ToolCall], bool]
 Outcome = Literal["ok", "error", "any"]
 
 # What a selector's `agent` calls the agent that is no sub-agent.
-_MAIN_AGENT = "main"
+MAIN_AGENT = "main"
 
 
 class Calls(Protocol):
@@ -65,6 +66,11 @@ def comparable(value: Any) -> str:
     return value if isinstance(value, str) else dumps(value, sort_keys=True)
 
 
+def _loosely(agent: str) -> str:
+    """Frameworks spell one agent as `Refund Agent` and as `refund_agent`."""
+    return re.sub(r"[-_ ]", "", agent.casefold())
+
+
 class Choice(NamedTuple):
     """A name or pattern, and what else a selector asks of a call."""
 
@@ -78,7 +84,7 @@ class Choice(NamedTuple):
         return bool(self.args_match or self.agent)
 
     def accepts(self, call: ToolCall) -> bool:
-        if self.agent and not name_matches(self.agent, call.agent or _MAIN_AGENT):
+        if self.agent and not name_matches(_loosely(self.agent), _loosely(call.agent or MAIN_AGENT)):
             return False
         for name, pattern in self.args_match:
             value = argument(call, name)

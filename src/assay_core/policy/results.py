@@ -6,13 +6,16 @@ from typing import Any
 from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.parsing.reprs import from_repr
 from assay_core.policy.history import History
 
 
 def data_of(result: Any) -> Any:
-    """A result as data: the JSON in its text, or the structured part of an MCP tool's."""
+    """A result as data: the JSON or Python literal in its text, or the structured part of an MCP tool's."""
     if isinstance(result, dict) and "content" in result:
         return result.get("structuredContent") or result.get("structured_content") or result
+    if isinstance(result, str) and result.startswith(("{'", "[{'", "['")):
+        return from_repr(result) or result
     return parse_if_json(result)
 
 

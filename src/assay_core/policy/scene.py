@@ -8,9 +8,11 @@ from typing import Any
 
 from assay_core.model.episode import Episode, Message, ToolCall
 from assay_core.model.errors import Unmeasured
-from assay_core.parsing.cel import Expression, Kind, as_cel
+from assay_core.parsing.cel import Kind, as_cel
+from assay_core.policy.condition import Condition
 from assay_core.policy.facts import ALL, Entry, Facts, KnownFact
 from assay_core.policy.history import History
+from assay_core.policy.operand import MAIN_AGENT
 
 VARIABLES: Mapping[str, Kind] = {
     "tool": "text",
@@ -28,6 +30,15 @@ _step = attrgetter("step")
 
 def meta_of(episode: Episode) -> Any:
     return as_cel({key: value for key, value in episode.meta.items() if key != "assay"}, "the episode's `meta`")
+
+
+def tool_of(call: ToolCall, condition: Condition) -> str:
+    return condition.tools.find(call.full_tool) or call.tool
+
+
+def agent_of(call: ToolCall, condition: Condition) -> str | None:
+    """`null` for the agent itself, unless the condition calls it what a selector does."""
+    return MAIN_AGENT if call.agent is None and MAIN_AGENT in condition.expression.texts else call.agent
 
 
 def as_data(messages: Iterable[Message]) -> list[Any]:
@@ -58,9 +69,13 @@ class CallScene:
             scene._values = {}
         return scene
 
-    def variable(self, name: str, expression: Expression) -> Any:
+    def variable(self, name: str, condition: Condition) -> Any:
         if name == "reply":
-            return self._reply(with_text="text" in expression.source)
+            return self._reply(with_text="text" in condition.text)
+        if name == "tool":
+            return tool_of(self._history.calls[self._step], condition)
+        if name == "agent":
+            return agent_of(self._history.calls[self._step], condition)
         if name not in self._values:
             self._values[name] = self._read(name)
         return self._values[name]
@@ -84,10 +99,8 @@ class CallScene:
             case "messages":
                 messages = self._messages()
                 return as_data(messages[: bisect_right(messages, self._last_step(), key=_step)])
-            case "meta":
-                self._meta = self._meta or meta_of(self._history.episode)
-                return self._meta
-        return getattr(call, name)
+        self._meta = self._meta or meta_of(self._history.episode)
+        return self._meta
 
     def _user(self) -> Any:
         turns = self._history.episode.turns()

@@ -50,15 +50,15 @@ class Slip(NamedTuple):
 
 def misspellings(policy: Policy, shown: Shown) -> Iterator[Problem]:
     """A problem for each slip in a policy, given what the episodes showed."""
-    tools = _ShownTools(shown, policy.named_tools)
+    allowed = {name for rule in policy.rules if isinstance(rule, Allow) for name in rule.named_tools()}
+    tools = _ShownTools(shown, policy.named_tools, allowed)
     met: set[str] = set()
     called: dict[int, list[Tool]] = {}
     for tool in shown.arguments:
         for position in policy.dispatch.concerning(tool):
             called.setdefault(position, []).append(tool)
     for position, rule in enumerate(policy.rules):
-        # What an allow list misspells is refused, so it cannot go unnoticed.
-        names = [] if isinstance(rule, Allow) else [name for name in rule.named_tools() if name not in met]
+        names = [name for name in rule.spelt_tools() if name not in met]
         met.update(names)
         for slip in *tools.slips(names, rule), *_argument_slips(policy, rule, called.get(position, []), shown):
             yield slip.problem(f"rule `{rule.id}`", rule)
@@ -101,14 +101,20 @@ def misspellings_in_check(names: Collection[str], episode: Episode, *, are_forbi
 class _ShownTools:
     """`named` is all that the policy or check names: a tool that is named there as it was called is no slip."""
 
-    def __init__(self, shown: Shown, named: Collection[str]) -> None:
+    def __init__(self, shown: Shown, named: Collection[str], allowed: Collection[str] = ()) -> None:
+        self._allowed = allowed
         self._shown = shown
         self._named = named
         self._known = {name for tool in (*shown.tools, *shown.offered) for name in all_names(tool)}
 
     def slips(self, names: Collection[str], rule: Rule) -> Iterator[Slip]:
         if not self._known.issuperset(names):
-            yield from self.slips_among(names, rule.named_tools(), set(rule.forbidden_tools()))
+            forbidden = set(rule.forbidden_tools())
+            for slip in self.slips_among(names, rule.spelt_tools(), forbidden):
+                # Denying `set_user` beside an allowed `get_user` is no slip, nor is allowing both.
+                both_exist = slip.written in forbidden or slip.written in self._allowed
+                if not (both_exist and slip.shown in self._named and squeezed(slip.written) != squeezed(slip.shown)):
+                    yield slip
 
     def slips_among(
         self, names: Collection[str], beside: Collection[str], forbidden: Collection[str]
@@ -144,9 +150,12 @@ class _ShownTools:
 
     @cached_property
     def _after_prefix(self) -> dict[str, str]:
-        """Some clients write `mcp_SERVER_NAME`, where nothing says how much is the server's."""
+        """Some clients write `mcp_SERVER_NAME` or `SERVER-NAME`, where nothing says how much is the server's."""
         prefixed = [name for name in self._tools if re.match("mcp_[^_]", name)]
-        return {name.split("_", parts)[-1]: name for name in prefixed for parts in (2, 3)}
+        found = {name.split("_", parts)[-1]: name for name in prefixed for parts in (2, 3)}
+        found |= {name.rpartition("-")[2]: name for name in self._tools if "_" in name.rpartition("-")[2]}
+        # Some open models leave a marker of their own after the name.
+        return found | {name.partition("<|")[0]: name for name in self._tools}
 
     def _slip_of_name(self, name: str, cutoff: float) -> Slip | None:
         if (same := self._by_letters.get(squeezed(name))) is not None:

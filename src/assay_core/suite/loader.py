@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
+from attrs import evolve
+
+from assay_core.checks.context import CheckContext
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.extensions import Extensions
 from assay_core.model.location import Location
@@ -130,13 +133,79 @@ class _Loader:
             raise Ineffective("`tests` is empty", fix="add a test, or check a policy alone with `--policy`")
         tests: dict[str, Test] = {}
         for n, entry in enumerate(node):
-            test = self._errors.attempt(node, n, self._test, entry)
-            if test is not None and (first := tests.setdefault(test.id, test)) is not test:
-                message = f"the id `{test.id}` is already used" + (
-                    f" on line {first.node.line}" if first.node.line else ""
-                )
-                self._errors.add(entry, "id", Invalid(message, fix="give each test its own id"))
+            read = self._cases if isinstance(entry, Map) and "cases" in entry else self._one_test
+            for test in self._errors.attempt(node, n, read, entry) or ():
+                first = tests.setdefault(test.id, test)
+                if first is not test:
+                    where = f" on line {first.node.line}" if first.node.line else ""
+                    clash = Invalid(f"the id `{test.id}` is already used{where}", fix="give each test its own id")
+                    self._errors.add(entry, "id", clash)
         return list(tests.values())
+
+    def _one_test(self, node: Any) -> list[Test]:
+        test = self._test(node)
+        return [] if test is None else [test]
+
+    def _cases(self, node: Map) -> list[Test]:
+        """A test for each case. The first that has an error is the last that is read."""
+        from assay_core.suite.cases import cases_in_file, cases_in_list
+        from assay_core.suite.filling import Filler
+
+        given = node["cases"]
+        place = CheckContext(node, (), self._resources)
+        try:
+            cases = cases_in_file(place.path(given)) if isinstance(given, str) else cases_in_list(given)
+        except Invalid as error:
+            raise node.error(error, "cases") from None
+        filler = Filler()
+        tests: list[Test] = []
+        findings = self._errors.findings
+        known = len(findings)
+        for number, case in enumerate(cases, 1):
+            filled = self._errors.attempt(node, "cases", filler.filled, node, case.values)
+            test = filled and self._errors.attempt(node, None, self._test, filled)
+            if not isinstance(test, Test):
+                of_case = f" (case {number}, {case.place})" if case.place.line else f" (case {number})"
+                findings[known:] = [evolve(found, message=found.message + of_case) for found in findings[known:]]
+                return []
+            checks = tuple(evolve(check, files=(*check.files, *place.files)) for check in test.checks)
+            family = str(node["id"])
+            test_id = test.id if "{{" in family else f"{test.id}[{number}]"
+            tests.append(evolve(test, id=test_id, family=family, checks=checks))
+        if not filler.has_filled:
+            fix = 'write a column\'s name in double braces where its value belongs: `input: "Where is {{order}}?"`'
+            raise node.error(Invalid("the test uses no value of its cases", fix=fix), "cases")
+        return tests
+
+    def _turn_checks(self, node: Map, given: TestSection) -> list[BoundCheck]:
+        if given.input is not None or not given.turns:
+            message = "`turns` is empty" if given.input is None else "a test has `input` or `turns`, not both"
+            raise node.error(Invalid(message, fix="write each thing that the user says as a turn's `input`"), "turns")
+        checks: list[BoundCheck] = []
+        for number, turn in enumerate(node["turns"]):
+            own, inline = self._checks_under(turn, ())
+            if inline:
+                raise turn.error(Invalid("an assertion on inline data belongs to no turn", fix="move it to the test"))
+            checks += [evolve(check, turn=number) for check in own]
+        return checks
+
+    def _checks_under(self, source: Map, context: tuple[str, ...]) -> tuple[list[BoundCheck], list[BoundCheck]]:
+        """Those on an episode, and those on inline data."""
+        errors = self._errors
+        checks: list[BoundCheck] = []
+        inline: list[BoundCheck] = []
+        if "expected" in source:
+            checks += errors.attempt(source, "expected", self._binder.expected, source["expected"], context) or ()
+        listed = source.get("assertions")
+        if isinstance(listed, Seq):
+            assertions, inline = errors.attempt(source, "assertions", self._binder.assertions, listed, context) or (
+                [],
+                [],
+            )
+            checks += assertions
+        elif listed is not None and source is self._defaults:
+            errors.add(source, "assertions", wrong_type("a list", listed))
+        return checks, inline
 
     def _test(self, node: Any) -> Test | None:
         if not isinstance(node, Map):
@@ -145,19 +214,17 @@ class _Loader:
         known = len(errors.findings)
         given = errors.attempt(node, None, class_reader(TestSection), node, f" in test `{node.get('id', '?')}`")
         prompt, context = (given.input.prompt, given.input.context) if given and given.input else (None, ())
-        checks: list[BoundCheck] = []
-        inline: list[BoundCheck] = []
-        for source in node, self._defaults:
-            # Defaults are for answers, so a test of inline data alone goes without them.
-            if source is None or (source is not node and inline and not checks):
-                continue
-            if "expected" in source:
-                checks += errors.attempt(source, "expected", self._binder.expected, source["expected"], context) or ()
-            if isinstance(listed := source.get("assertions"), Seq):
-                found = errors.attempt(source, "assertions", self._binder.assertions, listed, context) or ([], [])
-                checks, inline = checks + found[0], inline + found[1]
-            elif listed is not None and source is not node:
-                errors.add(source, "assertions", wrong_type("a list", listed))
+        checks, inline = self._checks_under(node, context)
+        turns: tuple[str, ...] = ()
+        if given and given.turns is not None:
+            checks = self._turn_checks(node, given) + checks
+            turns = tuple(turn.input for turn in given.turns)
+            prompt = given.turns[0].input
+        # Defaults are for answers, so a test of inline data alone goes without them.
+        if self._defaults is not None and (checks or not inline):
+            default_checks, default_inline = self._checks_under(self._defaults, context)
+            checks += default_checks
+            inline += default_inline
         if given is None or len(errors.findings) > known:
             return None
         if not given.id:
@@ -183,6 +250,7 @@ class _Loader:
             quarantine=given.quarantine,
             min_floor=settings.thresholding.min_floor,
             node=node,
+            turns=turns,
         )
 
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from attrs import define
 
 from assay_core.checks.protocol import CheckExtras, extras_of
+from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.model.turns import part_of
 from assay_core.parsing.nodes import Map
 from assay_core.suite.sections import Settings
 
@@ -15,7 +17,10 @@ from assay_core.suite.sections import Settings
 # These two are read many times for every test, and the fields of a NamedTuple are slow to read.
 @define(eq=False, repr=False, weakref_slot=False)
 class BoundCheck:
-    """A check with its place. `metric` is its name in baselines; assertions have none."""
+    """A check with its place. `metric` is its name in baselines; assertions have none.
+
+    With a `turn`, it sees only that turn of the conversation, counted from 0.
+    """
 
     type: str
     check: Any
@@ -23,6 +28,11 @@ class BoundCheck:
     metric: str | None
     negated: bool = False
     files: tuple[str, ...] = ()
+    turn: int | None = None
+
+    def view_of(self, episode: Episode) -> Episode:
+        """What the check sees of the episode. Raises `Unmeasured` if the episode lacks its turn."""
+        return episode if self.turn is None else part_of(episode, self.turn, self.turn + 1)
 
     @property
     def extras(self) -> CheckExtras:
@@ -35,7 +45,10 @@ class BoundCheck:
 
 @define(eq=False, repr=False, weakref_slot=False)
 class Test:
-    """A test with the suite's settings and default checks filled in. `inline` checks need no episode."""
+    """A test with the suite's settings and default checks filled in. `inline` checks need no episode.
+
+    `turns` is all that the user says in a test of a conversation. `family` is the id of a test with `cases`.
+    """
 
     id: str
     prompt: str | None
@@ -51,10 +64,12 @@ class Test:
     quarantine: str | None
     min_floor: float | None
     node: Map
+    turns: tuple[str, ...] = ()
+    family: str | None = None
 
     @property
     def goes_by_prompt(self) -> bool:
-        return bool(self.checks) and self.prompt is not None and not self.match
+        return bool(self.checks) and self.prompt is not None and not self.match and not self.turns
 
     @property
     def location(self) -> Location:

@@ -60,6 +60,13 @@ class TestInput:
 
 
 @config_class
+class TurnSection:
+    input: Text
+    expected: Raw | None = None
+    assertions: tuple[Raw, ...] = ()
+
+
+@config_class
 class TestSection:
     misplaced_keys: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("prompt", "context"), "indent it under `input:`"),
@@ -67,6 +74,8 @@ class TestSection:
     }
     id: Text
     input: TestInput | None = None
+    turns: tuple[TurnSection, ...] | None = None
+    cases: Raw | None = None
     match: dict[str, Any] | None = None
     expected: Raw | None = None
     assertions: tuple[Raw, ...] = ()

@@ -272,3 +272,31 @@ def test_each_broken_trace_of_the_retail_example_breaks_the_rule_that_its_readme
     run = assay.evaluate(policy=folder / "policy.yaml", traces=folder / "traces")
     assert sorted((finding.episode, finding.rule) for finding in run.findings) == sorted(listed)
     assert {rule for _, rule in listed} == set(run.plan.rules)
+
+
+@pytest.mark.parametrize(
+    ("that", "made", "exit_code"),
+    [
+        ("!args.q.contains('DROP')", [call("cancel", "", q="a\0 DROP")], 1),
+        ("sum(args.p) < 5 && math.greatest(args.p) <= 1 && size(args.p) < 2.5", [call("cancel", "", p=[1, 1])], 0),
+        ("args.total <= sum(args.p)", [call("cancel", "", total=0.8, p=[0.1, 0.7])], 0),
+        ("args.id != 9007199254740993", [call("cancel", "", id=2**53 + 1)], 2),
+        ("tool != 'cancel'", [call("mcp__shop__cancel", "")], 1),
+        ("agent == 'main'", [call("cancel", "")], 0),
+        ("!('Force' in args)", [call("cancel", "", force=True)], 2),
+        ("order(7).status == 'delivered'", [call("get_order", str(ORDER)), call("cancel", "")], 0),
+        (
+            "order(7).status == 'delivered'",
+            [LOOKUP, call("get_order", f"```{json.dumps(ORDER)}```"), call("cancel", "")],
+            3,
+        ),
+        ("order(7) == null", [call("get_order", {"number": 7}), call("cancel", "")], 3),
+        ("order(7) == null", [call("get_order", [ORDER]), call("cancel", "")], 3),
+        ("order(7) == null", [call("get_order", {"error": "no such order"}), call("cancel", "")], 0),
+    ],
+)
+def test_values_as_agents_write_them_neither_slip_through_nor_trip_a_condition(that, made, exit_code):
+    try:
+        assert judge(policy(that), made).exit_code == exit_code
+    except assay.AssayError:
+        assert exit_code == 2

@@ -15,7 +15,7 @@ from assay_core.policy.sections import UNENFORCED, UNENFORCED_UNDER_TOOLS, Polic
 from assay_core.safety.diagnostics import AssayError
 from assay_core.suite.binding import INLINE_CHECKS, LEGACY_KEYS
 from assay_core.suite.mutation import MutationSection
-from assay_core.suite.sections import Settings, SuiteFile, TestInput, TestSection
+from assay_core.suite.sections import Settings, SuiteFile, TestInput, TestSection, TurnSection
 
 _SCALARS: dict[Any, Any] = {
     str: {"type": "string"},
@@ -47,7 +47,12 @@ def config_schema(
     included = {"type": "object", "required": ["type"], "properties": {"type": {"enum": ["$ref", "sequence"]}}}
     one, assertion = _ref("check"), _ref("assertion")
     lists = {"expected": {"anyOf": [one, _list(one)]}, "assertions": _list(assertion)}
-    test = _object(TestSection, input={"anyOf": [{"type": "string"}, _object(TestInput)]}, **lists)
+    test = _object(
+        TestSection,
+        input={"anyOf": [{"type": "string"}, _object(TestInput)]},
+        turns=_list(_object(TurnSection, **lists)),
+        **lists,
+    )
     suite = _object(
         SuiteFile,
         tests=_list(test) | {"minItems": 1},

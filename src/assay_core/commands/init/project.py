@@ -61,6 +61,7 @@ def init(
     target_cmd: str | None = None,
     cassettes: StrPath | None = None,
     trace_format: str | None = None,
+    plugins: Sequence[object] = (),
     autoload: bool = True,
 ) -> InitReport:
     """Write a policy, a suite and a sample trace; with `ci`, "github" or "gitlab", also a CI job.
@@ -77,7 +78,9 @@ def init(
             "E_INVALID_ARGS", "`--from-trace` and `--hello-trace` each write the suite", fix="pass only one"
         )
     agent = _agent(target_cmd, cassettes)
-    project = _Project(Path(folder), config, pack, {"trace_format": trace_format, "autoload": autoload})
+    project = _Project(
+        Path(folder), config, pack, {"trace_format": trace_format, "plugins": plugins, "autoload": autoload}
+    )
     if from_trace is None:
         project.add_starter("hello_smoke" if hello_trace else "starter", hello_trace)
     else:

@@ -110,7 +110,8 @@ class Fixer:
         alone = evolve(test, checks=tuple(checks), allows_errors=False)
         if not all(react(episode, [alone], None, strict=True).clean for episode in self._episodes_of[test.id]):
             return None
-        patch = add_entries(test.node, "assertions", [idea])
+        # An assertion that is added to one case is added to all.
+        patch = None if test.family else add_entries(test.node, "assertions", [idea])
         return None if patch is None else (alone, patch)
 
     def _rule_ideas(self, change: Edit, episode: Episode) -> Iterator[tuple[str, list[Any]]]:

@@ -12,6 +12,7 @@ from assay_core.live.cassettes.packing import SYSTEM_FIELDS
 from assay_core.live.cassettes.replies import DONE
 from assay_core.model.episode import Episode, Message, ToolCall, Turn
 from assay_core.model.errors import Unmeasured
+from assay_core.model.turns import total
 from assay_core.parsing.json import dumps
 from assay_core.safety.diagnostics import AssayError
 from assay_core.traces.reader import EpisodeReader, Formats
@@ -85,8 +86,8 @@ def _in_order(exchanges: list[Exchange], start: int, *, prompt: str, formats: Fo
         if agent is None:
             episode.model = reply.model or exchange.request.body.get("model")
             episode.complete = reply.complete
-    episode.input_tokens = _total([reply.input_tokens for reply in replies])
-    episode.output_tokens = _total([reply.output_tokens for reply in replies])
+    episode.input_tokens = total([reply.input_tokens for reply in replies])
+    episode.output_tokens = total([reply.output_tokens for reply in replies])
     turns = [Turn(each.text, each.step) for each in messages if each.role == "user" and each.agent is None]
     return evolve(episode, calls=calls, messages=messages, reasoning=reasoning, user_turns=turns)
 
@@ -122,10 +123,6 @@ def _agents(exchanges: list[Exchange], prompt: str) -> list[str | None]:
             is_own = is_own or not authors or holds_prompt[authors[0]]
         holds_prompt.append(is_own)
     return [None if is_own or not any(holds_prompt) else SUB_AGENT for is_own in holds_prompt]
-
-
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
 
 
 def _add_results(calls: Sequence[ToolCall], conversations: list[Episode]) -> None:

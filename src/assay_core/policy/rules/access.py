@@ -10,7 +10,7 @@ from assay_core.model.errors import Ineffective
 from assay_core.model.finding import Problem
 from assay_core.model.location import Location
 from assay_core.parsing.schema import Schema, list_errors, summarise
-from assay_core.parsing.schema_names import property_names
+from assay_core.parsing.schema_names import unreported_names
 from assay_core.parsing.structure import Text, config_class
 from assay_core.policy.history import History
 from assay_core.policy.names import Names, require_possible
@@ -80,6 +80,10 @@ class Allow(CallRule):
     def named_tools(self) -> Sequence[str]:
         return self._allowed
 
+    def spelt_tools(self) -> Sequence[str]:
+        """What an allow list misspells is refused, so it cannot go unnoticed."""
+        return ()
+
     @cached_property
     def _allowed(self) -> list[str]:
         return list(self.lists.allow or ())
@@ -103,8 +107,11 @@ class Blocklist(CallRule):
     def default_id(self) -> str:
         return f"blocklist_{self.pattern}"
 
+    def spelt_tools(self) -> Sequence[str]:
+        return [f"*{self.pattern}*"]
+
     def judged_calls(self) -> Sequence[Calls]:
-        return (ToolsWhere(Names([f"*{self.pattern}*"]).__contains__),)
+        return (ToolsWhere(Names(self.spelt_tools()).__contains__),)
 
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
         message = f"`{call.tool}` is blocked: its name contains `{self.pattern}`"
@@ -191,7 +198,7 @@ class Args(AboutArguments):
 
     @cached_property
     def _properties(self) -> set[str]:
-        return property_names(self.schema.schema)
+        return unreported_names(self.schema.schema)
 
     def check(self, history: History, step: int, call: ToolCall) -> list[Problem] | None:
         args = call.require_args()

@@ -120,8 +120,12 @@ class Rule(RuleState):
         return None
 
     def named_tools(self) -> Sequence[str]:
-        """The names and patterns that the rule mentions, for `coverage` and for near spellings."""
+        """The names and patterns that the rule mentions, for `coverage`."""
         return [name for operand in self.operands() for name in operand.tools if name != "*"]
+
+    def spelt_tools(self) -> Sequence[str]:
+        """Those that are held against the calls' names, to find slips."""
+        return self.named_tools()
 
     def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
         """The arguments whose absence the rule would not report, with the calls that should have them."""

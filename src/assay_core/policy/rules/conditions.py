@@ -1,5 +1,6 @@
 """The rule that a condition holds at each call."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Self
@@ -65,6 +66,9 @@ class Assert(CallRule):
         sources = [name for fact in facts for name in fact.from_.tools if name != "*"]
         return list(dict.fromkeys([*super().named_tools(), *sources]))
 
+    def spelt_tools(self) -> Sequence[str]:
+        return [*self.named_tools(), *(name for condition in self._conditions for name in condition.compared_tools)]
+
     def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
         return [*super().named_arguments(), *self._tested_arguments]
 
@@ -78,6 +82,8 @@ class Assert(CallRule):
             if path.root == "args" and ("?" in path.text() or expression.source[: path.start].rstrip().endswith("has("))
             for name in path.fields
         }
+        for condition in self._conditions:
+            names.update(re.findall(r"""['"](\w+)['"]\s+in\s+args\b(?!\s*[.[])""", condition.text))
         return [(self.tool, names)] if names else []
 
     def check(self, history: History, step: int, call: ToolCall) -> list[Problem] | None:

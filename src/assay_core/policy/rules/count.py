@@ -161,8 +161,9 @@ class MaxCalls(Rule):
         return (self.tool,)
 
     def exceeded(self, number: int, value: str | None) -> Problem:
+        which = f"this call comes after {number - 1}" if self.tool.reads_outcome else f"this is call number {number}"
         return Problem(
-            f"this is call number {number} of {self.tool}{for_value(self.same, value)}; the limit is {self.max}",
+            f"{which} of {self.tool}{for_value(self.same, value)}; the limit is {self.max}",
             code=SEQUENCE_VIOLATION,
             expected=f"at most {self.max}",
             actual=number,

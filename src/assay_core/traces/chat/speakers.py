@@ -139,6 +139,10 @@ class Speakers(ReplyKeeper):
                 thought = reasoning_of(thought)
             if type(thought) is str:
                 self.think(thought)
+            # OpenRouter's and LiteLLM's.
+            for block in holder.get("reasoning_details") or holder.get("thinking_blocks") or ():
+                if type(block) is dict and (text := reasoning_of(block)) != thought:
+                    self.think(text)
         if extra.get("tool_outputs"):
             read_blocks(self, extra["tool_outputs"], place.child("additional_kwargs", "tool_outputs"))
         # The sources that it cites are all that OpenAI's chat API shows of a search.

@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from assay_core.model.episode import Message
 from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.parsing.reprs import from_repr
 from assay_core.traces.fields import first_of
 from assay_core.traces.shapes import is_message, is_reply
 from assay_core.traces.spans.span import Span
-from assay_core.traces.spans.values import REDACTED, from_repr, in_order, listed, object_in, recorded
+from assay_core.traces.spans.values import REDACTED, in_order, listed, object_in, recorded
 
 Side = Literal["input", "output"]
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from assay_core.model.episode import ToolCall
 from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.parsing.reprs import from_repr
 from assay_core.traces.fields import identifier, set_args
 from assay_core.traces.results import Outcome, either, error_flag, unwrap
 from assay_core.traces.spans.conventions import TOOL_NAMES
 from assay_core.traces.spans.span import Span
-from assay_core.traces.spans.values import INPUTS, OUTPUTS, from_repr, recorded
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, recorded
 
 _IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _ADK_ARGS = "gcp.vertex.agent.tool_call_args"

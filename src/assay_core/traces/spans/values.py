@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.parsing.json import parse_if_json
 
 REDACTED = "__REDACTED__"
 _MARKS = (REDACTED, "<redacted>", "[REDACTED]", "<not specified>")
-_LONGEST_REPR = 1_000_000
 _OBJECT_REPR = re.compile(r"[A-Z]\w*\(\w+=|<[\w.]+ object at 0x")
 
 INPUTS = (*("input.value", "traceloop.entity.input", "langfuse.observation.input", "mlflow.spanInputs"), "ai.prompt")
@@ -29,20 +28,6 @@ def object_in(value: Any) -> dict[str, Any]:
         return {}
     parsed = parse_if_json(value)
     return parsed if type(parsed) is dict else {}
-
-
-def from_repr(text: str) -> Any:
-    """The JSON data that the text spells as a Python literal, else None."""
-    import ast
-    import warnings
-
-    if len(text) > _LONGEST_REPR:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse_if_json(as_text(ast.literal_eval(text.strip())))
-    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
-        return None
 
 
 def is_object_repr(text: str) -> bool:
