@@ -24,6 +24,7 @@ PACKAGES = {
     "deepeval": ["deepeval==4.3.7", "jsonschema"],
     "upstream": ["assay-it==6.17.0"],
     "agentevals": ["agentevals==0.0.9"],
+    "invariant": ["invariant-ai==0.3.5"],
 }
 PROMPTFOO = "promptfoo@0.126.0"
 QUIET = {
