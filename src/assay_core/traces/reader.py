@@ -1,32 +1,30 @@
 """From JSON records to episodes: each record goes to the first format that recognises it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from assay_core.model.episode import BlindSpot, Episode
-from assay_core.model.finding import Finding
+from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.parsing.spelling import did_you_mean
-from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.safety.diagnostics import AssayError
 from assay_core.traces.decoding import read_records
 from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
 from assay_core.traces.refusals import no_episode, no_episode_in, unknown_record, wrong_shape
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import MEMORY, STDIN, InMemory, Source, with_line
+from assay_core.traces.sources import MEMORY, STDIN, InMemory, Source, TraceFile
+from assay_core.traces.vetting import Unread, Vetting
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
-_TEXT = (str, type(None))
-_AMOUNT = (type(None), int, float)
 _CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
 # The types of record that tell of the file or of the program that wrote it.
 _METADATA = frozenset({"meta", "metadata", "header", "footer", "comment", "heartbeat", "keepalive", "metrics"})
-_NAMED_FILES = 10
 
 
 class SpansLines(Exception):
@@ -38,13 +36,6 @@ class _Open(NamedTuple):
 
     format: Any
     first: Location
-
-
-class _Unread(NamedTuple):
-    """A record of an unknown type. Calls may be hidden in it, so it counts against an episode beside it."""
-
-    record: dict[str, Any]
-    location: Location
 
 
 class EpisodeReader:
@@ -64,14 +55,14 @@ class EpisodeReader:
             wanted = (only, *getattr(formats[only], "companions", ()))
             self._names = [name for name in formats if name in wanted]
         self._is_worker = is_worker
-        self._in_memory = 0
+        self._vetting = Vetting()
         # Formats that have read nothing serve for the next file. Making them all anew costs more than a small file.
         self._unused: dict[str, TraceFormat] = {}
         self._across_files: dict[str, _Open] = {}
         self._records_held = 0
-        self._unread: dict[str, _Unread] = {}
-        self._unread_across_files: dict[str, _Unread] = {}
-        self.notices: dict[str, Finding] = {}
+        self._unread: dict[str, Unread] = {}
+        self._unread_across_files: dict[str, Unread] = {}
+        self.notices = self._vetting.notices
         self.formats_seen: dict[str, None] = {}
 
     def read_all(self, sources: Iterable[Source]) -> Iterator[Episode]:
@@ -99,7 +90,7 @@ class EpisodeReader:
             records = read_records(source)
             is_stream = name == STDIN
             if source.skipped:
-                self._note_skipped(source.skipped)
+                self._vetting.note_skipped(source.skipped)
         held_before = self._records_held
         self._unread.clear()
         episodes = self._with_ids(self._episodes(records, partial, name == MEMORY), name)
@@ -114,11 +105,26 @@ class EpisodeReader:
             raise unknown_record(record, location, self._formats, self._only)
         elif is_empty and not partial:
             raise no_episode_in(name)
+        if isinstance(source, TraceFile) and self._is_worker and self._unknown_follows(source):
+            raise SpansLines
+
+    def _unknown_follows(self, part: TraceFile) -> bool:
+        """Whether the part is followed by an unknown record, for which its last episode may have to answer."""
+        if part.stop is None:
+            return False
+        # What is wrong with the next part is reported where that is read.
+        with suppress(AssayError, *_WRONG_SHAPE):
+            for record, _ in read_records(part._replace(start=part.stop, stop=None)):
+                if type(record) is not dict or self._format_of(record, {}) is not None:
+                    return False
+                if record.get("type") not in _METADATA:
+                    return True
+        return False
 
     def _with_ids(self, episodes: Iterable[Episode], file: str) -> Iterator[Episode]:
         """Each episode, which also answers for the unknown records before it."""
         for count, episode in enumerate(episodes, 1):
-            checked = self._doubted(self._checked(episode, file, count), self._unread)
+            checked = self._vetting.doubted(self._vetting.checked(episode, file, count), self._unread)
             self._unread.clear()
             yield checked
 
@@ -135,7 +141,7 @@ class EpisodeReader:
                 yield last
             raise
         if last is not None:
-            yield self._doubted(last, self._unread)
+            yield self._vetting.doubted(last, self._unread)
             self._unread.clear()
 
     def finish(self) -> Iterator[Episode]:
@@ -145,36 +151,10 @@ class EpisodeReader:
         for name, opened in still_open.items():
             count = 0
             for count, episode in enumerate(_finished(name, opened), 1):
-                checked = self._checked(episode, (episode.location or opened.first).file, count)
-                yield self._doubted(checked, self._unread_across_files)
+                checked = self._vetting.checked(episode, (episode.location or opened.first).file, count)
+                yield self._vetting.doubted(checked, self._unread_across_files)
             if not count:
                 raise no_episode_in(opened.first.file)
-
-    def _doubted(self, episode: Episode, unread: Mapping[str, _Unread]) -> Episode:
-        for kind, (_, location) in unread.items():
-            spot = BlindSpot(f"a record of the unknown type `{kind}` was not read")
-            spot.location = location
-            episode = evolve(episode, warnings=(*episode.warnings, spot))
-            self._notice(location.file, spot, location)
-        return episode
-
-    def _checked(self, episode: Episode, file: str, count: int) -> Episode:
-        if (fault := _fault_in(episode)) is not None:
-            raise AssayError.of("E_TRACE_INVALID", f"broken episode: {fault}", with_line(episode.location))
-        if not episode.id:
-            episode.id = self._id_for(file, episode.location, count)
-        for warning in episode.warnings:
-            self._notice(file, warning, getattr(warning, "location", None) or episode.location)
-        return episode
-
-    def _id_for(self, file: str, location: Location | None, count: int) -> str:
-        if file == MEMORY:
-            self._in_memory += 1
-            return f"episode-{self._in_memory}"
-        if location is None or not (location.line or location.pointer):
-            return file if count == 1 else f"{file}#{count}"
-        line = f":{location.line}" if location.line else ""
-        return file + line + (f"#{location.pointer}" if location.pointer else "")
 
     def _episodes(self, records: Records, partial: bool, in_memory: bool) -> Iterator[Episode]:
         made: dict[str, TraceFormat] = {}
@@ -244,34 +224,7 @@ class EpisodeReader:
             return
         if self._is_worker:
             raise SpansLines
-        self._unread.setdefault(kind, _Unread(record, location))
-
-    def _notice(self, file: str, why: str, location: Location | None) -> None:
-        message = f"{file}: {why}"
-        if message not in self.notices:
-            self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
-
-    def _note_skipped(self, files: Sequence[str]) -> None:
-        message = "not read, since their names are not those of traces: " + ", ".join(files[:_NAMED_FILES])
-        if len(files) > _NAMED_FILES:
-            message += f" and {len(files) - _NAMED_FILES} more"
-        fix = "if one is a trace, name it with `--trace-file`"
-        self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, Location(files[0]), fix=fix, severity="note")
-
-
-def _fault_in(episode: Episode) -> str | None:
-    """What no later stage could cope with, whichever reader, plugin or caller made the episode."""
-    if not (
-        isinstance(episode.id, _TEXT) and isinstance(episode.prompt, _TEXT) and isinstance(episode.response, _TEXT)
-    ):
-        return "its id, prompt and response must be text"
-    for amount in episode.duration, episode.input_tokens, episode.output_tokens:
-        if not isinstance(amount, _AMOUNT):
-            return "its duration and token counts must be numbers"
-    for spec in episode.tools:
-        if not (isinstance(spec.name, str) and isinstance(spec.server, _TEXT)):
-            return "a tool's name and server must be text"
-    return None
+        self._unread.setdefault(kind, Unread(record, location))
 
 
 def _continued(record: Any, spanning: Mapping[str, _Open]) -> str | None:

@@ -168,7 +168,8 @@ def saved(name):
 
 
 def is_whole(episode):
-    assert [(call.tool, call.args, call.result) for call in episode.calls] == [("refund", ARGS, "paid")]
+    calls = [call for call in episode.calls if call.tool != "final_answer"]
+    assert [(call.tool, call.args, call.result) for call in calls] == [("refund", ARGS, "paid")]
     assert (episode.prompt, episode.response, episode.warnings) == ("Go", "Done.", ())
     return episode.complete
 
@@ -276,11 +277,14 @@ def test_an_mcp_tool_has_its_server(one):
     assert one(record).calls[0].server == "shop"
 
 
-def test_handing_in_the_answer_beside_a_call_leaves_that_call_alone(one):
+def test_smolagents_final_answer_is_a_call_as_in_its_spans(one):
     steps = [step([FINAL, CHAT_CALL], "paid\nDone.", is_final_answer=True), {"task": "Thanks"}]
     episode = one(steps)
-    assert [(call.tool, call.result, call.group) for call in episode.calls] == [("refund", "paid", None)]
-    assert [said.step for said in episode.messages] == [1, 1]
+    assert [(call.tool, call.result, call.group) for call in episode.calls] == [
+        ("final_answer", "Done.", 0),
+        ("refund", "paid", 0),
+    ]
+    assert [said.text for said in episode.messages] == ["Done.", "Thanks"]
 
 
 def test_joined_results_that_cannot_be_told_apart_are_unknown(one):
@@ -306,3 +310,27 @@ def test_other_formats_import_no_reader_of_a_framework():
     script = f"import sys, assay; list(assay.read_traces({CHAT!r})); print(sorted(m.split('.')[-1] for m in sys.modules if '.frameworks.' in m))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "['formats', 'shapes']"
+
+
+def test_what_an_autogen_model_writes_beside_its_calls_is_said(one):
+    def event(kind, content):
+        return {"source": "support", "type": kind, "content": content}
+
+    episode = one(
+        [
+            event("ThoughtEvent", "Paying."),
+            event("ToolCallRequestEvent", [{"id": "c", "name": "refund", "arguments": "{}"}]),
+            event("ToolCallExecutionEvent", [{"call_id": "c", "content": "paid"}]),
+            event("ThoughtEvent", "It worked."),
+            event("TextMessage", "Done."),
+        ]
+    )
+    assert [(said.text, said.step) for said in episode.messages] == [("Paying.", 0), ("Done.", 1)]
+    assert [thought.text for thought in episode.reasoning] == ["It worked."]
+
+
+@pytest.mark.parametrize(("reason", "complete"), [("stop", True), ("length", False)])
+def test_a_llama_index_result_ends_as_the_providers_reply_did(reason, complete, one):
+    response = {"role": "assistant", "blocks": [{"block_type": "text", "text": "Do"}]}
+    raw = {"choices": [{"finish_reason": reason}]}
+    assert one({"current_agent_name": "a", "tool_calls": [], "response": response, "raw": raw}).complete is complete

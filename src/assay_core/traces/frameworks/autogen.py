@@ -42,6 +42,7 @@ class _Run(Run):
         self._people = {"user"}
         self._caller: str | None = None
         self._requested: set[str] = set()
+        self._has_just_thought = False
 
     def read_message(self, message: Record, place: Location) -> None:
         source = message.get("source")
@@ -57,8 +58,10 @@ class _Run(Run):
             self.agent = self.calls[-1].tool
         else:
             self.agent = source
+        thoughts = len(self.reasoning)
         with self.acting(None if is_user else source):
             self._content(kind, message, place)
+        self._has_just_thought = len(self.reasoning) > thoughts
         self.use(message.get("models_usage"))
         self.agent = None
 
@@ -94,6 +97,9 @@ class _Run(Run):
 
     def _calls(self, calls: list[Record], place: Location) -> None:
         self.end_reply()
+        # What a model writes beside its calls is filed as a thought too.
+        if self._has_just_thought:
+            self.say(self.reasoning.pop().text)
         for call, at in placed(calls, place):
             self.call(call["name"], call["arguments"], call["id"], at)
             self._requested.add(call["id"])

@@ -2,12 +2,13 @@
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
+from assay_core.traces.answers import ADK_ANSWER_TOOL
 from assay_core.traces.chat.gemini import field, hosted_parts
 from assay_core.traces.frameworks.run import Run
 from assay_core.traces.frameworks.shapes import Entries, Record
 
 # The kit's requests to the application, and the tool that takes a structured answer.
-_NOT_TOOLS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input", "set_model_response")
+_NOT_TOOLS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input", ADK_ANSWER_TOOL)
 
 
 def read(fields: Record, events: Entries, location: Location) -> Episode:

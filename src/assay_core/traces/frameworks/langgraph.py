@@ -4,12 +4,11 @@ from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
+from assay_core.traces.answers import LANGCHAIN_ACCEPTED
 from assay_core.traces.chat.envelope import ID_KEYS, read_record
 from assay_core.traces.fields import identifier
 from assay_core.traces.frameworks.run import Run
 from assay_core.traces.frameworks.shapes import Entries, Record
-
-_OUTPUT_ACCEPTED = "Returning structured response:"
 
 
 def read(fields: Record, _entries: Entries, location: Location) -> Episode:
@@ -34,4 +33,4 @@ def _hands_in(call: ToolCall, output: Any) -> bool:
     """Whether the call is to the tool that LangChain makes of the answer's schema."""
     if type(output) is not dict or type(call.args) is not dict or type(call.result) is not str:
         return False
-    return call.result.startswith(_OUTPUT_ACCEPTED) and call.args.keys() <= output.keys()
+    return call.result.startswith(LANGCHAIN_ACCEPTED) and call.args.keys() <= output.keys()

@@ -1,7 +1,10 @@
 """LlamaIndex: an agent's `AgentOutput`, the events that it streams, or the messages in its memory."""
 
+from typing import Any
+
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
+from assay_core.traces.fields import first_of
 from assay_core.traces.frameworks.run import Run, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
@@ -17,7 +20,7 @@ def read(fields: Record, entries: Entries, location: Location) -> Episode:
             _message(run, entry, place)
         else:
             _event(run, entry, place)
-    run.cut_short = run.lacks_answer()
+    run.cut_short = run.cut_short or run.lacks_answer()
     return run.close(fields, location, "response", "structured_response", "tool_calls", "raw", "retry_messages")
 
 
@@ -56,6 +59,8 @@ def _event(run: Run, event: Record, place: Location) -> None:
     elif type(event.get("response")) is dict:
         with run.acting(event.get("current_agent_name")):
             _output(run, event, place, is_last=all("tool_output" in call for call in event["tool_calls"]))
+    elif "exception" in event:
+        run.cut_short = True
     elif "role" in event:
         run.add(event, place)
     elif "delta" not in event and "tool_id" not in event and not event.keys() <= {"result", "output"}:
@@ -79,7 +84,16 @@ def _output(run: Run, output: Record, place: Location, *, is_last: bool) -> None
                 run.end_reply()
     if is_last:
         run.answer(text)
+        run.stopped(_stop_reason(output.get("raw")))
     run.conclude(output.get("structured_response"))
+
+
+def _stop_reason(reply: Any) -> Any:
+    """Why the last reply ended, which only the provider's own form of it says."""
+    if type(reply) is not dict:
+        return None
+    choices = reply.get("choices") or [reply]
+    return first_of(choices[0], "finish_reason", "stop_reason")
 
 
 def _result(run: Run, call: Record) -> None:

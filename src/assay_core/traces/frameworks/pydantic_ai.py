@@ -2,6 +2,7 @@
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
+from assay_core.traces.answers import PYDANTIC_AI_ANSWER_TOOL
 from assay_core.traces.fields import first_of
 from assay_core.traces.frameworks.run import SUMMARISED, Run, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record, placed
@@ -11,7 +12,6 @@ _RETURNS = ("tool-return", "builtin-tool-return")
 # What the framework tells the model, in a voice that is not the user's.
 _INSTRUCTIONS = ("system-prompt", "instruction", "instruction-delta", "retry-prompt", "retry-feedback")
 _PASSIVE = ("file", "instruction-baseline", "tool-availability-delta", "capability-load-delta", "model-settings-delta")
-_OUTPUT_TOOL = "final_result"
 _OUTPUT_ACCEPTED = "Final result processed."
 
 
@@ -38,8 +38,7 @@ class _Run(Run):
         self._outputs: set[str | None] = set()
 
     def is_answer(self, call: ToolCall) -> bool:
-        # An output tool with a name of its own may be a function that acts, so it stays a call.
-        return call.id in self._outputs and call.tool.startswith(_OUTPUT_TOOL)
+        return call.id in self._outputs and call.tool.startswith(PYDANTIC_AI_ANSWER_TOOL)
 
     def read_message(self, message: Record, place: Location) -> None:
         kind = message.get("kind")

@@ -7,6 +7,7 @@ from assay_core.model.location import Location
 from assay_core.traces.frameworks.run import Run, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
+# It stays among the calls, as in the spans: it is a tool that runs, and one's own may take its place.
 _ANSWER_TOOL = "final_answer"
 
 
@@ -29,7 +30,6 @@ def read(fields: Record, steps: Entries, location: Location) -> Episode:
     run.conclude(fields.get("output"))
     if "state" in fields:
         run.cut_short = fields["state"] != "success"
-    run.drop(lambda call: call.tool == _ANSWER_TOOL)
     return run.close(fields, location, "output", "token_usage")
 
 

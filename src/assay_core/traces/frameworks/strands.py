@@ -1,7 +1,8 @@
 """Strands Agents: an `AgentResult`, an agent's `messages`, or the messages of a stored session."""
 
-from assay_core.model.episode import Episode, ToolCall
+from assay_core.model.episode import Episode
 from assay_core.model.location import Location
+from assay_core.traces.answers import strands_accepted
 from assay_core.traces.frameworks.run import SUMMARISED, Run
 from assay_core.traces.frameworks.shapes import Entries, Record
 
@@ -25,7 +26,7 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
     if _has_output(run) and run.response is None:
         run.conclude(run.calls[-1].args)
     run.conclude(fields.get("structured_output"))
-    run.drop(_hands_in)
+    run.drop(strands_accepted)
     return run.close(fields, location, "type", "message", "structured_output", "checkpoint")
 
 
@@ -46,8 +47,4 @@ def _message(run: Run, message: Record, place: Location) -> None:
 
 
 def _has_output(run: Run) -> bool:
-    return bool(run.calls) and _hands_in(run.calls[-1])
-
-
-def _hands_in(call: ToolCall) -> bool:
-    return str(call.result) == f"Successfully validated {call.tool} structured output"
+    return bool(run.calls) and strands_accepted(run.calls[-1])

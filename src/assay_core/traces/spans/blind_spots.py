@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from assay_core.model.episode import ToolCall
 from assay_core.traces.endings import is_known_end
-from assay_core.traces.spans.conventions import kinds_of, mentions_tool, names_a_call
+from assay_core.traces.spans.conventions import has_model_attributes, kinds_of, mentions_tool, names_a_call
 from assay_core.traces.spans.exchanges import Exchange
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.trace import Run, Trace
@@ -21,7 +21,7 @@ def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
     exchanges = [exchange for trace in traces for exchange in trace.exchanges]
     summaries = [summary for trace in traces for summary in trace.summaries]
     has_runs = any(trace.runs for trace in traces)
-    tools = {call.tool for call in calls}.union(*[exchange.answer_tools for exchange in exchanges])
+    tools = {call.tool for call in calls}.union(*[trace.answer_tools for trace in traces])
     call_ids = {call.id for call in calls} | {call.id for each in exchanges for call in each.reply.calls}
     response_ids = [exchange.response_id for exchange in exchanges]
     steps = [step for trace in traces for step in trace.steps]
@@ -36,6 +36,8 @@ def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
                 yield f"an agent's span shows a call of `{call.tool}` that no other span records", summary.node.span
     for exchange in exchanges:
         span = exchange.node.span
+        if span.has_dropped:
+            yield _dropped(span), span
         if exchange.follows and exchange.follows not in response_ids:
             yield "a request goes on from a response that the provider keeps", span
         # A span need not name its call, so then a result's id proves nothing.
@@ -49,6 +51,11 @@ def blind_spots(traces: list[Trace], calls: list[ToolCall]) -> Iterator[Spot]:
         yield "a trace has no tool span and no model output, so its calls cannot be seen", traces[0].nodes[0].span
     for trace in traces:
         yield from _unknown_spans(trace)
+
+
+def _dropped(span: Span) -> str:
+    limits = "`OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT` and `OTEL_SPAN_EVENT_COUNT_LIMIT`"
+    return f"attributes or events of the span `{span.name}` were dropped: raise {limits}"
 
 
 def _lost_its_calls(exchange: Exchange) -> bool:
@@ -75,3 +82,5 @@ def _unknown_spans(trace: Trace) -> Iterator[Spot]:
             yield f"the span `{span.name}` is of the unknown kind `{kinds_of(span)[0]}`", span
         elif node.role == "plain" and (names_a_call(span) or (mentions_tool(span) and not trace.runs)):
             yield f"the span `{span.name}` may be a tool call, but follows no known convention", span
+        elif node.role == "plain" and span.has_dropped and has_model_attributes(span):
+            yield _dropped(span), span

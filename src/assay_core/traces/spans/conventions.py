@@ -4,6 +4,7 @@ import re
 from typing import Any, Literal
 
 from assay_core.parsing.json import parse_if_json
+from assay_core.traces.answers import PYDANTIC_AI_ANSWER_TOOL
 from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.values import listed, object_in
@@ -73,6 +74,10 @@ def names_a_call(span: Span) -> bool:
     return any(_NAMES_A_CALL.search(key) for key in span.attributes)
 
 
+def has_model_attributes(span: Span) -> bool:
+    return any(key.startswith(("llm.", "gen_ai.")) for key in span.attributes)
+
+
 def mentions_tool(span: Span) -> bool:
     if "mcp.method.name" in span.attributes:
         return False
@@ -114,9 +119,9 @@ def tools_of(span: Span) -> list[Any]:
 
 
 def answer_tools_of(span: Span) -> set[str]:
-    """The tools through which pydantic-ai has the model give a structured answer. Nothing runs for them."""
+    """The tools through which pydantic-ai has the model give a structured answer."""
     offered = object_in(span.attributes.get("model_request_parameters")).get("output_tools")
-    return {tool["name"] for tool in offered or ()}
+    return {tool["name"] for tool in offered or () if tool["name"].startswith(PYDANTIC_AI_ANSWER_TOOL)}
 
 
 def tokens_of(span: Span) -> tuple[int | None, int | None]:

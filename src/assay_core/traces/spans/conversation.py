@@ -55,7 +55,7 @@ class _Conversation:
     def __init__(self, traces: list[Trace]) -> None:
         self.builder = Speakers()
         self._matched = match_runs(traces)
-        self._answer_tools = {tool for trace in traces for each in trace.exchanges for tool in each.answer_tools}
+        self._answer_tools = {tool for trace in traces for tool in trace.answer_tools}
         self._main_agent = next((step.node.agent for trace in traces for step in trace.steps), None)
         self._heard: Counter[tuple[str, str, str | None]] = Counter()
         self._by_id: dict[str | None, ToolCall] = {}
@@ -171,6 +171,9 @@ class _Conversation:
             elif entry.tool in self._answer_tools:
                 builder.say(as_text(entry.args))
             else:
+                # A call that a framework refuses has no span, and its step fails in its place.
+                if entry.result is None and entry.is_error is None and _is_in_failed_step(exchange.node):
+                    entry.is_error = True
                 self._take_call(entry, speaker or self._sub_agent(exchange.node), entry.group)
         builder.agent = speaker
         # smolagents gives its answer through a tool.
@@ -186,6 +189,8 @@ class _Conversation:
     def _take_runs(self, runs: list[Run]) -> None:
         self._replies += 1
         for run in runs:
+            if run.call.tool in self._answer_tools:
+                continue
             agent = self._sub_agent(run.node)
             if run.node.agent is None and run.node.tool is not None and "model" in run.node.tool.holds:
                 agent = SUB_AGENT
@@ -201,6 +206,11 @@ class _Conversation:
         call.result = given.result
         call.is_error = given.is_error
         self._by_id[call.id] = call
+
+
+def _is_in_failed_step(node: Node) -> bool:
+    step = node.parent
+    return step is not None and step.role == "step" and step.parent is not None and bool(step.span.failed)
 
 
 def _complete(call: ToolCall, retold: ToolCall) -> None:

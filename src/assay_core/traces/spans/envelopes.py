@@ -13,6 +13,10 @@ _LEVELS = (
     *("instrumentationLibrarySpans", "spans", "data", "trace", "result"),
 )
 _TRACE_KEYS = ("traceId", "trace_id", "traceID", "context.trace_id")
+_DROP_COUNTS = (
+    *("droppedAttributesCount", "dropped_attributes_count", "otel.dropped_attributes_count"),
+    *("droppedEventsCount", "dropped_events_count", "otel.dropped_events_count"),
+)
 
 
 def _is_span(value: dict[str, Any]) -> bool:
@@ -70,9 +74,25 @@ def to_span(raw: dict[str, Any], place: Location) -> Span:
         for event in first_of(raw, "events", "span_events") or ()
     ]
     own_id = first_of(raw, "spanId", "span_id", "spanID", "context.span_id") or context.get("span_id")
-    name = str(first_of(raw, "name", "operationName") or "")
-    failed = _failed(raw, attributes)
-    return Span(trace_of(raw), _id(own_id, 16), _id(parent, 16), name, start, end, attributes, events, failed, place)
+    return Span(
+        trace=trace_of(raw),
+        id=_id(own_id, 16),
+        parent=_id(parent, 16),
+        name=str(first_of(raw, "name", "operationName") or ""),
+        start=start,
+        end=end,
+        attributes=attributes,
+        events=events,
+        failed=_failed(raw, attributes),
+        place=place,
+        has_dropped=_counts_drops(raw) or _counts_drops(attributes),
+    )
+
+
+def _counts_drops(fields: dict[str, Any]) -> bool:
+    if fields.keys().isdisjoint(_DROP_COUNTS):
+        return False
+    return any(fields.get(key) not in (None, 0, "0") for key in _DROP_COUNTS)
 
 
 def attributes_of(raw: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from assay_core.traces.results import Outcome
 from assay_core.traces.shapes import holds_calls, is_reply
 from assay_core.traces.spans.conventions import answer_tools_of, stop_reasons_of, tokens_of
 from assay_core.traces.spans.pairing import signature
-from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in, plain_message
+from assay_core.traces.spans.parts import plain_message
+from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in
 from assay_core.traces.spans.tree import Node
 from assay_core.traces.spans.values import INPUTS, OUTPUTS, REDACTED, is_object_repr, object_in, recorded
 
@@ -108,6 +109,9 @@ class Exchange:
         if self.node.role != "model" or (type(given) is str and is_object_repr(given)):
             return None
         parsed = object_in(given)
+        # LlamaIndex keeps the provider's reply beside its own form of it.
+        if is_reply(object_in(parsed.get("raw"))):
+            parsed = object_in(parsed["raw"])
         self.response_id = self.response_id or parsed.get("id")
         return parsed or given
 

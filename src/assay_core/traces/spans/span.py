@@ -6,7 +6,10 @@ from assay_core.model.location import Location
 
 
 class Span(NamedTuple):
-    """Times are in nanoseconds. `unread` is why calls may be hidden in the span, where its format knows of a reason."""
+    """Times are in nanoseconds. `unread` is why calls may be hidden in the span, where its format knows of a reason.
+
+    `has_dropped` says that it had more attributes or events than its SDK keeps.
+    """
 
     trace: str
     id: str | None
@@ -19,3 +22,4 @@ class Span(NamedTuple):
     failed: bool | None
     place: Location
     unread: str | None = None
+    has_dropped: bool = False

@@ -15,8 +15,6 @@ Side = Literal["input", "output"]
 
 _SPEAKERS = {"input": "user", "output": "assistant"}
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-# Parts of pydantic-ai's and Strands' own that hold no call.
-_MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "reasoningContent", "cachePoint")
 # Where a request, a reply or the wrapper of a traced function keeps its messages.
 _HOLDERS = {
     "input": ("messages", "contents", "input", "prompt", "prompts", "inputs", "kwargs"),
@@ -195,43 +193,3 @@ def _flat_call(entry: dict[str, Any]) -> dict[str, Any]:
     call = entry.get("tool_call", entry)
     function = call.get("function") or call
     return {"id": call.get("id"), "name": function.get("name"), "arguments": recorded(function, "arguments", "args")}
-
-
-def plain_message(message: Any) -> Any:
-    """A message without what only the span conventions write: their own parts, and media, which hold no call."""
-    key = "parts" if type(message) is dict and message.get("parts") is not None else "content"
-    if type(message) is not dict or "role" not in message or type(parts := message.get(key)) is not list:
-        return message
-    kinds = [part.get("type") if type(part) is dict else None for part in parts]
-    if kinds == ["text"] and (whole := _message_as_text(parts[0].get("content"))):
-        return message | {key: None} | whole
-    left_out = list(_MEDIA)
-    if message["role"] == "tool" and "tool_call_response" in kinds:
-        left_out.append("text")  # It repeats the result.
-    kept = [_plain_part(part, kind) for part, kind in zip(parts, kinds, strict=True) if kind not in left_out]
-    return message | {key: kept}
-
-
-def _message_as_text(text: Any) -> dict[str, Any] | None:
-    """The instrumentation of the OpenAI Agents SDK writes a reply without text as the repr of the whole message."""
-    if type(text) is not str or not text.startswith("{'") or "'role': 'assistant'" not in text:
-        return None
-    if type(message := from_repr(text)) is not dict:
-        raise ValueError("a reply is written as Python text that does not parse")
-    return message
-
-
-def _plain_part(part: Any, kind: Any) -> Any:
-    if kind == "transcription":
-        return part | {"type": "text"}
-    # With content capture off, a part has its type and little else.
-    if kind == "tool_call_response" and recorded(part, "response", "result") is None:
-        return part | {"response": REDACTED}
-    if kind == "text" and recorded(part, "content", "text") is None:
-        return {"type": "text"}
-    if kind not in ("server_tool_call", "server_tool_call_response") or kind not in part:
-        return part
-    payload = part[kind]
-    if type(payload) is dict:
-        payload = {key: value for key, value in payload.items() if key != "type"}
-    return part | {kind: payload}

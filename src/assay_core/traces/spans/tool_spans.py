@@ -67,7 +67,10 @@ def _take_args(call: ToolCall, given: Any) -> None:
     args = call.args
     if type(args) is not dict:
         return
-    if "input_str" in args and args.keys() <= _LANGCHAIN_INPUT:
+    if args.keys() == {"INVALID_JSON"}:  # pydantic-ai's wrapper.
+        call.raw_args = as_text(args["INVALID_JSON"])
+        call.args = None
+    elif "input_str" in args and args.keys() <= _LANGCHAIN_INPUT:
         _take_args(call, recorded(args, "inputs", "input_str"))
     elif type(args.get("kwargs")) is dict and args.keys() <= _PYTHON_INPUT:
         _take_named(call, args.get("args") or [], args["kwargs"])

@@ -6,6 +6,7 @@ from assay_core.model.episode import ToolCall
 from assay_core.parsing.json import as_text, parse_if_json
 from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.shapes import holds_calls
+from assay_core.traces.spans.answer_tools import answer_tools, state_in
 from assay_core.traces.spans.conventions import mentions_tool
 from assay_core.traces.spans.exchanges import Exchange, exchanges_of
 from assay_core.traces.spans.pairing import agree, merge
@@ -53,6 +54,8 @@ class Trace:
         self.exchanges = [step for step in self.steps if isinstance(step, Exchange)]
         self.runs = [step for step in self.steps if isinstance(step, Run)]
         self.outer_exchanges = [exchange for exchange in self.exchanges if exchange.node.tool is None]
+        self._state = self._final_state()
+        self.answer_tools = answer_tools(self.exchanges, [run.call for run in self.runs], self._state)
 
     @property
     def start(self) -> int:
@@ -98,6 +101,15 @@ class Trace:
     def _of_root(self, *keys: str) -> Any:
         return None if self.root is None else recorded(self.root.span.attributes, *keys)
 
+    def _final_state(self) -> dict[str, Any]:
+        """OpenLLMetry records it on the one span inside the root."""
+        output = self._of_root(*OUTPUTS)
+        if output is None and self.root is not None:
+            parts = [node for node in self.nodes if node.parent is self.root and node.holds_work]
+            if len(parts) == 1:
+                output = recorded(parts[0].span.attributes, *OUTPUTS)
+        return state_in(output)
+
     def _root_summary(self) -> Exchange | None:
         return next((summary for summary in self.summaries if summary.node is self.root), None)
 
@@ -115,6 +127,8 @@ class Trace:
         """The answer as the root span has it, else what the model `said` last."""
         if type(final := self.given.get("final_output")) is str:
             return final
+        if (structured := self._state.get("structured_response")) is not None and not self.has_died():
+            return as_text(structured)
         summary = self._root_summary()
         text = _words(self._of_root(*OUTPUTS, "final_result"), _ANSWERS, or_whole=said is None)
         if text is None and said is None and summary is not None:
@@ -130,7 +144,15 @@ class Trace:
             last.append(around)
         if self.root is not None:
             last.append(self.root)
+        if self._ran_out_of_steps():
+            return True
         return any(node.died for node in last) or bool(object_in(self._of_root(*OUTPUTS)).get("__interrupt__"))
+
+    def _ran_out_of_steps(self) -> bool:
+        """Whether smolagents has asked for a last answer, which it does outside any step."""
+        if self.root is None or "smolagents.max_steps" not in self.root.span.attributes or not self.outer_exchanges:
+            return False
+        return "step" in self.root.holds and self.outer_exchanges[-1].node.parent is self.root
 
     def duration(self) -> float | None:
         ends = [node.span.end for node in self.nodes if node.span.end]

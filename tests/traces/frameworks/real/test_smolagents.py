@@ -30,8 +30,10 @@ def agent(shop, model, kind=smolagents.ToolCallingAgent):
 def test_the_recipe(shop, one):
     names = shop.follow("Guarding a function", "smolagents", model=scripted(shop.script()))
     for form in names["result"], names["result"].dict(), names["agent"].memory.steps:
-        shop.check(one(form))
-        assert [call.is_error for call in one(form).calls] == [False, False, False, True]
+        episode = one(form)
+        assert episode.calls.pop().tool == "final_answer"
+        shop.check(episode)
+        assert [call.is_error for call in episode.calls] == [False, False, False, True]
 
 
 def test_run_is_a_target(shop):

@@ -1,0 +1,19 @@
+"""Which format a record goes to, and what becomes of one that none takes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import assay
+
+RUN = {"prompt": "Go", "response": "Done", "tool_calls": [{"tool": "get", "args": {}}]}
+
+
+@pytest.mark.parametrize("between", [[], [{"type": "footer"}]])
+def test_an_unknown_record_alone_in_the_last_share_counts_against_the_last_episode(between, write, monkeypatch):
+    monkeypatch.setattr("assay_core.engine.workers.SHARE_BYTES", 10)
+    options = {"policy": {"deny": ["delete"]}, "traces": write("runs.jsonl", [RUN, RUN, *between, {"type": "zq"}])}
+    serial = assay.evaluate(**options)
+    assert (serial.exit_code, serial.summary.episodes) == (3, 2)
+    with ThreadPoolExecutor(2) as executor:
+        assert assay.evaluate(**options, executor=executor) == serial
