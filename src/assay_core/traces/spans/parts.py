@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from assay_core.parsing.reprs import from_repr
 from assay_core.traces.shapes import is_reply
-from assay_core.traces.spans.values import REDACTED, from_repr, recorded
+from assay_core.traces.spans.values import REDACTED, recorded
 
 # Parts of pydantic-ai's and Strands' own that hold no call.
 _MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "reasoningContent", "cachePoint")
