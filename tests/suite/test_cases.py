@@ -28,6 +28,7 @@ def status(value, check, response="ok", made=""):
         ("c.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("c.csv", CSV.replace("\n", "\r")),
         ("c.csv", CSV.replace("\n", ",,\n").replace("order,", "order , ") + ",,,\n\n"),
+        ("c.csv", CSV.replace("007,", " 007 ,").replace("DE", "DE ")),
         ("c.tsv", 'order\tcity\n007\tKöln, DE\n8\t"The ""Hague"""'),
         ("c.jsonl", ROWS),
     ],
@@ -93,3 +94,10 @@ def test_the_id_of_the_test_selects_all_its_cases():
 
 def test_cases_that_nothing_uses_are_refused():
     assert "uses no value" in refusal(assay.load_suite, suite({"cases": ROWS}))[0].message
+
+
+@pytest.mark.parametrize("missing", ["null", "NaN"])
+def test_a_missing_value_is_refused(write, missing):
+    name = write("c.jsonl", f'{{"order": 7, "city": {missing}}}\n')
+    with pytest.raises(assay.AssayError, match="`city` has no value"):
+        loaded(str(name))

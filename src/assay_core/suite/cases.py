@@ -111,5 +111,6 @@ def _by_name(header: list[str], cells: list[str]) -> dict[str, str]:
     is_short = any(header[len(cells) :])
     if is_short or any(cells[len(header) :]):
         message = f"the row has {len(cells)} cells, and the header {len(header)}"
-        raise Invalid(message, fix="give each row a cell for each column, and quote a cell that holds a comma")
-    return {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        fix = "start the file with the columns' names, give each row a cell for each, and quote a cell with a comma"
+        raise Invalid(message, fix=fix)
+    return {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}

@@ -1,5 +1,6 @@
 """A test with one case's values in place of its `{{placeholders}}`. A value is text wherever it lands."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import Any, Literal
@@ -93,9 +94,11 @@ class Filler:
             error = unknown("column", name, row)
             error.suggestion = None
             raise error
-        if row[name] is None:
+        value = row[name]
+        # A data frame writes a missing value as NaN.
+        if value is None or (isinstance(value, float) and math.isnan(value)):
             raise Invalid(f"`{name}` has no value", fix='give it one; write `""` for an empty text')
-        written = (row.texts or {}).get(name) or as_text(row[name])
+        written = (row.texts or {}).get(name) or as_text(value)
         self.has_filled = True
         self._count(len(written))
         return written
