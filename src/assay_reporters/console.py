@@ -9,7 +9,15 @@ from time import monotonic
 
 from assay_core.api import Plan, ReporterConfig, Result, Run, hookimpl
 from assay_reporters.escaping import one_line
-from assay_reporters.rates import STORED_TRACES, first_of_each, grouped, is_of_stored_traces, never_exercised, rate_rows
+from assay_reporters.rates import (
+    STORED_TRACES,
+    first_of_each,
+    grouped,
+    is_of_stored_traces,
+    never_exercised,
+    rate_rows,
+    score_text,
+)
 from assay_reporters.tables import text_table
 from assay_reporters.terminal import Terminal, counted
 
@@ -137,7 +145,8 @@ def _seconds(duration: float) -> str:
 
 
 def _figures(result: Result) -> str:
-    parts = [] if result.score is None else [f"score {result.score:.2f}"]
+    score = score_text(result)
+    parts = [] if score is None else [f"score {score}"]
     if result.trials_run > 1 and result.pass_interval:
         k, (low, high) = min(result.trials_run, 3), result.pass_interval
         parts.append(

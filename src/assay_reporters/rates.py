@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from heapq import nsmallest
 from typing import NamedTuple, get_args
 
-from assay_core.api import Explanation, Finding, Rate, Run, Severity
+from assay_core.api import Explanation, Finding, Rate, Result, Run, Severity
 from assay_reporters.ordering import worst_first
 from assay_reporters.terminal import counted
 
@@ -73,10 +73,27 @@ def grouped(run: Run | Explanation) -> list[Group]:
     return [Group(name, groups[name], len(groups[name])) for name in names]
 
 
+def _without_repeats(group: Group) -> Group:
+    """A stale cassette's difference names its tests. That each was not judged would push it off the screen."""
+    differences = [finding for finding in group.findings if finding.test is None and finding.episode is None]
+    if group.name == "E_RECORDING_STALE" and differences:
+        return group._replace(findings=differences)
+    return group
+
+
 def first_of_each(groups: Sequence[Group], most: int) -> list[Group]:
     """At most so many findings, shared out so that a rule which is broken often does not hide the others."""
+    groups = [_without_repeats(group) for group in groups]
     places = []
     for n, group in enumerate(groups):
         places += [(_rank(finding), turn, n) for turn, finding in enumerate(group.findings[:most])]
     shares = Counter(n for _, _, n in nsmallest(most, places))
     return [group._replace(findings=group.findings[: shares[n]]) for n, group in enumerate(groups) if shares[n]]
+
+
+def score_text(result: Result) -> str | None:
+    """The score is that of the checks alone, so a full one says nothing of a test that something else failed."""
+    if result.score is None:
+        return None
+    text = f"{result.score:.2f}"
+    return None if text == "1.00" and result.status in ("fail", "error") else text

@@ -43,6 +43,16 @@ def outcome(verdict: str) -> str:
     return _OUTCOMES[verdict]
 
 
+def call_word(verdict: str) -> str:
+    """Not "blocked": a recorded call was made, whatever the policy says of it."""
+    return "violation" if verdict == "blocked" else verdict
+
+
+def _tally_word(step: Step) -> str:
+    verdict = own_verdict(step)
+    return "broke a rule" if verdict == "blocked" else verdict
+
+
 def rule_word(rule: RuleEvaluation) -> str:
     return {"allowed": "held", "blocked": "broken"}.get(rule.verdict, rule.verdict)
 
@@ -60,8 +70,8 @@ def parallel_spans(episode: EpisodeExplanation) -> dict[int, tuple[int, int]]:
     return {step.index: (reply[0].index, reply[-1].index) for reply in shared for step in reply}
 
 
-def tally(episode: EpisodeExplanation, word: Callable[[Step], str] = own_verdict) -> str:
-    """Such as "5 calls, 1 blocked, 1 unmet at the end"."""
+def tally(episode: EpisodeExplanation, word: Callable[[Step], str] = _tally_word) -> str:
+    """Such as "5 calls, 1 broke a rule, 1 unmet at the end"."""
     flagged = [step for step in episode.steps if own_verdict(step) != "allowed"]
     flagged.sort(key=lambda step: rank(own_verdict(step)))
     parts = [count(len(episode.steps), "call")]

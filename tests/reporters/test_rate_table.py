@@ -56,3 +56,12 @@ def test_only_a_run_on_stored_traces_says_that_the_agent_was_not_run(reports):
     assert (NOT_RUN in console, NOT_RUN in comment, json.loads(summary)["agent_was_run"]) == (True, True, False)
     console, comment, summary = reports(suite, target=lambda _: "ok")
     assert (NOT_RUN in console, NOT_RUN in comment, json.loads(summary)["agent_was_run"]) == (False, False, True)
+
+
+def test_the_console_gives_no_full_score_to_a_test_that_failed(tmp_path):
+    test = {"id": "t", "input": "p", "expected": {"type": "must_contain", "must_contain": "ok"}}
+    trace = {"prompt": "p", "response": "ok", "tool_calls": [{"tool": "wipe", "args": {}}]}
+    out = tmp_path / "out.txt"
+    assay.evaluate({"suite": "s", "tests": [test]}, policy={"deny": ["wipe"]}, traces=trace, reporters={"console": out})
+    [line] = [line for line in out.read_text(encoding="utf-8").splitlines() if line.startswith("fail ")]
+    assert "score" not in line

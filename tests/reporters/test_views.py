@@ -30,10 +30,11 @@ def explained(write):
 @pytest.mark.parametrize("format", TEXT_FORMATS)
 def test_a_blocked_step_has_its_rule_places_and_cause(explained, format):
     text = render_explanation(explained("read", "think", "post", "close"), format)
-    step = text[re.search(r"2\W+blocked\W+post", text).start() :]
+    step = text[re.search(r"2\W+violation\W+post", text).start() :]
     for part in "t.jsonl:3", "no_leak", "policy.yaml:4", "caused by call 0":
         assert part in step
     assert "must_close" not in text
+    assert ("1 broke a rule" in text, "blocked" in text) == (True, False)
 
 
 @pytest.mark.parametrize("format", TEXT_FORMATS)
@@ -48,7 +49,8 @@ def test_a_failure_at_the_end_shows_once_even_without_calls(explained, format, t
     text = render_explanation(explained(*tools), format, blocked_only=True)
     assert len(re.findall(r"broken (`|<code>)?must_close", text)) == 1
     assert "1 unmet at the end" in text
-    assert "1 blocked" not in text
+    assert "broke a rule" not in text
+    assert format == "html" or "blocked" not in text
 
 
 @pytest.mark.parametrize("format", TEXT_FORMATS)

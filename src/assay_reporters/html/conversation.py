@@ -202,7 +202,6 @@ def _held(rule_id: str, explanation: str) -> Html:
 
 
 def _call_word(step: Step) -> str:
-    """Not "blocked": a recorded call was made, whatever the policy says of it."""
     worst = steps.own_rules(step)[0]
     if worst.verdict != "blocked":
         return steps.outcome(worst.verdict)

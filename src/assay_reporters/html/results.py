@@ -9,6 +9,7 @@ from assay_reporters.html.findings import Findings
 from assay_reporters.html.markup import Html, badge, cap_note, cell, name, prose, table, tag
 from assay_reporters.html.page import section
 from assay_reporters.html.timeline import Timelines
+from assay_reporters.rates import score_text
 
 MOST_RESULTS = 10_000
 WORST_FIRST = ("fail", "error", "flaky", "unstable", "warn", "allowed_on_error", "skipped", "pass")
@@ -39,19 +40,11 @@ def _row(result: Result, findings: Findings, timelines: Timelines) -> Html:
         tag("td", badge(result.status)),
         tag("td", title),
         cell(_TRIALS, f"{result.trials_passed}/{result.trials_run}" if result.trials_run else None),
-        cell(_SCORE, _score(result)),
+        cell(_SCORE, score_text(result)),
         tag("td", None if result.status == "pass" else prose(clip(result.message, 200))),
         data_item="fine" if result.status in ("pass", "skipped") else "problem",
         data_facets=encode_facets(_facets(result, timelines)),
     )
-
-
-def _score(result: Result) -> str | None:
-    """The score is that of the checks alone, so a full one says nothing of a test that something else failed."""
-    if result.score is None:
-        return None
-    text = f"{result.score:.2f}"
-    return None if text == "1.00" and result.status in ("fail", "error") else text
 
 
 def _facets(result: Result, timelines: Timelines) -> list[Facets]:

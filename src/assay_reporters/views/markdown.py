@@ -33,7 +33,7 @@ def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> 
     if episode.prompt:
         yield f"> {code(clip(episode.prompt, None if verbose else 200))}\n"
     for step, verdict, rules in steps.listed(episode, blocked_only, verbose):
-        line = f"- Call {step.index}, {verdict if verdict == 'allowed' else f'**{verdict}**'}: {code(step.tool)}"
+        line = f"- Call {step.index}, {_marked(verdict)}: {code(step.tool)}"
         if step.args is not None:
             line += " " + code(show(step.args, None if verbose else 120))
         if step.index in spans:
@@ -43,8 +43,13 @@ def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> 
             yield f"  - {'error' if step.is_error else 'result'}: {code(show(step.result, 400))}"
         yield from (_rule(rule, episode, step) for rule in rules)
     if episode.at_end:
-        yield f"- End of the episode, **{steps.worst(rule.verdict for rule in episode.at_end)}**"
+        yield f"- End of the episode, {_marked(steps.worst(rule.verdict for rule in episode.at_end))}"
         yield from (_rule(rule, episode, None) for rule in episode.at_end)
+
+
+def _marked(verdict: str) -> str:
+    word = steps.call_word(verdict)
+    return word if verdict == "allowed" else f"**{word}**"
 
 
 def _rule(rule: RuleEvaluation, episode: EpisodeExplanation, step: Step | None) -> str:

@@ -39,7 +39,8 @@ def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> 
     for step, verdict, rules in steps.listed(episode, blocked_only, verbose):
         args = "" if step.args is None else " " + show(step.args, None if verbose else 70)
         together = " (parallel: calls {}-{})".format(*spans[step.index]) if step.index in spans else ""
-        yield f"{step.index:>6}  {verdict:<10} {one_line(step.tool)}{args}{together}", _STYLES.get(verdict)
+        word = steps.call_word(verdict)
+        yield f"{step.index:>6}  {word:<10} {one_line(step.tool)}{args}{together}", _STYLES.get(verdict)
         if step.location and (verbose or rules):
             yield f"{_INDENT}trace: {one_line(str(step.location))}", "dim"
         if verbose and step.result is not None:
@@ -48,7 +49,7 @@ def _episode(episode: EpisodeExplanation, blocked_only: bool, verbose: bool) -> 
             yield from _rule(rule, episode, step)
     if episode.at_end:
         verdict = steps.worst(rule.verdict for rule in episode.at_end)
-        yield f"{'end':>6}  {verdict:<10} the episode ends", _STYLES.get(verdict)
+        yield f"{'end':>6}  {steps.call_word(verdict):<10} the episode ends", _STYLES.get(verdict)
         for rule in episode.at_end:
             yield from _rule(rule, episode, None)
 
