@@ -55,9 +55,9 @@ def joined(parts: Sequence[Episode]) -> Episode:
         start = len(calls)
         turns.append(Turn(part.prompt or "", start))
         told = {each.text for each in messages if each.role == "system"}
-        said = _moved(part.messages, start)
+        said = [each for each in _moved(part.messages, start) if each.role != "system" or each.text not in told]
         instructions = [each for each in said if each.role == "system" and each.step == start]
-        messages += [each for each in instructions if each.text not in told]
+        messages += instructions
         messages.append(Message("user", part.prompt or "", start))
         messages += [each for each in said if not _is_users(each) and each not in instructions]
         reasoning += _moved(part.reasoning, start)

@@ -1,13 +1,13 @@
 """The episode that a trial's traffic shows, however many conversations it was."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from attrs import evolve
 
 from assay_core.live.cassettes.apis import is_conversation
-from assay_core.live.cassettes.exchanges import Exchange
+from assay_core.live.cassettes.exchanges import Exchange, Request
 from assay_core.live.cassettes.packing import SYSTEM_FIELDS
 from assay_core.live.cassettes.replies import DONE
 from assay_core.model.episode import Episode, Message, ToolCall, Turn
@@ -21,6 +21,7 @@ from assay_core.traces.sources import InMemory
 # Traffic does not name its agents.
 SUB_AGENT = "sub-agent"
 
+_INSTRUCTING = ("system", "developer")
 _TWO_ACCOUNTS = "the target's trace and its traffic each hold calls that the other lacks, so their order is unknown"
 
 
@@ -117,12 +118,19 @@ def _agents(exchanges: list[Exchange], prompt: str) -> list[str | None]:
     quoted = dumps(prompt.strip())[1:-1]
     holds_prompt: list[bool] = []
     for number, (request, _) in enumerate(exchanges):
-        is_own = quoted in dumps(request.body)
+        is_own = quoted in dumps(_without_instructions(request))
         if previous := request.body.get("previous_response_id"):
             authors = [n for n in range(number) if dumps(previous) in dumps(exchanges[n].reply.body)]
             is_own = is_own or not authors or holds_prompt[authors[0]]
         holds_prompt.append(is_own)
     return [None if is_own or not any(holds_prompt) else SUB_AGENT for is_own in holds_prompt]
+
+
+def _without_instructions(request: Request) -> Any:
+    """A turn as short as "Yes" is in many a system prompt and tool description."""
+    if not request.history_field:
+        return request.body.get("input")
+    return [item for item in request.history if not (isinstance(item, dict) and item.get("role") in _INSTRUCTING)]
 
 
 def _add_results(calls: Sequence[ToolCall], conversations: list[Episode]) -> None:
@@ -145,6 +153,27 @@ def _identity(call: ToolCall, call_id: str | None) -> str:
     return dumps([call.tool, call_id, call.args], sort_keys=True)
 
 
+def _same_calls(on_wire: Sequence[ToolCall], reported: Sequence[ToolCall]) -> Iterator[tuple[ToolCall, ToolCall]]:
+    """Each call with the target's account of it, which may lack its id, or have its arguments as the tool got them."""
+    likenesses: list[Callable[[ToolCall], Hashable]] = [
+        lambda call: _identity(call, call.id),
+        lambda call: _identity(call, None),
+        lambda call: call.tool,
+    ]
+    for likeness in likenesses:
+        waiting = defaultdict[Hashable, deque[ToolCall]](deque)
+        for own in reported:
+            waiting[likeness(own)].append(own)
+        unpaired = []
+        for call in on_wire:
+            if alike := waiting[likeness(call)]:
+                yield call, alike.popleft()
+            else:
+                unpaired.append(call)
+        on_wire = unpaired
+        reported = [own for alike in waiting.values() for own in alike]
+
+
 def _with_own_account(episode: Episode, returned: Episode) -> Episode:
     """The answer is the target's. So are the calls that its code made without asking the model."""
     on_wire = Counter(call.tool for call in episode.calls)
@@ -154,7 +183,12 @@ def _with_own_account(episode: Episode, returned: Episode) -> Episode:
     if unseen := reported - on_wire:
         episode.calls = [*episode.calls, *[call for call in returned.calls if call.tool in unseen]]
         episode.warnings = [*episode.warnings, _TWO_ACCOUNTS]
-    _add_results(episode.calls, [returned])
+    for call, own in _same_calls(episode.calls, returned.calls):
+        if call.result is None:
+            call.result = own.result
+        # An agent may hide a failure from the model, and most APIs have no way to mark one.
+        if own.is_error or call.is_error is None:
+            call.is_error = own.is_error
     answers = [each.text.strip() for each in episode.messages if each.role == "assistant" and each.agent is None]
     if returned.response and answers[-1:] != [returned.response.strip()]:
         episode.recorded_messages = [*episode.messages, Message("assistant", returned.response, len(episode.calls))]
