@@ -92,9 +92,17 @@ def _traced_messages(traces: list[Any]) -> Iterator[Any]:
         yield from _traced_messages(trace.children)
 
 
+def _span(span: Any) -> dict[str, Any]:
+    """Its own dump does not say what went over the SDK's limits."""
+    dumped: dict[str, Any] = parse_json(span.to_json(indent=None))
+    dumped["dropped_attributes_count"] = getattr(span, "dropped_attributes", 0)
+    dumped["dropped_events_count"] = getattr(span, "dropped_events", 0)
+    return dumped
+
+
 def _llama_index_output(output: Any) -> dict[str, Any]:
     """Its own dump cuts each call down to the declared type, which has no result."""
-    names = ("response", "structured_response", "current_agent_name", "tool_calls")
+    names = ("response", "structured_response", "current_agent_name", "tool_calls", "raw")
     return {name: getattr(output, name, None) for name in names}
 
 
@@ -108,6 +116,6 @@ _VIEWS: dict[tuple[str, str], View] = {
     ("langgraph", "GraphOutput"): _langgraph_output,
     ("strands", "AgentResult"): _strands_result,
     ("llama_index", "AgentOutput"): _llama_index_output,
-    ("opentelemetry", "ReadableSpan"): lambda span: parse_json(span.to_json(indent=None)),
+    ("opentelemetry", "ReadableSpan"): _span,
     ("opentelemetry", "InMemorySpanExporter"): lambda exporter: list(exporter.get_finished_spans()),
 }
