@@ -135,7 +135,7 @@ class ConsoleReporter:
         if run.reason_code == "E_INTERRUPTED" and not run.finished:
             # The command then exits as a shell expects of an interrupt, not with the run's own code.
             verdict = f"{_VERDICTS[run.exit_code]} ({run.reason_code})"
-        if run.exit_code == 1 and not summary.counts["fail"]:
+        if run.exit_code == 1 and not summary.counts["fail"] and (run.reason is None or run.reason.severity != "error"):
             verdict += ": --strict counts warn, flaky and unstable as failures"
         out.line(verdict, "good" if run.passed else "error")
 

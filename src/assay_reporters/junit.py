@@ -6,7 +6,7 @@ from typing import Any
 
 from lxml import etree
 
-from assay_core.api import Finding, ReporterConfig, Result, Run, hookimpl
+from assay_core.api import Finding, ReporterConfig, Result, Run, Status, hookimpl
 from assay_reporters.escaping import clip, one_line, printable
 from assay_reporters.terminal import describe
 
@@ -75,7 +75,11 @@ def _results(run: Run) -> Iterator[Result]:
     # Without a case of its own, an error of the whole run would leave a green report.
     errors = tuple(finding for finding in run.diagnostics if finding.severity == "error")
     if errors or not run.finished:
-        yield Result(id="(run)", status="error", findings=errors, skip_reason="the run did not finish")
+        has_failed = run.finished and all(finding.kind == "violation" for finding in errors)
+        status: Status = "fail" if has_failed else "error"
+        yield Result(id="(run)", status=status, findings=errors, skip_reason="the run did not finish")
+    elif run.plan.strict and (warnings := tuple(finding for finding in run.diagnostics if finding.kind == "warning")):
+        yield Result(id="(run)", status="warn", findings=warnings)
 
 
 def _element(result: Result, run: Run) -> str | None:

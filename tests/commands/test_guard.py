@@ -91,3 +91,26 @@ def test_a_guard_forgets_that_a_result_was_unknown_once_it_is_an_error():
     assert [f.kind for f in guard.check("pay", {"card": "c_1"}).findings] == ["unverified"]
     guard.record(pending, "c_1", is_error=True)
     assert [f.kind for f in guard.check("pay", {"card": "c_1"}).findings] == ["violation"]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"toolResult": {"toolUseId": "1", "status": "error", "content": [{"text": "no"}]}},
+        {"toolUseId": "1", "status": "error", "content": [{"text": "no"}]},
+        {"functionResponse": {"name": "login", "response": {"error": "no"}}},
+        {"type": "tool-result", "output": {"type": "error-text", "value": "no"}},
+        {"type": "tool_result", "tool_use_id": "1", "content": "no", "is_error": True},
+        {"content": [{"type": "text", "text": "no"}], "isError": True},
+    ],
+)
+def test_a_result_that_is_marked_as_failed_prepares_nothing(result):
+    guard = assay.Guard([{"type": "before", "first": "login", "then": "pay"}])
+    guard.record(guard.check("login", {}), result)
+    assert not guard.check("pay", {})
+
+
+def test_the_text_of_a_refused_reply_is_not_that_of_the_next():
+    guard = assay.Guard([{"type": "assert", "that": "reply.text == ''"}])
+    guard.assistant("Paying now.")
+    assert [bool(guard.check("pay", {}, group=group)) for group in (0, 0, 1)] == [False, False, True]

@@ -17,9 +17,9 @@ from assay_core.policy.spelling import mismatches_of_call
 from assay_core.safety.credentials.in_data import secrets_in
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.masking import Hidden
+from assay_core.traces.chat.returned import outcome_of
 from assay_core.traces.fields import set_args
 from assay_core.traces.objects import as_json_data
-from assay_core.traces.results import unwrap
 
 
 class Verdict:
@@ -125,6 +125,7 @@ class Guard:
         self._lost_count: Verdict | None = None
         self._monitor = self._caught_up()
         self._is_stale = False
+        self._refused: ToolCall | None = None
 
     def _caught_up(self) -> Monitor:
         """A monitor that has counted the calls so far."""
@@ -136,7 +137,9 @@ class Guard:
 
     def _current(self) -> Monitor:
         if self._is_stale and not self._monitor.has_ended:
+            stale_messages = self._monitor.history.stale_messages
             self._monitor = self._caught_up()
+            self._monitor.history.stale_messages = stale_messages
             self._is_stale = False
         return self._monitor
 
@@ -161,8 +164,15 @@ class Guard:
 
     def assistant(self, text: str | None, *, agent: str | None = None) -> None:
         """Note what the agent said. Give a reply's text before its calls."""
+        self._leave_refused_reply()
         if text:
             self._note(Message("assistant", text, len(self._calls), agent))
+
+    def _leave_refused_reply(self) -> None:
+        """A refused call is not counted, so nothing else parts its reply's text from that of the next."""
+        if self._refused is not None:
+            self._current().history.stale_messages = len(self._messages)
+            self._refused = None
 
     def _note(self, message: Message) -> None:
         if not isinstance(message.text, str):
@@ -189,6 +199,8 @@ class Guard:
             self._groups[group] = self._group_count
             self._group_count += 1
         call = ToolCall(tool, group=self._groups.get(group), agent=agent, server=server)
+        if self._refused is not None and (call.group is None or call.group != self._refused.group):
+            self._leave_refused_reply()
         set_args(call, args if args is None or isinstance(args, str) else as_json_data(args))
         step = len(self._calls)
         self._calls.append(call)
@@ -208,7 +220,7 @@ class Guard:
             return refusal
         finally:
             if not is_counted:
-                self._calls.pop()
+                self._refused = self._calls.pop()
 
     def record(self, verdict: Verdict, result: Any, *, is_error: bool = False) -> None:
         """Hand in the result of an allowed call. That of a refused one is dropped: it was never made."""
@@ -216,7 +228,7 @@ class Guard:
             return
         call = self._calls[verdict.step]
         had_failed = bool(call.is_error)
-        outcome = unwrap(as_json_data(result), is_error or isinstance(result, BaseException))
+        outcome = outcome_of(result, is_error or isinstance(result, BaseException))
         # A tool that returned nothing has a known result, which a missing one is not.
         call.result = "" if outcome.value is None else outcome.value
         call.is_error = bool(outcome.failed)

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+import orjson
+
 from assay_core.engine.hiding import Hider
 from assay_core.model.episode import Episode
 from assay_core.model.finding import content_key
-from assay_core.model.replies import Replies
 from assay_core.model.trials import Behaviour, ShownCall
 from assay_core.parsing.json import as_text
 from assay_core.safety.credentials.in_data import NO_LABEL, Label, labelled_values
-from assay_core.safety.masking import REDACTED, Hidden, presentable
+from assay_core.safety.masking import REDACTED, is_short_json, presentable
 
 _META_VALUES = 32
 _META_CHARS = 200
@@ -32,6 +33,8 @@ def shown_meta(episode: Episode, hider: Hider) -> dict[str, Any] | None:
     scalars = list(islice(_scalars(own), _META_VALUES))
     if not scalars:
         return None
+    if (plain := _as_it_is([scalar[:2] for scalar in scalars], episode, hider)) is not None:
+        return dict(plain)
     hidden = hider.hidden(episode)
     return {presentable(path, hidden): presentable(value, hidden, label) for path, value, label in scalars}
 
@@ -55,11 +58,21 @@ def behaviour_of(episode: Episode, hider: Hider) -> Behaviour:
     tokens = None
     if episode.input_tokens is not None and episode.output_tokens is not None:
         tokens = min(episode.input_tokens + episode.output_tokens, 2**53)
-    return Behaviour(prompt, tuple(_shown_calls(episode, hidden)), presentable(episode.response, hidden), tokens)
+    return Behaviour(prompt, _shown_calls(episode, hider), presentable(episode.response, hidden), tokens)
 
 
-def _shown_calls(episode: Episode, hidden: Hidden) -> Iterator[ShownCall]:
-    for reply, calls in enumerate(Replies(episode.calls).calls()):
-        for call in calls:
-            args = call.raw_args if call.args is None else call.args
-            yield ShownCall(presentable(call.tool, hidden), presentable(args, hidden), reply)
+def _shown_calls(episode: Episode, hider: Hider) -> tuple[ShownCall, ...]:
+    rows = [
+        (call.tool, call.raw_args if call.args is None else call.args, reply)
+        for reply, calls in enumerate(episode.replies())
+        for call in calls
+    ]
+    if (plain := _as_it_is(rows, episode, hider)) is not None:
+        return tuple(map(ShownCall._make, plain))
+    hidden = hider.hidden(episode)
+    return tuple([ShownCall(presentable(tool, hidden), presentable(args, hidden), reply) for tool, args, reply in rows])
+
+
+def _as_it_is(rows: list[Any], episode: Episode, hider: Hider) -> Any:
+    """A copy of these parts of the episode if there is nothing to mask or clip in them, which saves walking them."""
+    return orjson.loads(orjson.dumps(rows)) if hider.is_plain(episode) and is_short_json(rows) else None

@@ -1,7 +1,10 @@
 """What no output of a run may show: credentials, what a rule guards, and prompts if they are redacted."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from attrs import evolve
 
 from assay_core.model.episode import Episode
 from assay_core.safety.credentials.in_data import may_hold_credential, secrets_in
@@ -30,6 +33,7 @@ class Hider:
         # By the prompt of the episodes that may quote them; under None, those that any episode may.
         self._contexts = {prompt: Hidden(texts) for prompt, texts in contexts.items()}
         self._hidden_for: tuple[Episode | None, Hidden] = None, self._given
+        self._quiet: Episode | None = None
         self._hidden_with: tuple[Hidden | None, Test | None, Hidden] = None, None, self._given
 
     def hidden(self, episode: Episode | None, test: Test | None = None) -> Hidden:
@@ -46,28 +50,46 @@ class Hider:
             self._hidden_with = hidden, test, with_test
         return with_test
 
+    def is_plain(self, episode: Episode) -> bool:
+        """Whether, its instructions aside, no part of the episode holds anything to hide. That is true of most."""
+        return not self.hidden(episode) and self._quiet is episode
+
     def _hidden_in(self, episode: Episode) -> Hidden:
-        contents = episode.contents()
         texts = []
         if self.redacts:
             texts += [episode.prompt or "", *(turn.text for turn in episode.user_turns)]
             texts += [message.text for message in episode.recorded_messages if message.role != "assistant"]
         if self._guarding is not None:
-            texts += self._guarding.secrets_in(contents)
-        secrets = _secrets_among(contents)
+            texts += self._guarding.secrets_in(episode.contents())
+        secrets, is_quiet = _secrets_of(episode)
+        if is_quiet:
+            self._quiet = episode
         if not texts and not secrets:
             return self._given
         contexts = [self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()]
         return Hidden(set(texts), self._given, *contexts, secrets=secrets)
 
 
-def _secrets_among(contents: list[Any]) -> set[str]:
-    """Part by part, so that a word such as "password" in the instructions does not have every result searched."""
-    return set().union(*map(secrets_in, contents)) if may_hold_credential(contents) else set()
+def _secrets_of(episode: Episode) -> tuple[set[str], bool]:
+    """Its credentials, and whether a quick look at all but its instructions found no sign of any."""
+    secrets = set[str]()
+    messages = episode.recorded_messages
+    if messages and messages[0].role == "system":
+        secrets |= _secrets_in_instructions(messages[0].text)
+        episode = evolve(episode, messages=messages[1:])
+    contents = episode.contents()
+    if not may_hold_credential(contents):
+        return secrets, True
+    # Part by part, so that a word such as "password" in a message does not have every result searched.
+    return secrets.union(*map(secrets_in, contents)), False
+
+
+# Every episode of a run repeats them, and they often speak of passwords and keys.
+_secrets_in_instructions = lru_cache(maxsize=32)(secrets_in)
 
 
 def secrets_in_prompt(episode: Episode) -> Collection[str]:
     """A password in a prompt may be known for one only by the argument that it was then passed as."""
     if not (episode.prompt and episode.calls):
         return ()
-    return [secret for secret in _secrets_among(episode.contents()) if secret in episode.prompt] or ()
+    return [secret for secret in _secrets_of(episode)[0] if secret in episode.prompt] or ()

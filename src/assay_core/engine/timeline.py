@@ -6,7 +6,6 @@ from operator import attrgetter
 from textwrap import dedent
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import orjson
 from attrs import define
 
 from assay_core.engine.findings import Draft
@@ -18,8 +17,7 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.safety.credentials.in_data import may_hold_credential
 from assay_core.safety.credentials.stand_ins import judging
-from assay_core.safety.limits import SHOWN_CHARS
-from assay_core.safety.masking import NOTHING, REDACTED, Hidden, presentable
+from assay_core.safety.masking import NOTHING, REDACTED, Hidden, is_short_json, presentable
 from assay_core.traces.sources import with_line
 
 if TYPE_CHECKING:
@@ -114,7 +112,7 @@ class Narrator:
         # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
         may_hide = self._hider.hides_more or may_hold_credential(episode.contents())
         hidden = self._hider.hidden(episode) if may_hide else NOTHING
-        if may_hide or not _is_short_json([(step.tool, step.args, step.result) for step in steps]):
+        if may_hide or not is_short_json([(step.tool, step.args, step.result) for step in steps]):
             for step in steps:
                 step.tool = presentable(step.tool, hidden)
                 step.args = presentable(step.args, hidden)
@@ -223,11 +221,3 @@ def _new_entry(column: _Column, description: Hashable) -> RuleEvaluation:
 
 def _held(rule: Rule, text: str, context: dict[str, Any] | None) -> RuleEvaluation:
     return RuleEvaluation(rule.id, rule.origin.type, "allowed", _masked(text), context, rule.location)
-
-
-def _is_short_json(rows: list[Any]) -> bool:
-    try:
-        size = len(orjson.dumps(rows))
-    except orjson.JSONEncodeError:
-        return False
-    return size <= SHOWN_CHARS or max(map(len, map(orjson.dumps, rows))) <= SHOWN_CHARS

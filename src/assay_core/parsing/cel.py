@@ -169,6 +169,10 @@ class Language:
         fix = "write a CEL expression, such as `args.amount <= 500 && user.matches('(?i)yes')`"
         if word and word[0] in _OTHER_LANGUAGES:
             fix = f"write `{_OTHER_LANGUAGES[word[0]]}` for `{word[0]}`"
+        elif "unterminated" in why:
+            fix = (
+                "close the quote; if ` #` is in the expression, put all of it in double quotes, or YAML takes a comment"
+            )
         elif "overload" in why:
             fix = DOUBLES if "double" in why and "int" in why else "give it values of the types that it takes"
         return Invalid(f"the expression is not valid: {why}", fix=fix, offset=offset)

@@ -228,7 +228,11 @@ class Evaluation:
             return Unmeasured(f"the agent had not been shown {unseen[-1]}", fix=fix)
         why = re.sub(r"^[A-Z_]+: | \[[A-Z_]+\]\Z", "", failure)
         fix = "guard the part that fails with `when`, `has(..)` or `!= null`"
-        if "double" in failure and "int64" in failure:
+        if keyless := re.search(r"(\w+)\(null_type\)", failure):
+            why = f"`{keyless[1]}` was given null"
+        elif "_%_" in failure:
+            fix = "`%` takes integers: write `int(x) % 2`"
+        elif "double" in failure and "int64" in failure:
             fix = DOUBLES
         elif "string" in failure and ("double" in failure or "int64" in failure):
             why = "text stands where a number is needed"

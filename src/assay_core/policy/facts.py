@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.cel import TAKEN, as_cel
 from assay_core.parsing.jsonpath import JsonPath
@@ -26,9 +25,6 @@ class Fact:
     from_: Operand
     each: JsonPath | None = None
     key: JsonPath | None = None
-
-    def is_source(self, call: ToolCall) -> bool:
-        return self.from_.accepts(call) and self.from_.counts(call, default="ok")
 
 
 type Facts = Mapping[str, Fact]
@@ -93,7 +89,7 @@ class KnownFact:
             raise self._misspelt
 
     def _catch_up(self, history: History, step: int) -> None:
-        for source, result in self._results.new(history, step, self._fact.is_source):
+        for source, result in self._results.new(history, step, self._fact.from_.counts_unless_failed):
             try:
                 self._take(source, data_of(result))
             except Unmeasured:

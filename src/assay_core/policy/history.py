@@ -13,10 +13,21 @@ class History:
     """The calls and messages of one episode. In a run it holds later calls too; in a `Guard` it grows.
 
     `late` has the calls whose results came after they were counted. `shared` holds what several rules work out
-    alike, such as the facts.
+    alike, such as the facts. The first `stale_messages` belong to no reply that is still to come.
     """
 
-    __slots__ = ("alarm", "calls", "deadlines", "episode", "exercised", "is_growing", "late", "replies", "shared")
+    __slots__ = (
+        "alarm",
+        "calls",
+        "deadlines",
+        "episode",
+        "exercised",
+        "is_growing",
+        "late",
+        "replies",
+        "shared",
+        "stale_messages",
+    )
 
     def __init__(self, episode: Episode, first_deadlines: dict[str, int]) -> None:
         self.episode = episode
@@ -24,6 +35,7 @@ class History:
         self.replies = Replies(episode.calls)
         self.late: list[int] = []
         self.is_growing = False
+        self.stale_messages = 0
         self.shared: dict[object, Any] = {}
         # The monitor reads these three. Rules are filed by their ids, and no deadline falls before `alarm`.
         self.exercised: set[str] = set()

@@ -142,6 +142,8 @@ class Operand:
         self.arguments = {name for choice in self.choices for name, _ in choice.args_match}
         self.reads_outcome = any(choice.outcome in ("ok", "error") for choice in self.choices)
         self.is_selective = self.reads_outcome or any(choice.reads_call for choice in self.choices)
+        # As `accepts`, for an earlier call, which has an outcome.
+        self.counts: Callable[[ToolCall], bool] = self._counts if self.reads_outcome else self.accepts
         self._matches: dict[Tool, Match] = {}
 
     @classmethod
@@ -184,10 +186,11 @@ class Operand:
             match = self.match(tool)
         return match if match is True or match is False else match(call)
 
-    def counts(self, call: ToolCall, default: Outcome = "any") -> bool:
-        """As `accepts`, for an earlier call, which has an outcome. `default` is for choices that ask for none."""
-        if not self.reads_outcome and default == "any":
-            return self.accepts(call)
+    def counts_unless_failed(self, call: ToolCall) -> bool:
+        """As `counts`, where a choice that asks for no outcome asks for `ok`."""
+        return self._counts(call, "ok") if call.is_error or self.reads_outcome else self.accepts(call)
+
+    def _counts(self, call: ToolCall, default: Outcome = "any") -> bool:
         outcomes = "any", "error" if call.is_error else "ok"
         choices = self._choices_for(call.full_tool)
         return any((choice.outcome or default) in outcomes and choice.accepts(call) for choice in choices)

@@ -133,9 +133,8 @@ class CallScene:
     def _reply_text(self, first: int) -> str:
         messages = self._messages()
         agent = self._history.calls[first].agent
-        around = messages[
-            bisect_left(messages, first, key=_step) : bisect_right(messages, self._last_step(), key=_step)
-        ]
+        start = max(bisect_left(messages, first, key=_step), self._history.stale_messages)
+        around = messages[start : bisect_right(messages, self._last_step(), key=_step)]
         # What the agent said before the user's last turn was another reply.
         own = takewhile(lambda message: message.role != "user" or message.agent != agent, reversed(around))
         texts = [message.text for message in own if message.role == "assistant" and message.agent == agent]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import orjson
+
 from assay_core.safety.credentials.in_data import (
     NO_LABEL,
     Label,
@@ -130,3 +132,12 @@ def _number(value: float, hidden: Hidden, label: Label) -> float | str:
     if not -(2**63) <= value < 2**64:
         return str(value)
     return float(value) if isinstance(value, float) else int(value)
+
+
+def is_short_json(rows: list[Any]) -> bool:
+    """Whether `presentable` would find nothing to clip or convert in any of these."""
+    try:
+        size = len(orjson.dumps(rows))
+    except orjson.JSONEncodeError:
+        return False
+    return size <= SHOWN_CHARS or max(map(len, map(orjson.dumps, rows))) <= SHOWN_CHARS

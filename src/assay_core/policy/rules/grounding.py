@@ -60,11 +60,6 @@ class Grounded(CallRule):
     def named_arguments(self) -> Sequence[tuple[Calls, Collection[str]]]:
         return [*super().named_arguments(), (self.tool, self.args.names)]
 
-    def is_source(self, call: ToolCall) -> bool:
-        if self.from_ is EVERY_TOOL:
-            return not call.is_error
-        return self.from_.counts(call, default="ok")
-
     @cached_property
     def allowed(self) -> frozenset[str]:
         """`1.0` as it was written, and as a number that equals 1."""
@@ -100,7 +95,7 @@ class _GroundedState(RuleState):
     def _catch_up(self, history: History, step: int) -> None:
         """Take in what the agent had been given before this call. That holds whether or not the call is made."""
         if "results" in self.rule.sources:
-            for _, result in self.results.new(history, step, self.rule.is_source):
+            for _, result in self.results.new(history, step, self.rule.from_.counts_unless_failed):
                 self.known.add_result(result)
         if "user" in self.rule.sources:
             turns = history.episode.turns()

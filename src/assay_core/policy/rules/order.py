@@ -121,7 +121,7 @@ class _BeforeState(RuleState):
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
         same = self.rule.same
-        has_failed = call.is_error and not self.rule.first.counts(call, default="ok")
+        has_failed = call.is_error and not self.rule.first.counts_unless_failed(call)
         try:
             (self.failed if has_failed else self.firsts).setdefault(same and same_value(call, same), step)
         except Unmeasured:

@@ -32,7 +32,7 @@ FORMAT_1_SHAPES = {
     "JSON Web Token": (("eyj",), r"(?:(?<![\w-])|(?<=\\[nrt]))eyJ([\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})"),
     "private key": (("private key-",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[^-]|-(?!----))++)"),
     "bearer token": (("bearer ",), r"(?i:bearer) ((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{12,}=*|[\w.~+/-]{24,}=*)"),
-    "basic credentials": (("basic ",), r"(?i:authorization)\W{1,6}Basic ([A-Za-z0-9+/]{8,}=*)"),
+    "basic credentials": (("authorization",), r"(?i:authorization)\W{1,6}Basic ([A-Za-z0-9+/]{8,}=*)"),
 }
 _WORD_OF_COMMAND = r"""(?:[^\s"'\\]|\\(?![nrt"'\\]))+"""
 _ARGUMENT = rf"""["']?((?<=')[^'\n]+|(?<=")[^"\n]+|{_WORD_OF_COMMAND})"""

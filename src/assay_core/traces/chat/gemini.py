@@ -8,7 +8,7 @@ from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.chat import blocks
 from assay_core.traces.chat.items import PartReader, pass_over, think
 from assay_core.traces.endings import name_of
-from assay_core.traces.results import error_flag, unwrap
+from assay_core.traces.results import Outcome, error_flag, unwrap
 
 _HOSTED_NAMES = {"google_search_web": "google_search", "google_search_image": "google_search"}
 _HOSTED_STEPS = ("code_execution", "google_maps", "google_search", "processing", "retrieval", "url_context")
@@ -41,20 +41,23 @@ def _function_call(conversation: EpisodeBuilder, call: dict[str, Any]) -> None:
     conversation.call(call.get("name"), args, call.get("id"))
 
 
-def _function_response(conversation: EpisodeBuilder, answer: dict[str, Any]) -> None:
+def outcome_of_response(answer: dict[str, Any], failed: bool | None = None) -> Outcome:
     value = answer.get("response")
-    failed = None
     # The API reserves `output` and `error` in the response; its SDKs write `result` too.
     if type(value) is dict and value.get("error"):
         failed = True
     elif type(value) is dict and len(value) == 1 and value.keys() <= {"output", "result"}:
         (value,) = value.values()
+    return unwrap(value, failed)
+
+
+def _function_response(conversation: EpisodeBuilder, answer: dict[str, Any]) -> None:
     step = _step_by_name(conversation.calls, answer)
     if step is None:
-        conversation.result(answer.get("id"), *unwrap(value, failed))
+        conversation.result(answer.get("id"), *outcome_of_response(answer))
     else:
         conversation.end_reply()
-        conversation.settle(*unwrap(value, failed), step=step)
+        conversation.settle(*outcome_of_response(answer), step=step)
 
 
 def _step_by_name(calls: list[ToolCall], answer: dict[str, Any]) -> int | None:
