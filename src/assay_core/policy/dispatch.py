@@ -24,6 +24,8 @@ class Dispatch:
         self.first_deadlines: dict[str, int] = {
             rule.id: step for rule in rules if (step := rule.first_deadline()) is not None
         }
+        # Most rules have nothing to say at the end.
+        self.finishing = [n for n, start in enumerate(self.starters) if type(start()).finish is not RuleState.finish]
         self.table: dict[Tool, Entry] = {}
         self._judged = [rule.judged_calls() for rule in rules]
         self._counted = [rule.counted_calls() for rule in rules]

@@ -99,9 +99,9 @@ class Monitor:
         self.has_ended = True
         episode = self.history.episode
         if episode.complete:
-            for position, state in enumerate(self.states):
+            for position in self._dispatch.finishing:
                 try:
-                    if problems := state.finish(self.history):
+                    if problems := self.states[position].finish(self.history):
                         self._report(position, None, problems)
                 except Exception as error:
                     self._cannot_tell(position, None, error)

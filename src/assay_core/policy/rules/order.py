@@ -198,11 +198,13 @@ class _AfterState(RuleState):
             value = rule.same and same_value(call, rule.same)
         except Unmeasured:
             return
-        if self.waiting and rule.then.counts(call):
+        # The call is a trigger, an answer or both, or it would not be counted.
+        is_trigger = rule.trigger.counts(call)
+        if self.waiting and (not is_trigger or rule.then.counts(call)):
             triggers = self.by_value[value]
             while triggers and (call.group is None or history.replies.precedes(triggers[0], step)):
                 self.waiting.pop(triggers.popleft(), None)
-        if rule.trigger.counts(call):
+        if is_trigger:
             self.waiting[step] = value
             self.by_value[value].append(step)
             if rule.id not in history.deadlines:
