@@ -107,3 +107,18 @@ def test_the_fix_for_a_dropped_confirmation_kills_it(write):
     options = {"policy": write("p.yaml", "deny: [unused]\n"), "traces": CANCELS, "mutators": "drop_confirmation"}
     apply(assay.mutate(**options).survivors[0].fix_patch)
     assert assay.mutate(**options).counts == {"killed": 1}
+
+
+@pytest.mark.parametrize(("judged", "status"), [(0, "survivor"), (1, "unverified")])
+def test_a_changed_answer_voids_only_the_votes_on_the_last_turn(judged, status):
+    class Judge:
+        name = "lenient/1"
+
+        def vote(self, request):
+            return assay.Vote(True, "")
+
+    turns = [{"input": "Cancel 7"}, {"input": "Yes"}]
+    turns[judged]["expected"] = {"type": "rubric", "rubric": "Is polite"}
+    suite = {"suite": "s", "tests": [{"id": "t", "turns": turns}]}
+    assay.evaluate(suite, target=lambda prompt: f"You said: {prompt}", judge=Judge(), record="t.jsonl")
+    assert assay.mutate(suite, traces="t.jsonl", mutators="cut_answer").counts == {status: 1}

@@ -62,9 +62,12 @@ def _with_answer(episode: Episode, answer: str) -> Episode:
     if answers:
         messages[answers[-1]] = messages[answers[-1]]._replace(text=answer)
     changed = evolve(episode, response=answer, messages=messages)
-    # Embeddings and votes were of the real answer, and upstream's carry nothing to show that.
-    if "embeddings" in episode.marks or "judge" in episode.marks:
-        changed.mark(embeddings={}, judge={})
+    # Upstream's embeddings and votes do not say which answer they are of. Ours do, so those of other turns hold.
+    embeddings = episode.marks.get("embeddings")
+    if embeddings and not isinstance(embeddings.get("references"), dict):
+        changed.mark(embeddings={})
+    if votes := episode.marks.get("judge"):
+        changed.mark(judge={key: vote for key, vote in votes.items() if ":" in key})
     return changed
 
 

@@ -66,6 +66,6 @@ def _breaks(fault: Fault, rules: Collection[str]) -> bool:
 
 
 def _why_unknown(fault: Fault) -> str:
-    if fault.check is not None and fault.problem.code == "E_REPLAY_STRICT_MISSING":
+    if fault.check is not None and fault.problem.code in ("E_REPLAY_STRICT_MISSING", "E_RECORDING_STALE"):
         return f"only a `{fault.check.type}` score could judge it, and that was recorded for the real answer"
     return fault.problem.message
