@@ -56,4 +56,4 @@ def test_pytest_takes_the_hooks_of_conftest(pytester):
     )
     result = pytester.runpytest_subprocess("--assay", "eval.yaml")
     result.assert_outcomes(passed=1, failed=1)
-    result.stdout.fnmatch_lines(["*too quiet*"])
+    result.stdout.fnmatch_lines(["*too quiet*", "*rerun: assay run * --plugin conftest.py *"])

@@ -2,10 +2,12 @@
 
 import os
 import shlex
+from types import ModuleType
 from typing import Any
 
 from assay_core.engine.options import Options
 from assay_core.model.finding import content_key
+from assay_core.safety.files import display_path
 from assay_core.safety.masking import mask, mask_words
 
 _VALUES = ("trace_format", "baseline", "trials", "timeout", "embedder", "judge", "judge_samples", "db", "cassettes")
@@ -64,6 +66,7 @@ def _values(options: Options) -> list[tuple[str, Any]]:
     else:
         values.append(("target", options.target))
     values += [("plugin", source) for source in options.plugin_sources]
+    values += [("plugin", _source_of(plugin)) for plugin in options.plugins if isinstance(plugin, ModuleType)]
     values += [("cassette_ignore", pattern) for pattern in options.cassette_ignore]
     values.append(("upstream", options.upstream))
     values += [entry for entry in (options.provider_options or {}).items() if entry[0] != "judge_api_key"]
@@ -72,6 +75,14 @@ def _values(options: Options) -> list[tuple[str, Any]]:
     traces = options.traces if isinstance(options.traces, list | tuple) and options.traces else [options.traces]
     values += [("trace_file", path) for path in traces[: _MOST_PATHS + 1]]
     return [(name, value) for name, value in values if value is not None]
+
+
+def _source_of(module: ModuleType) -> str | None:
+    """How `--plugin` names a module, such as a `conftest.py`. A package's file could not be run alone."""
+    if module.__package__:
+        return module.__name__
+    file = getattr(module, "__file__", None)
+    return file and display_path(file)
 
 
 def _switches(options: Options) -> list[str]:
