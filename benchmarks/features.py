@@ -289,6 +289,7 @@ RULES = {
     "args": {"tool": "pay", "schema": {"properties": {"amount": {"maximum": 9}}}},
     "grounded": {"tool": "pay", "args": "$..id"},
     "never_flows": {"from": "get", "to": "pay", "pattern": r"KEY-\d{8}"},
+    "assert": {"tool": "pay", "that": "has(args.id)"},
 }
 CHECKS = {
     "must_contain": {"must_contain": ["total"]},
@@ -317,6 +318,7 @@ CHECKS = {
     "tool_collision_detect": {},
     "args_match_tool_schemas": {},
     "no_tool_errors": {},
+    "assert": {"that": "response.contains('total')"},
     "max_tokens": {"max": 99},
     "trajectory": {"calls": ["pay", "pay", "get", "get"], "mode": "unordered"},
     "tool_description_integrity": {"pinned_tools": [{"name": "get", "description": "Looks up."}]},

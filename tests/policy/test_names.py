@@ -146,9 +146,10 @@ def test_an_exact_list_takes_the_calls_of_one_reply_in_any_order(made, passes):
     assert assay.evaluate(policy=names, traces=episode(made)).passed is passes
     check = {"type": "trace_tool_sequence", "sequence": names, "allow_other_tools": False}
     assert assay.evaluate(suite({"expected": check}), traces=episode(made)).passed is passes
-    guard = assay.Guard(names)
-    verdicts = [guard.check(entry["tool"], {}, group=entry.get("group")) for entry in episode(made)["tool_calls"]]
-    assert all([*verdicts, guard.finish()]) is passes
+
+
+def test_a_guard_does_not_let_a_call_through_in_the_hope_of_the_rest_of_its_reply():
+    assert not assay.Guard(["login", "pay"]).check("pay", {}, group=0)
 
 
 @pytest.mark.parametrize(("amount", "exit_code"), [(9, 0), (None, 0), (9000, 1), ("9000", 1), ([9000], 1)])

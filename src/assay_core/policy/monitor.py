@@ -1,6 +1,7 @@
 """The one policy engine: it shows each call to the states of the rules that it concerns."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from attrs import evolve
@@ -170,7 +171,8 @@ class Monitor:
     def _add_unmeasured(self, rule: Rule, problem: Problem) -> None:
         severity = "error" if problem.code == "E_CHECK_CRASHED" else rule.severity
         problem = evolve(problem, rule=rule.id, severity=severity, related=rule.location)
-        if not self.breaches or self.breaches[-1].problem != problem:
+        at_this_step = takewhile(lambda breach: breach.problem.step == problem.step, reversed(self.breaches))
+        if all(breach.problem != problem for breach in at_this_step):
             self._add(rule, problem)
 
     def _add(self, rule: Rule | None, problem: Problem) -> None:

@@ -147,13 +147,7 @@ class _ExactOrderState(RuleState):
     has_diverged: bool = False
 
     def _place_for(self, history: History, step: int, call: ToolCall) -> int | None:
-        reply = history.replies.of(step)
-        if not history.is_growing:
-            return self.places.place_for(step, call, reply)
-        # How many calls the reply will have is not known, so a gap in the list shows only at the next reply.
-        if self.places.next < reply[0]:
-            return None
-        return self.places.place_for(step, call, reply if call.group is None else range(reply[0], len(self.rule.names)))
+        return self.places.place_for(step, call, history.replies.of(step))
 
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
         if not self.has_diverged and self._place_for(history, step, call) is None:
