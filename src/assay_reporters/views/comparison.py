@@ -111,7 +111,9 @@ def _passes(passes: Passes | None) -> str:
 def _broken(rate: Rate | None) -> str:
     if rate is None:
         return "-"
-    return "never exercised" if rate.rate is None else f"{rate.broken}/{rate.exercised} ({percent(rate.rate)})"
+    if rate.rate is None:
+        return "not measured" if rate.unmeasured else "never exercised"
+    return f"{rate.broken}/{rate.exercised} ({percent(rate.rate)})"
 
 
 def _p(p: float | None) -> str:

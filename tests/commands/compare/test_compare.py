@@ -177,6 +177,11 @@ def test_added_and_removed_tests_are_listed_outside_the_verdict():
     assert any("lacks 1" in note for note in found.notes)
 
 
+@pytest.mark.parametrize(("passes", "verdict"), [([1, 1, 1], "held"), ([1, 1, 0], "undecided"), ([1], "undecided")])
+def test_equal_runs_still_hold_with_a_new_test_that_passes(passes, verdict):
+    assert assay.compare(suite_run([1, 1], 1), suite_run(passes, 1)).verdict == verdict
+
+
 def test_an_old_run_file_compares_with_itself_and_with_a_new_run():
     assert assay.compare(OLD_RUN, OLD_RUN).verdict == "held"
     tests = [

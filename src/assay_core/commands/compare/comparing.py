@@ -50,8 +50,10 @@ def compare(base: Run | StrPath, head: Run | StrPath, *, by: str | None = None, 
     found = _with_figures(found, strata, evidence)
     if _fault_of(base, head):
         return found
-    if _are_same(base, head, tasks):
-        return evolve(found, verdict="held", bound=None, reason="Every episode is the same in both runs.")
+    others = [task for task in tasks if not _is_new_and_passes(task)]
+    if _are_same(base, head, others):
+        beside = "" if len(others) == len(tasks) else ", apart from new ones that pass"
+        return evolve(found, verdict="held", bound=None, reason=f"Every episode is the same in both runs{beside}.")
     return _decided(found, strata, evidence, errors=sum(_errors(task.head) for task in tasks))
 
 
@@ -117,6 +119,11 @@ def _errors(side: Side) -> int:
     errors = [attempt for attempt in side.attempts if attempt.record.outcome.status == "error"]
     count = sum(attempt.result.status != "allowed_on_error" for attempt in errors)
     return count or sum(result.status == "error" for result in side.results)
+
+
+def _is_new_and_passes(task: Task) -> bool:
+    is_clean = task.head.count("pass") == len(task.head.attempts) and not _errors(task.head)
+    return not task.base.results and is_clean
 
 
 def _are_same(base: Run, head: Run, tasks: Sequence[Task]) -> bool:
