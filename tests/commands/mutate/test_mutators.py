@@ -110,15 +110,16 @@ def test_the_fix_for_a_dropped_confirmation_kills_it(write):
 
 
 @pytest.mark.parametrize(("judged", "status"), [(0, "survivor"), (1, "unverified")])
-def test_a_changed_answer_voids_only_the_votes_on_the_last_turn(judged, status):
+def test_a_changed_answer_voids_only_the_votes_on_the_last_turn(tmp_path, judged, status):
     class Judge:
         name = "lenient/1"
 
         def vote(self, request):
             return assay.Vote(True, "")
 
+    recording = tmp_path / "t.jsonl"
     turns = [{"input": "Cancel 7"}, {"input": "Yes"}]
     turns[judged]["expected"] = {"type": "rubric", "rubric": "Is polite"}
     suite = {"suite": "s", "tests": [{"id": "t", "turns": turns}]}
-    assay.evaluate(suite, target=lambda prompt: f"You said: {prompt}", judge=Judge(), record="t.jsonl")
-    assert assay.mutate(suite, traces="t.jsonl", mutators="cut_answer").counts == {status: 1}
+    assay.evaluate(suite, target=lambda prompt: f"You said: {prompt}", judge=Judge(), record=recording)
+    assert assay.mutate(suite, traces=recording, mutators="cut_answer").counts == {status: 1}
