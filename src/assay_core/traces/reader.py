@@ -1,6 +1,6 @@
 """From JSON records to episodes: each record goes to the first format that recognises it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -159,6 +159,7 @@ class EpisodeReader:
     def _episodes(self, records: Records, partial: bool, in_memory: bool) -> Iterator[Episode]:
         made: dict[str, TraceFormat] = {}
         spanning: dict[str, _Open] = {}
+        by_shape: dict[Hashable, str] = {}
         for record, location in records:
             if in_memory and isinstance(record, Episode):
                 yield record if record.id else evolve(record)
@@ -167,7 +168,11 @@ class EpisodeReader:
             try:
                 if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
                     record = as_json_data(record)
-                name = (spanning and _continued(record, spanning)) or self._format_of(record, made)
+                name = _continued(record, spanning, by_shape) if spanning else None
+                if name is None:
+                    name = self._format_of(record, made)
+                    if name in spanning and type(record) is dict:
+                        by_shape[_shape_of(record)] = name
                 if name is not None:
                     self.formats_seen[name] = None
                     reader = made[name]
@@ -204,7 +209,7 @@ class EpisodeReader:
         if self._is_worker:
             raise SpansLines
         self._records_held += 1
-        name = _continued(record, self._across_files) or name
+        name = _continued(record, self._across_files, {}) or name
         return self._across_files.setdefault(name, _Open(fresh, location)).format
 
     def _format_of(self, record: Any, made: dict[str, TraceFormat]) -> str | None:
@@ -227,12 +232,18 @@ class EpisodeReader:
         self._unread.setdefault(kind, Unread(record, location))
 
 
-def _continued(record: Any, spanning: Mapping[str, _Open]) -> str | None:
+def _shape_of(record: dict[str, Any]) -> Hashable:
+    return str(record.get("type")), *record
+
+
+def _continued(record: Any, spanning: Mapping[str, _Open], by_shape: Mapping[Hashable, str]) -> str | None:
     """The format in mid-episode that claims the record: some lines tell nothing on their own."""
     for name, opened in spanning.items():
         if hasattr(opened.format, "continues") and opened.format.continues(record):
             return name
-    return None
+    # Asking every format about every line would take longer than reading it.
+    alike = by_shape.get(_shape_of(record)) if by_shape and type(record) is dict else None
+    return alike if alike is not None and spanning[alike].format.recognises(record) else None
 
 
 def _finished(name: str, opened: _Open) -> Iterator[Episode]:

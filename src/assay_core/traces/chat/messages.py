@@ -57,7 +57,8 @@ class MessageReader(Speakers):
         known = len(self.warnings)
         if role is None or ("type" in entry and _is_item(entry)):
             self._without_role(entry, place, index)
-        else:
+        # Of a list, `add_all` has tried the short way already.
+        elif index is not None or not self.plain_message(entry, place, index):
             self.message(role, entry, place, index)
         if len(self.warnings) > known:
             self.locate(known, at(place, index))

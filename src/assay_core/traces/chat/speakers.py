@@ -22,12 +22,12 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "ipython", "toolresult"), "tool"),
 }
 # A message with no other field, as most are, has nothing more to look for.
-_USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id"})
+_USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id", "parts", "finish_reason"})
 _TEXT = (str, NoneType)
 _LIST = (list, NoneType)
 _PLAIN_REPLY_KEYS = frozenset({"role", "content", "tool_calls"})
 _PLAIN_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
-_READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "parts", "additional_kwargs", "tool_call_chunks"}
+_READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "additional_kwargs", "tool_call_chunks"}
 _CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
 _BESIDE_CONTENT = _USUAL_KEYS | {*STOP_KEYS, "type", "model", "usage", "added_tools", "removed_tools", "output_config"}
 _RESULT_TYPES = ("tool_result", "tool-result", "tool_call_response", "tool-approval-response")
@@ -39,7 +39,7 @@ class Speakers(ReplyKeeper):
 
     _chunk_id: Any = None
 
-    def plain_message(self, message: dict[str, Any], place: Location, index: int) -> bool:
+    def plain_message(self, message: dict[str, Any], place: Location, index: int | None) -> bool:
         """Add the message if it is as plain as nearly all of a chat are. That saves a fifth of the time to read one."""
         role = message.get("role")
         text = message.get("content")
@@ -63,7 +63,8 @@ class Speakers(ReplyKeeper):
             self.say(text)
         if calls:
             self.end_reply()
-            where = Location(place.file, place.line, None, None, None, f"{place.pointer}/{index}/tool_calls")
+            pointer = place.pointer if index is None else f"{place.pointer}/{index}"
+            where = Location(place.file, place.line, None, None, None, pointer + "/tool_calls")
             for item, entry in enumerate(calls):
                 add_listed(self, entry, where, item)
         self.spent(None)

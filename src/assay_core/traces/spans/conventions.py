@@ -126,10 +126,11 @@ def answer_tools_of(span: Span) -> set[str]:
 
 def tokens_of(span: Span) -> tuple[int | None, int | None]:
     attributes = span.attributes
-    usage = object_in(attributes.get("mlflow.chat.tokenUsage"))
+    if usage := object_in(attributes.get("mlflow.chat.tokenUsage")):
+        attributes = attributes | usage
     counts = []
     for side, old_name in ("input", "prompt"), ("output", "completion"):
         keys = f"gen_ai.usage.{side}_tokens", f"gen_ai.usage.{old_name}_tokens", f"llm.token_count.{old_name}"
-        count = parse_if_json(first_of(attributes | usage, *keys, f"{side}_tokens"))
+        count = parse_if_json(first_of(attributes, *keys, f"{side}_tokens"))
         counts.append(count if type(count) is int else None)
     return counts[0], counts[1]

@@ -11,7 +11,8 @@ from assay_core.traces.results import either
 from assay_core.traces.spans.blind_spots import blind_spots
 from assay_core.traces.spans.calls import match_runs, replies_of
 from assay_core.traces.spans.conventions import model_of, tools_of
-from assay_core.traces.spans.exchanges import Excerpt, Exchange
+from assay_core.traces.spans.excerpts import Excerpt
+from assay_core.traces.spans.exchanges import Exchange
 from assay_core.traces.spans.pairing import pair
 from assay_core.traces.spans.trace import Run, Trace
 from assay_core.traces.spans.tree import Node

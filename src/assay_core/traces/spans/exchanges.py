@@ -1,65 +1,19 @@
 """One request to a model and its reply, however many spans and attributes record them."""
 
-import re
 from collections import Counter
-from operator import itemgetter
 from typing import Any
 
-from assay_core.model.episode import Message, ToolCall
-from assay_core.model.location import Location
+from assay_core.model.episode import ToolCall
 from assay_core.parsing.json import as_text, parse_if_json
-from assay_core.traces.chat.messages import MessageReader
-from assay_core.traces.results import Outcome
 from assay_core.traces.shapes import holds_calls, is_reply
 from assay_core.traces.spans.conventions import answer_tools_of, stop_reasons_of, tokens_of
+from assay_core.traces.spans.excerpts import Excerpt, Inputs
 from assay_core.traces.spans.pairing import signature
-from assay_core.traces.spans.parts import plain_message
 from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in
 from assay_core.traces.spans.tree import Node
-from assay_core.traces.spans.values import INPUTS, OUTPUTS, REDACTED, is_object_repr, object_in, recorded
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError)
-# Google's ADK shows an agent what the others did in messages of the user that open with this.
-_RETOLD = re.compile(r"For context:\s*(\[[^\]]+\] |below is a transcript of what another agent did)")
-
-
-class Excerpt(MessageReader):
-    """A part of a conversation. `loose` is its results whose calls lie before it, and `reasons` why replies ended."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.loose: dict[str, Outcome] = {}
-        self.reasons: list[Any] = []
-
-    def result(self, call_id: Any, value: Any, is_error: bool | None = None, *, more: bool = False) -> None:
-        if value == REDACTED:
-            value = None
-        if call_id and not any(call.id in (call_id, None) for call in reversed(self.calls)):
-            self.loose[as_text(call_id)] = Outcome(value, is_error)
-        else:
-            super().result(call_id, value, is_error, more=more)
-
-    def ends_for(self, reason: Any, known_calls: int) -> None:
-        super().ends_for(reason, known_calls)
-        if reason:
-            self.reasons.append(reason)
-
-    def user(self, text: str, *, closes: bool = False) -> None:
-        if not _RETOLD.match(text):
-            super().user(text, closes=closes)
-
-    def read(self, entries: list[Any], place: Location) -> None:
-        for entry in entries:
-            self.add(plain_message(entry), place)
-        self.flush()
-        for call in self.calls:
-            call.place = place
-            call.item = None
-
-    def in_order(self) -> list[Message | ToolCall]:
-        placed: list[tuple[int, Message | ToolCall]] = [(message.step, message) for message in self.messages]
-        placed += enumerate(self.calls)
-        return [entry for _, entry in sorted(placed, key=itemgetter(0))]
 
 
 class Exchange:
@@ -68,9 +22,10 @@ class Exchange:
     `unread` is why calls may be hidden in either.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, inputs: Inputs) -> None:
         span = node.span
         self.node = node
+        self._inputs = inputs
         self.unread: dict[Side, list[str]] = {"input": [], "output": []}
         self.reasons = stop_reasons_of(span)
         self.tokens = tokens_of(span)
@@ -131,9 +86,12 @@ class Exchange:
             elif side == "output" and type(raw) is dict and (messages := messages_in(raw, side)):
                 found.append(messages)
             for entries in found:
+                if side == "input":
+                    excerpts.append(self._inputs.read(entries, span.place))
+                    continue
                 excerpts.append(excerpt := Excerpt())
                 # The calls of one reply may be listed as a message each.
-                if side == "output" and len(entries) > 1:
+                if len(entries) > 1:
                     excerpt.reply_id = "reply"
                 excerpt.read(entries, span.place)
         except _WRONG_SHAPE as error:
@@ -183,9 +141,9 @@ class Exchange:
         return self.shown.turns[-1:], self.reply.response, [signature(call) for call in self.reply.calls]
 
 
-def exchanges_of(nodes: list[Node]) -> dict[Node, Exchange]:
+def exchanges_of(nodes: list[Node], inputs: Inputs) -> dict[Node, Exchange]:
     """The requests of a trace. Each layer of an SDK may record one, and the innermost stands for them all."""
-    found = {node: Exchange(node) for node in nodes if node.role == "model"}
+    found = {node: Exchange(node, inputs) for node in nodes if node.role == "model"}
     inside: dict[Node, list[Exchange]] = {}
     for node in sorted(found, key=_depth, reverse=True):
         exchange = found[node]

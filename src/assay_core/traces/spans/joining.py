@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from assay_core.model.episode import ToolCall
-from assay_core.traces.spans.exchanges import Excerpt
+from assay_core.traces.spans.excerpts import Excerpt
 from assay_core.traces.spans.pairing import signature
 from assay_core.traces.spans.trace import Trace
 
@@ -23,7 +23,7 @@ def conversations(traces: list[Trace]) -> list[list[Trace]]:
     by_end: dict[Hashable, dict[_Conversation, None]] = {}
     of_trace: dict[Trace, _Conversation] = {}
     for trace in sorted(traces, key=lambda trace: trace.start):
-        conversation = _continued(trace, by_end) or _Conversation(trace.conversation_id())
+        conversation = _continued(trace, by_end) or _Conversation(trace.conversation_id)
         of_trace[trace] = conversation
         conversation.traces.append(trace)
         for exchange in trace.exchanges:
@@ -42,7 +42,7 @@ def conversations(traces: list[Trace]) -> list[list[Trace]]:
 
 
 def _continued(trace: Trace, by_end: dict[Hashable, dict[_Conversation, None]]) -> _Conversation | None:
-    own_id = trace.conversation_id()
+    own_id = trace.conversation_id
     history = _history_of(trace)
     shown_ids = {call.id for call in history.calls} if history else set()
     for mark in _beginnings(trace, history):
@@ -59,7 +59,7 @@ def _continued(trace: Trace, by_end: dict[Hashable, dict[_Conversation, None]]) 
 
 
 def _ends(trace: Trace) -> Iterator[Hashable]:
-    if conversation_id := trace.conversation_id():
+    if conversation_id := trace.conversation_id:
         yield "conversation", conversation_id
     for exchange in trace.outer_exchanges:
         questions = _questions(exchange.shown)
@@ -93,7 +93,7 @@ def _beginnings(trace: Trace, history: Excerpt | None) -> Iterator[Hashable]:
     if history is not None:
         yield from reversed(_retold(history))
     if not any(exchange.shown.messages for exchange in trace.outer_exchanges):
-        yield "conversation", trace.conversation_id()
+        yield "conversation", trace.conversation_id
 
 
 def _retold(history: Excerpt) -> list[Hashable]:

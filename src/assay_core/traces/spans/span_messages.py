@@ -14,6 +14,8 @@ from assay_core.traces.spans.values import REDACTED, in_order, listed, object_in
 Side = Literal["input", "output"]
 
 _SPEAKERS = {"input": "user", "output": "assistant"}
+_PLAIN_KEYS = {"role", "content"}
+_PLAIN_ROLES = ("system", "user", "assistant")
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 # Where a request, a reply or the wrapper of a traced function keeps its messages.
 _HOLDERS = {
@@ -134,6 +136,9 @@ def _event_message(role: str, body: dict[str, Any], given: Any) -> dict[str, Any
 
 
 def _unflattened(flat: dict[str, Any], side: Side) -> dict[str, Any]:
+    # Most messages are plain text, which the message reader has a short way for.
+    if flat.keys() == _PLAIN_KEYS and flat["role"] in _PLAIN_ROLES and type(recorded(flat, "content")) is str:
+        return flat
     blocks = [_flat_block(part) for part in in_order(flat.get("contents"))]
     content = recorded(flat, "content")
     calls = [_flat_call(call) for call in in_order(flat.get("tool_calls"))]

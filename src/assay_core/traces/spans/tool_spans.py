@@ -43,7 +43,9 @@ def tool_call(span: Span) -> ToolCall:
     if attributes.get(_ADK_ARGS) == attributes.get(_ADK_RESULT) == "{}":
         args = result = None
     _take_args(call, args)
-    failed = either(span.failed, error_flag({"status": attributes.get("gen_ai.tool.status")}))
+    failed = span.failed
+    if status := attributes.get("gen_ai.tool.status"):
+        failed = either(failed, error_flag({"status": status}))
     call.result, call.is_error = _outcome(result, failed)
     if call.result is None and call.is_error:
         call.result = events.get("exception", {}).get("exception.message")

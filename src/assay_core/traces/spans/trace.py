@@ -1,5 +1,6 @@
 """One trace: its requests to models and its runs of tools, in order. A trace may mix conventions."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from assay_core.model.episode import ToolCall
@@ -8,6 +9,7 @@ from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.shapes import holds_calls
 from assay_core.traces.spans.answer_tools import answer_tools, state_in
 from assay_core.traces.spans.conventions import mentions_tool
+from assay_core.traces.spans.excerpts import Inputs
 from assay_core.traces.spans.exchanges import Exchange, exchanges_of
 from assay_core.traces.spans.pairing import agree, merge
 from assay_core.traces.spans.span import Span
@@ -39,12 +41,13 @@ class Trace:
         self.nodes = tree_of(spans)
         self.root = self._root()
         self.summaries: list[Exchange] = []
-        found: dict[Node, Exchange | Run] = {**exchanges_of(self.nodes), **self._runs()}
+        inputs = Inputs()
+        found: dict[Node, Exchange | Run] = {**exchanges_of(self.nodes, inputs), **self._runs()}
         for node in self.nodes:
             if node.role == "step" and _keeps_messages(node.span):
-                self.summaries.append(Exchange(node))
+                self.summaries.append(Exchange(node, inputs))
             elif node.role == "agent":
-                exchange = Exchange(node)
+                exchange = Exchange(node, inputs)
                 # An agent that runs elsewhere has no model spans, and its own span has its messages.
                 if "model" in node.holds or "agent" in node.holds or exchange.is_silent:
                     self.summaries.append(exchange)
@@ -66,6 +69,7 @@ class Trace:
         """A collector's export also holds traces of health checks and the like."""
         return any(node.role not in ("plain", "aside") or mentions_tool(node.span) for node in self.nodes)
 
+    @cached_property
     def conversation_id(self) -> str | None:
         ids = (identifier(node.span.attributes, "gen_ai.conversation.id") for node in self.nodes)
         return identifier(self.given, "gen_ai.conversation.id") or next(filter(None, ids), None)

@@ -38,6 +38,9 @@ def listed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     """The list that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
     if type(whole := parse_if_json(attributes.get(prefix))) is list:
         return in_order([entry for entry in whole if type(entry) is dict])
+    # One search of all the keys is quicker than a look at each, and most lists are not there.
+    if prefix not in "".join(attributes):
+        return []
     return in_order(_nested(attributes, prefix + "."))
 
 
