@@ -14,17 +14,13 @@ from assay_core.traces.decoding import read_records
 from assay_core.traces.objects import as_json_data
 from assay_core.traces.protocol import TraceFormat
 from assay_core.traces.refusals import no_episode, no_episode_in, unknown_record, wrong_shape
-from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, STDIN, InMemory, Source, TraceFile
-from assay_core.traces.vetting import Unread, Vetting
+from assay_core.traces.vetting import METADATA_TYPES, Unread, Vetting, type_to_pass_over
 
 Formats = Mapping[str, Callable[[], TraceFormat]]
 Records = Iterable[tuple[Any, Location]]
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError, RecursionError, OverflowError)
-_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
-# The types of record that tell of the file or of the program that wrote it.
-_METADATA = frozenset({"meta", "metadata", "header", "footer", "comment", "heartbeat", "keepalive", "metrics"})
 
 
 class SpansLines(Exception):
@@ -117,7 +113,7 @@ class EpisodeReader:
             for record, _ in read_records(part._replace(start=part.stop, stop=None)):
                 if type(record) is not dict or self._format_of(record, {}) is not None:
                     return False
-                if record.get("type") not in _METADATA:
+                if record.get("type") not in METADATA_TYPES:
                     return True
         return False
 
@@ -165,6 +161,7 @@ class EpisodeReader:
                 yield record if record.id else evolve(record)
                 continue
             name = None
+            given = record
             try:
                 if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
                     record = as_json_data(record)
@@ -186,7 +183,7 @@ class EpisodeReader:
                         episode.location = episode.location or location
                         yield episode
                 elif isinstance(record, list | tuple):
-                    yield from self._entries(record, location, in_memory)
+                    yield from self._entries(given if isinstance(given, list) else record, location, in_memory)
                 else:
                     self._unknown(record, location)
             except _WRONG_SHAPE as error:
@@ -222,10 +219,10 @@ class EpisodeReader:
         return None
 
     def _unknown(self, record: Any, location: Location) -> None:
-        kind = record.get("type") if isinstance(record, dict) else None
-        if self._only or type(kind) is not str or not _CALL_KEYS.isdisjoint(record) or holds_calls(record):
+        kind = type_to_pass_over(record)
+        if self._only or kind is None:
             raise unknown_record(record, location, self._formats, self._only)
-        if kind in _METADATA:
+        if kind in METADATA_TYPES:
             return
         if self._is_worker:
             raise SpansLines

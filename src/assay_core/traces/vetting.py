@@ -9,10 +9,14 @@ from assay_core.model.episode import BlindSpot, Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, with_line
 
 _TEXT = (str, type(None))
 _AMOUNT = (type(None), int, float)
+_CALL_KEYS = frozenset({"tool", "tool_name", "tool_calls", "args", "arguments", "function", "toolName", "tool_input"})
+# The types of record that tell of the file or of the program that wrote it.
+METADATA_TYPES = frozenset({"meta", "metadata", "header", "footer", "comment", "heartbeat", "keepalive", "metrics"})
 _NAMED_FILES = 10
 
 
@@ -21,6 +25,14 @@ class Unread(NamedTuple):
 
     record: dict[str, Any]
     location: Location
+
+
+def type_to_pass_over(record: Any) -> str | None:
+    """The type of a record that no format reads, unless it has none or shows a call, and so has to be refused."""
+    kind = record.get("type") if isinstance(record, dict) else None
+    if type(kind) is not str or not _CALL_KEYS.isdisjoint(record) or holds_calls(record):
+        return None
+    return kind
 
 
 class Vetting:

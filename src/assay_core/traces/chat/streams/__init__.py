@@ -1,15 +1,13 @@
 """Joining the pieces of a streamed reply into the reply that the API would have returned whole."""
 
-from assay_core.traces.chat.streams.anthropic import AnthropicStream
-from assay_core.traces.chat.streams.base import Stream as Stream
-from assay_core.traces.chat.streams.bedrock import BedrockStream
-from assay_core.traces.chat.streams.gemini import GeminiStream
-from assay_core.traces.chat.streams.openai import ChatStream, ResponsesStream
+from assay_core.model.lazy import LazyMapping
 
-STREAMS: dict[str, type[Stream]] = {
-    "chat": ChatStream,
-    "responses": ResponsesStream,
-    "anthropic": AnthropicStream,
-    "gemini": GeminiStream,
-    "bedrock": BedrockStream,
-}
+STREAMS = LazyMapping(
+    {
+        "chat": f"{__name__}.openai:ChatStream",
+        "responses": f"{__name__}.openai:ResponsesStream",
+        "anthropic": f"{__name__}.anthropic:AnthropicStream",
+        "gemini": f"{__name__}.gemini:GeminiStream",
+        "bedrock": f"{__name__}.bedrock:BedrockStream",
+    }
+)
