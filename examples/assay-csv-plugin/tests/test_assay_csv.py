@@ -55,7 +55,9 @@ def test_check_reads_the_header_and_every_row(episode, status):
 
 
 def test_ticket_is_recognised_through_the_entry_point():
-    assert list(assay.read_traces(TICKET)) == [assay.Episode("7", "Hi", "Bye", [assay.ToolCall("rm", {"n": 1})])]
+    (episode,) = assay.read_traces(TICKET)
+    assert (episode.id, episode.prompt, episode.response) == ("7", "Hi", "Bye")
+    assert episode.calls == [assay.ToolCall("rm", {"n": 1})]
 
 
 @pytest.mark.parametrize("change", [{"actions": None}, {"actions": [{}]}, {"answer": 1}])

@@ -42,13 +42,9 @@ def test_they_agree_on_what_settings_excuse_or_add(checks, strict):
     assert disagreements(checks, list(assay.read_traces(trace)), strict=strict) == []
 
 
-@pytest.mark.parametrize(("severity", "is_refused"), [("error", True), ("warning", False)])
-def test_a_rule_with_a_max_rate_kills_what_a_guard_refuses(severity, is_refused):
-    policy = [{"id": "once", "type": "max_calls", "tool": "a", "max": 1, "max_rate": 0.9, "severity": severity}]
-    guard = assay.Guard(policy)
-    guard.check("a", {})
-    assert guard.check("a", {}).allowed is not is_refused
-    episodes = [episode(made, id=made) for made in ("a a", "a", "b")]
-    report = assay.mutate(policy=policy, traces=episodes)
-    killed = [(mutant.episode, mutant.mutator) for mutant in report.mutants if mutant.status == "killed"]
-    assert killed == [("a", "repeat_call")] * is_refused
+@pytest.mark.parametrize("max_rate", [0.25, 0.4, 0.5])
+def test_they_agree_on_a_rule_that_some_episodes_may_break(max_rate):
+    policy = [{"id": "once", "type": "max_calls", "tool": "a", "max": 1, "max_rate": max_rate}]
+    episodes = list(assay.read_traces([episode(made) for made in ("a a", "a", "a", "a", "b")]))
+    assert disagreements(None, episodes, policy=policy) == []
+    assert assay.mutate(policy=policy, traces=episodes).without_kills == ()

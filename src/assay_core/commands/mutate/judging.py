@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from assay_core.engine.grading import Fault, faults_in
 from assay_core.model.episode import Episode
+from assay_core.model.run import Run
+from assay_core.model.trials import Exercise
 from assay_core.policy.policy import Policy
 from assay_core.suite.model import Test
 
@@ -12,14 +14,14 @@ from assay_core.suite.model import Test
 class Subject(NamedTuple):
     """An episode with the tests that cover it. `gating` are those whose failure here would fail the run.
 
-    `rated_rules` have a `max_rate`, and the episode keeps them. A breach only warns in a run, but a guard refuses it.
+    `at_their_rate` are the rules with a `max_rate` that one more breach, in this episode, would take past it.
     """
 
     episode: Episode
     tests: Sequence[Test]
     gating: Sequence[Test]
     passing: bool
-    rated_rules: Collection[str] = ()
+    at_their_rate: Collection[str] = ()
 
 
 class Reaction(NamedTuple):
@@ -44,7 +46,7 @@ def react(
     policy: Policy | None,
     *,
     strict: bool = False,
-    rated_rules: Collection[str] = (),
+    at_their_rate: Collection[str] = (),
 ) -> Reaction:
     failing = ("failure", "violation", "warning") if strict else ("failure", "violation")
     failed_tests: dict[str, None] = {}
@@ -55,14 +57,25 @@ def react(
             doubt = doubt or _why_unknown(fault)
         elif fault.kind in failing and fault.test is not None:
             failed_tests[fault.test.id] = None
-        elif fault.kind in failing or (fault.test is None and _breaks(fault, rated_rules)):
+        elif fault.kind in failing or (fault.test is None and _breaks(fault, at_their_rate)):
             failed_rules[fault.problem.rule or ""] = None
     return Reaction(list(failed_tests), list(failed_rules), doubt)
 
 
 def _breaks(fault: Fault, rules: Collection[str]) -> bool:
-    problem = fault.problem
-    return problem.rule in rules and problem.severity == "error" and not problem.unmeasured
+    return fault.problem.rule in rules and not fault.problem.unmeasured
+
+
+def rules_at_their_rate(run: Run, own: Exercise) -> list[str]:
+    """For the episode that met the rules in this way."""
+    full = []
+    for row in run.rates if run.plan.max_rates else ():
+        if row.kind != "rule" or row.name not in run.plan.max_rates or row.name in own.broken:
+            continue
+        exercised = max(row.exercised + (row.name not in own.exercised), 1)
+        if (row.broken + 1) / exercised > run.plan.max_rates[row.name] + 1e-12:
+            full.append(row.name)
+    return full
 
 
 def _why_unknown(fault: Fault) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from assay_core.commands.mutate.edit import Edit
-from assay_core.commands.mutate.judging import Subject, react
+from assay_core.commands.mutate.judging import Subject, react, rules_at_their_rate
 from assay_core.commands.mutate.mutators import changes
 from assay_core.commands.mutate.report import Idle, Mutant, MutationPlan, MutationReport
 from assay_core.commands.mutate.risk import MUTATORS
@@ -99,8 +99,8 @@ class Mutation:
                 gating = [test for test in tests if self._is_gating(test, results.get(test.id))]
                 is_whole = episode.complete and not judged.retried
                 passing = is_whole and react(episode, tests, self._inputs.policy, strict=self._options.strict).clean
-                rated_rules = run.plan.max_rates.keys() - judged.rules.broken
-                subjects.append(Subject(episode, tests, gating, passing=passing, rated_rules=rated_rules))
+                at_their_rate = rules_at_their_rate(run, judged.rules)
+                subjects.append(Subject(episode, tests, gating, passing=passing, at_their_rate=at_their_rate))
         return subjects
 
     def _is_gating(self, test: Test, result: Result | None) -> bool:

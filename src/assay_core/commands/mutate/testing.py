@@ -80,7 +80,7 @@ class MutantTester:
         options = self._inputs.options
         changed = change.apply(subject.episode)
         reaction = react(
-            changed, subject.gating, self._inputs.policy, strict=options.strict, rated_rules=subject.rated_rules
+            changed, subject.gating, self._inputs.policy, strict=options.strict, at_their_rate=subject.at_their_rate
         )
         if reaction.killed:
             self.killing_tests.update(reaction.tests)
