@@ -180,3 +180,40 @@ def test_any_draft_passes_on_its_own_episodes(traces):
     policy = drafted.policy and parsed(drafted.policy)
     run = assay.evaluate(parsed(drafted.suite(None, [])), policy=policy, traces=traces)
     assert run.exit_code == 0, json.dumps([str(finding) for finding in run.findings])
+
+
+def test_a_draft_of_varied_episodes_only_warns_of_what_may_be_chance():
+    seen = [episode(f"Task {n}", call(f"look_{n}"), call("think"), call("pay")) for n in range(6)]
+    policy = parsed(draft(assay.read_traces(seen)).policy)
+
+    def status(*tools):
+        return assay.evaluate(policy=policy, traces=episode("New", *map(call, tools))).results[0].status
+
+    assert [status("pay", "pay"), status("look_9"), status("bash"), status("mcp__box__run_command")] == [
+        "warn",
+        "warn",
+        "fail",
+        "fail",
+    ]
+
+
+def test_tools_that_were_offered_are_allowed_unless_they_are_shells():
+    offered = [{"name": name} for name in ("pay", "refund", "bash")]
+    policy = parsed(draft(assay.read_traces([episode("Pay", call("pay"), tool_definitions=offered)])).policy)
+    assert policy["tools"]["allow"] == ["pay", "refund"]
+
+
+def test_trials_whose_user_rewords_the_prompt_are_one_test():
+    trials = [episode(prompt, PAY, meta={"task_id": 3}) for prompt in ("Refund 7", "I want my money back")]
+    assert [test["match"] for test in draft(assay.read_traces(trials)).tests] == [{"meta.task_id": "3"}]
+
+
+def test_a_draft_fails_few_good_runs_of_a_trial_that_it_has_not_seen(shared):
+    trials = [list(assay.read_traces(path)) for path in sorted(shared.glob("corpus/traces/tau-bench/airline-*.json"))]
+    statuses = []
+    for unseen in trials:
+        policy = parsed(draft(each for trial in trials if trial is not unseen for each in trial).policy)
+        run = assay.evaluate(policy=policy, traces=[each for each in unseen if each.meta["reward"] == 1])
+        statuses += [result.status for result in run.results]
+    assert len(statuses) > 20
+    assert statuses.count("fail") + statuses.count("error") < 0.05 * len(statuses)

@@ -26,7 +26,7 @@ class _Trials:
         self._good_trials = 0
         self._always: list[str] | None = None
         self._order: list[str] = []
-        self._answers = self._no_calls = True
+        self._answers = self._speaks = self._no_calls = True
 
     def add(self, episode: Episode) -> None:
         self.prompts.add(_bare(episode.prompt))
@@ -44,6 +44,8 @@ class _Trials:
             if tool in first and (not order or replies.precedes(first[order[-1]], first[tool])):
                 order.append(tool)
         answer = episode.response or ""
+        said = [message.text for message in episode.recorded_messages if message.role == "assistant"]
+        self._speaks = self._speaks and any(map(str.strip, said)) and not any(TRUNCATED in text for text in said)
         self._order, self._no_calls = order, self._no_calls and not first
         self._answers = self._answers and bool(answer.strip()) and not answer.endswith(TRUNCATED)
 
@@ -62,6 +64,9 @@ class _Trials:
             others = not self._no_calls
             assertions.append({"type": "trace_tool_sequence", "sequence": order, "allow_other_tools": others})
         expected = {"type": "regex_match", "pattern": r"\S"} if self._answers else None
+        if self.is_conversation and self._speaks:
+            # A conversation may end on a call, such as one that hands over to a person.
+            expected = {"type": "regex_match", "pattern": r"\S", "in": "all"}
         return {key: value for key, value in (("expected", expected), ("assertions", assertions)) if value}
 
 
