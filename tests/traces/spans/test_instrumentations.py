@@ -98,3 +98,32 @@ def test_an_input_that_goes_on_from_the_last_one_adds_only_what_is_new(one):
     episode = one([span(n, request) for n, request in enumerate(requests, 1)])
     assert [(call.id, call.result) for call in episode.calls] == [("a", "one"), ("b", "two")]
     assert [(said.text, said.step) for said in episode.messages] == [("Go", 0), ("And?", 2), ("Done", 2)]
+
+
+ASKS_TO_PAY = chat(GO, asks(("refund", "c", {"amount": 9})))
+INTERRUPT = {"name": "exception", "attributes": {"exception.type": "langgraph.errors.GraphInterrupt"}}
+TURN = span(3, STEP, parent="s1", name="turn")
+WAITS = span(4, tool("refund", args='{"amount": 9}'), parent="s3")
+
+
+@pytest.mark.parametrize(
+    ("root", "after"),
+    [
+        (agent("a", final_result='{"calls": [], "approvals": [{"tool_name": "refund"}]}'), []),
+        (agent("a"), [span(3, STEP, parent="s1", events=[INTERRUPT])]),
+        (agent("a"), [TURN, WAITS]),
+    ],
+)
+def test_a_run_that_waits_for_approval_is_cut_short_until_it_goes_on(root, after, one):
+    assert one([span(1, agent("a")), span(2, ASKS_TO_PAY, parent="s1")]).complete
+    paused = [span(1, root), span(2, ASKS_TO_PAY, parent="s1"), *after]
+    assert not one(paused).complete
+    history = [*GO, asks(("refund", "c", {"amount": 9})), returns("c", "paid")]
+    assert one([*paused, span(9, chat(history, says("Done")), trace="later")]).complete
+
+
+def test_the_span_that_asks_for_approval_and_the_one_that_runs_are_one_call(one):
+    ran = span(5, tool("refund", args='{"amount": 9}', result="paid"), parent="s1")
+    episode = one([span(1, agent("a")), span(2, ASKS_TO_PAY, parent="s1"), TURN, WAITS, ran])
+    assert [(call.tool, call.result) for call in episode.calls] == [("refund", "paid")]
+    assert episode.complete

@@ -3,6 +3,7 @@
 from assay_core.model.episode import ToolCall
 from assay_core.traces.spans.exchanges import Exchange
 from assay_core.traces.spans.pairing import merge, pair
+from assay_core.traces.spans.pauses import awaits_approval
 from assay_core.traces.spans.trace import Run, Trace
 
 
@@ -11,7 +12,11 @@ def match_runs(traces: list[Trace]) -> dict[int, Exchange]:
     if not any(trace.exchanges for trace in traces):
         return {}
     steps = [step for trace in traces for step in trace.steps]
-    partners = pair([step.call if isinstance(step, Run) else step.reply.calls for step in steps])
+    # A call that waited for approval runs in a later trace, so both of its spans pair with the one request.
+    waiting = {id(step) for step in steps if isinstance(step, Run) and awaits_approval(*step)}
+    partners = _partners([step for step in steps if id(step) not in waiting])
+    if waiting:
+        partners |= _partners([step for step in steps if id(step) in waiting or isinstance(step, Exchange)])
     asked_by = {id(call): each for trace in traces for each in trace.exchanges for call in each.reply.calls}
     matched = {}
     for trace in traces:
@@ -20,6 +25,10 @@ def match_runs(traces: list[Trace]) -> dict[int, Exchange]:
                 _merge_run(asked, run.call)
                 matched[id(run.call)] = asked_by[id(asked)]
     return matched
+
+
+def _partners(steps: list[Exchange | Run]) -> dict[int, ToolCall]:
+    return pair([step.call if isinstance(step, Run) else step.reply.calls for step in steps])
 
 
 def _merge_run(asked: ToolCall, ran: ToolCall) -> None:

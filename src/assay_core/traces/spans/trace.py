@@ -11,7 +11,8 @@ from assay_core.traces.spans.answer_tools import answer_tools, state_in
 from assay_core.traces.spans.conventions import mentions_tool
 from assay_core.traces.spans.excerpts import Inputs
 from assay_core.traces.spans.exchanges import Exchange, exchanges_of
-from assay_core.traces.spans.pairing import agree, merge
+from assay_core.traces.spans.pairing import agree, merge, signature
+from assay_core.traces.spans.pauses import awaits_approval, defers_calls, is_interrupt
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.span_messages import messages_in
 from assay_core.traces.spans.tool_spans import handoff_call, tool_call
@@ -53,7 +54,7 @@ class Trace:
                     self.summaries.append(exchange)
                 else:
                     found[node] = exchange
-        self.steps = [found[node] for node in self.nodes if node in found]
+        self.steps = _without_approved([found[node] for node in self.nodes if node in found])
         self.exchanges = [step for step in self.steps if isinstance(step, Exchange)]
         self.runs = [step for step in self.steps if isinstance(step, Run)]
         self.outer_exchanges = [exchange for exchange in self.exchanges if exchange.node.tool is None]
@@ -148,9 +149,19 @@ class Trace:
             last.append(around)
         if self.root is not None:
             last.append(self.root)
-        if self._ran_out_of_steps():
+        if self._ran_out_of_steps() or self._is_paused():
             return True
-        return any(node.died for node in last) or bool(object_in(self._of_root(*OUTPUTS)).get("__interrupt__"))
+        return any(node.died for node in last)
+
+    def _is_paused(self) -> bool:
+        if object_in(self._of_root(*OUTPUTS)).get("__interrupt__") or defers_calls(self._of_root("final_result")):
+            return True
+        if not self.outer_exchanges:
+            return False
+        last = self.outer_exchanges[-1]
+        if any(isinstance(step, Run) and awaits_approval(*step) for step in self.steps[self.steps.index(last) :]):
+            return True
+        return any(is_interrupt(node.span) for node in self.nodes[self.nodes.index(last.node) :])
 
     def _ran_out_of_steps(self) -> bool:
         """Whether smolagents has asked for a last answer, which it does outside any step."""
@@ -163,6 +174,20 @@ class Trace:
         if self.nodes[0].span.start is None or not ends:
             return None
         return (max(ends) - self.start) / 1e9
+
+
+def _without_approved(steps: list[Exchange | Run]) -> list[Exchange | Run]:
+    """The steps without the spans that only asked for approval of a call that then ran."""
+    waiting: dict[tuple[str, str], list[Run]] = {}
+    approved: set[Node] = set()
+    for step in steps:
+        if isinstance(step, Exchange):
+            waiting.clear()
+        elif awaits_approval(*step):
+            waiting.setdefault(signature(step.call), []).append(step)
+        elif waiting and (asked := waiting.get(signature(step.call))) and not asked[0].node.overlaps(step.node):
+            approved.add(asked.pop(0).node)
+    return [step for step in steps if step.node not in approved]
 
 
 def _keeps_messages(span: Span) -> bool:
