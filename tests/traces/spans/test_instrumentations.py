@@ -122,8 +122,11 @@ def test_a_run_that_waits_for_approval_is_cut_short_until_it_goes_on(root, after
     assert one([*paused, span(9, chat(history, says("Done")), trace="later")]).complete
 
 
-def test_the_span_that_asks_for_approval_and_the_one_that_runs_are_one_call(one):
-    ran = span(5, tool("refund", args='{"amount": 9}', result="paid"), parent="s1")
-    episode = one([span(1, agent("a")), span(2, ASKS_TO_PAY, parent="s1"), TURN, WAITS, ran])
+@pytest.mark.parametrize("trace", ["t", "later"])
+def test_the_span_that_asks_for_approval_and_the_one_that_runs_are_one_call(trace, one):
+    ran = span(5, tool("refund", args='{"amount": 9}', result="paid"), trace=trace)
+    history = [*GO, asks(("refund", "c", {"amount": 9})), returns("c", "paid")]
+    done = span(6, chat(history, says("Done")), trace=trace)
+    episode = one([span(1, agent("a")), span(2, ASKS_TO_PAY, parent="s1"), TURN, WAITS, ran, done])
     assert [(call.tool, call.result) for call in episode.calls] == [("refund", "paid")]
     assert episode.complete
