@@ -334,3 +334,13 @@ def test_a_llama_index_result_ends_as_the_providers_reply_did(reason, complete, 
     response = {"role": "assistant", "blocks": [{"block_type": "text", "text": "Do"}]}
     raw = {"choices": [{"finish_reason": reason}]}
     assert one({"current_agent_name": "a", "tool_calls": [], "response": response, "raw": raw}).complete is complete
+
+
+def test_a_call_whose_arguments_crewai_could_not_parse_has_failed(one):
+    refusal = "Error: Failed to parse tool arguments as JSON: Expecting value"
+    messages = [
+        {"role": "assistant", "content": None, "tool_calls": [CHAT_CALL]},
+        {"role": "tool", "tool_call_id": CHAT_CALL["id"], "content": refusal},
+    ]
+    episode = one({"raw": "Done.", "agent_role": "support", "messages": messages, "tool_failures": []})
+    assert [call.is_error for call in episode.calls] == [True]

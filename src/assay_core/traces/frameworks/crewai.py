@@ -9,7 +9,7 @@ from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _DELEGATING = ("delegate_work_to_coworker", "ask_question_to_coworker")
 # CrewAI's own words to the model.
-_FAILED = "Error executing tool"
+_FAILED = ("Error executing tool", "Error: Failed to parse tool arguments")
 _SUMMARIES = ("<summary>", "This is a summary of our conversation so far")
 _TAKEN = ("raw", "pydantic", "json_dict", "messages", "tool_failures", "token_usage", "usage_metrics")
 
