@@ -8,11 +8,7 @@ from assay_core.model.run import Result
 
 
 def unrepeated(notices: Iterable[Finding], results: Iterable[Result]) -> list[Finding]:
-    """A notice of an unread part is `FILE: WHY`, and a finding of hidden calls ends in the same reason."""
-    said = {finding.message for result in results for finding in result.findings if finding.code == CALLS_HIDDEN}
-    reasons = {message.partition("calls may be hidden: ")[2] for message in said}
-    return [
-        notice
-        for notice in notices
-        if notice.code != "W_TRACE_PARTIAL" or notice.message.partition(": ")[2] not in reasons
-    ]
+    """A notice of an unread part and a finding of hidden calls both have the reason as their `actual`."""
+    found = [finding for result in results for finding in result.findings if finding.code == CALLS_HIDDEN]
+    reasons = {finding.actual for finding in found if isinstance(finding.actual, str)}
+    return [notice for notice in notices if notice.code != "W_TRACE_PARTIAL" or notice.actual not in reasons]

@@ -221,7 +221,10 @@ _call_fields = attrgetter(*[each.name for each in fields(ToolCall) if each.eq])
 def _blind_spot(why: str, fix: str) -> Problem:
     place = why.location if isinstance(why, BlindSpot) else None
     message = f"calls may be hidden: {why}"
-    return Problem(message, fix=fix, code=CALLS_HIDDEN, unmeasured=True, value=str(why), related=place)
+    if place is not None and place.pointer:
+        message += f" (at {place.pointer})"
+    reason = str(why)
+    return Problem(message, fix=fix, code=CALLS_HIDDEN, unmeasured=True, actual=reason, value=reason, related=place)
 
 
 def _columns(items: Sequence[Any]) -> list[Any]:

@@ -9,6 +9,7 @@ from assay_core.model.episode import BlindSpot, Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.safety.masking import presentable
 from assay_core.traces.shapes import holds_calls
 from assay_core.traces.sources import MEMORY, with_line
 
@@ -71,7 +72,8 @@ class Vetting:
     def _notice(self, file: str, why: str, location: Location | None) -> None:
         message = f"{file}: {why}"
         if message not in self.notices:
-            self.notices[message] = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
+            notice = diagnostic("W_TRACE_PARTIAL", message, with_line(location), severity="warning")
+            self.notices[message] = evolve(notice, actual=presentable(str(why)))
 
     def note_skipped(self, files: Sequence[str]) -> None:
         message = "not read, since their names are not those of traces: " + ", ".join(files[:_NAMED_FILES])
