@@ -98,7 +98,7 @@ class EpisodeJudge:
         may_stand_alone = self._policy is not None and not judged.owners
         if tools or may_stand_alone:
             judged.task = task_of(episode, self.hider)
-            if len(tools) <= _MOST_CALLS_KEPT and seen.sampler.takes(judged, seen.episodes):
+            if len(tools) <= _MOST_CALLS_KEPT and seen.sampler.takes(judged, seen.episodes, len(tools)):
                 judged.behaviour = behaviour_of(episode, self.hider)
 
     def _try_tests(

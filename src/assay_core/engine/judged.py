@@ -15,6 +15,7 @@ from assay_core.safety.limits import SUGGESTION_CANDIDATES
 
 _NO_RULES = Exercise()
 _SAMPLED_EPISODES = 5_000
+_SAMPLED_CALLS = 20_000
 _SAMPLES_OF_A_TASK = 8
 
 
@@ -82,7 +83,10 @@ class Sampler:
     def __init__(self) -> None:
         self._taken: dict[tuple[object, ...], int] = {}
 
-    def takes(self, judged: Judged, position: int) -> bool:
+    def takes(self, judged: Judged, position: int, calls: int) -> bool:
+        # Keeping a call costs more than judging it, so the longer the episodes, the fewer are kept.
+        if position * calls > _SAMPLED_CALLS:
+            return False
         # Episodes of no known task may have nothing in common, so only a lone one is worth a diff.
         if position > (_SAMPLED_EPISODES if judged.task or judged.owners else 1):
             return False

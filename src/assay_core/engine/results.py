@@ -105,7 +105,7 @@ class Collector:
     def _has_room_for(self, judged: Judged) -> bool:
         """A worker samples its own share, so the choice is made again for the whole run."""
         assert judged.behaviour is not None
-        if not self._sampler.takes(judged, judged.position):
+        if not self._sampler.takes(judged, judged.position, len(judged.behaviour.calls)):
             return False
         prompt, calls, answer, _ = judged.behaviour
         size = len(dumps([prompt, answer, *map(tuple, calls)]))
