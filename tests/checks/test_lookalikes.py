@@ -73,3 +73,12 @@ def test_white_space_around_a_prompt_does_not_hide_a_trial():
     for prompt in "p", "p\n":
         (found,) = assay.evaluate(suite({"input": prompt}), traces=traces).results
         assert (found.trials_run, found.trials_passed) == (2, 1)
+
+
+def test_a_context_is_redacted_in_a_trial_with_white_space_around_its_prompt():
+    passage = "The warehouse opens at dawn"
+    given = suite({"input": {"prompt": "Ask", "context": [passage]}})
+    traces = episode([{"tool": "post", "args": {"text": passage}}], prompt="Ask\n")
+    run = assay.evaluate(given, policy={"deny": ["post"]}, traces=traces, redact_prompts=True)
+    assert run.exit_code == 1
+    assert "warehouse" not in str(assay.dump_run(run))

@@ -29,7 +29,7 @@ class Hider:
         contexts: dict[str | None, list[str]] = {}
         for test in suite.tests if suite and redacts else ():
             if test.context:
-                contexts.setdefault(None if test.match else test.prompt, []).extend(test.context)
+                contexts.setdefault(None if test.match else _bare(test.prompt), []).extend(test.context)
         # By the prompt of the episodes that may quote them; under None, those that any episode may.
         self._contexts = {prompt: Hidden(texts) for prompt, texts in contexts.items()}
         self._hidden_for: tuple[Episode | None, Hidden] = None, self._given
@@ -66,8 +66,13 @@ class Hider:
             self._quiet = episode
         if not texts and not secrets:
             return self._given
-        contexts = [self._contexts[key] for key in {episode.prompt, None} & self._contexts.keys()]
+        contexts = [self._contexts[key] for key in {_bare(episode.prompt), None} & self._contexts.keys()]
         return Hidden(set(texts), self._given, *contexts, secrets=secrets)
+
+
+def _bare(prompt: str | None) -> str | None:
+    """Pairing ignores white space around a prompt."""
+    return prompt and prompt.strip()
 
 
 def _secrets_of(episode: Episode) -> tuple[set[str], bool]:
