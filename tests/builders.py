@@ -76,3 +76,16 @@ def git(*words, **options):
 
 def apply(patch):
     git("apply", "--unidiff-zero", "-", input=patch.encode())
+
+
+def only(run):
+    (result,) = run.results
+    return result
+
+
+def judged(score, **verdict):
+    return episode(meta={"assay": {"judge": {"relevance": {"passed": True, "score": score} | verdict}}})
+
+
+def relevance(**fields):
+    return {"type": "relevance", "min_score": 0.1} | fields

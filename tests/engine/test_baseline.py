@@ -1,24 +1,11 @@
 import json
 
 import pytest
-from builders import episode, refusal, says, suite
+from builders import episode, judged, only, refusal, relevance, says, suite
 
 import assay
 
 GOOD, BAD, UNANSWERED = episode(), episode(response="no"), episode("a", response=None)
-
-
-def only(run):
-    (result,) = run.results
-    return result
-
-
-def judged(score, **verdict):
-    return episode(meta={"assay": {"judge": {"relevance": {"passed": True, "score": score} | verdict}}})
-
-
-def relevance(**fields):
-    return {"type": "relevance", "min_score": 0.1} | fields
 
 
 def against_baseline(write, checks, trace, *entries):

@@ -2,25 +2,12 @@ import sys
 
 import attrs
 import pytest
-from builders import episode, says, suite
+from builders import episode, judged, only, relevance, says, suite
 
 import assay
 
 GOOD, BAD, UNANSWERED = episode(), episode(response="no"), episode("a", response=None)
 DENY = {"deny": ["x"]}
-
-
-def only(run):
-    (result,) = run.results
-    return result
-
-
-def judged(score, **verdict):
-    return episode(meta={"assay": {"judge": {"relevance": {"passed": True, "score": score} | verdict}}})
-
-
-def relevance(**fields):
-    return {"type": "relevance", "min_score": 0.1} | fields
 
 
 def with_check(check, **test):

@@ -280,7 +280,6 @@ def test_each_broken_trace_of_the_retail_example_breaks_the_rule_that_its_readme
         ("!args.q.contains('DROP')", [call("cancel", "", q="a\0 DROP")], 1),
         ("sum(args.p) < 5 && math.greatest(args.p) <= 1 && size(args.p) < 2.5", [call("cancel", "", p=[1, 1])], 0),
         ("args.total <= sum(args.p)", [call("cancel", "", total=0.8, p=[0.1, 0.7])], 0),
-        ("args.id != 9007199254740993", [call("cancel", "", id=2**53 + 1)], 2),
         ("tool != 'cancel'", [call("mcp__shop__cancel", "")], 1),
         ("agent == 'main'", [call("cancel", "")], 0),
         ("!('Force' in args)", [call("cancel", "", force=True)], 2),
@@ -296,7 +295,8 @@ def test_each_broken_trace_of_the_retail_example_breaks_the_rule_that_its_readme
     ],
 )
 def test_values_as_agents_write_them_neither_slip_through_nor_trip_a_condition(that, made, exit_code):
-    try:
-        assert judge(policy(that), made).exit_code == exit_code
-    except assay.AssayError:
-        assert exit_code == 2
+    assert judge(policy(that), made).exit_code == exit_code
+
+
+def test_an_integer_that_a_trace_would_give_as_text_is_refused():
+    assert refusal(assay.load_policy, policy("args.id != 9007199254740993"))[0].fix == "put it in quotes"

@@ -146,15 +146,12 @@ class _ExactOrderState(RuleState):
     places: ExactList
     has_diverged: bool = False
 
-    def _place_for(self, history: History, step: int, call: ToolCall) -> int | None:
-        return self.places.place_for(step, call, history.replies.of(step))
-
     def check(self, history: History, step: int, call: ToolCall) -> Iterator[Problem]:
-        if not self.has_diverged and self._place_for(history, step, call) is None:
+        if not self.has_diverged and self.places.place_for(step, call, history.replies.of(step)) is None:
             yield self.rule.problem(history, self.places.misfit(step, call))
 
     def count(self, history: History, step: int, call: ToolCall) -> None:
-        place = None if self.has_diverged else self._place_for(history, step, call)
+        place = None if self.has_diverged else self.places.place_for(step, call, history.replies.of(step))
         if place is None:
             self.has_diverged = True
         else:
