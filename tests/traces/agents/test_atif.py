@@ -28,3 +28,10 @@ def test_embedded_sub_agents_are_read_in_place_and_others_named(one):
     )
     assert [call.tool for call in episode.calls] == ["spawn", "wipe", "finish"]
     assert "other.json" in episode.warnings[0]
+
+
+def test_an_unknown_block_in_a_result_is_flagged_and_an_image_is_not(one):
+    content = [{"type": "image", "source": {"path": "a.png"}}, {"type": "sub_run"}]
+    episode = one(trajectory(step("a", results=[{"content": content}])))
+    assert episode.warnings == ("a block of the type `sub_run` was not read",)
+    assert episode.calls[0].result == content

@@ -105,7 +105,7 @@ def test_a_session_that_died_is_cut_short_unless_it_went_on(one, end):
 
 def test_copies_of_requests_are_not_the_conversation(one):
     copy = {"type": "api-request-blob", "message": {"role": "assistant", "content": use("Bash")}}
-    schemas = {"type": "attachment", "attachment": {"tools": [{"name": "Bash", "args": {}}]}}
+    schemas = {"type": "attachment", "attachment": {"type": "prompt_snapshot", "tools": [{"name": "Bash", "args": {}}]}}
     episode = one([line("user", "hi"), copy, schemas, line("assistant", "done", "m")])
     assert ([message.text for message in episode.messages], episode.calls, episode.warnings) == (["hi", "done"], [], ())
 
@@ -125,3 +125,35 @@ def test_an_mcp_tool_has_its_server_and_structured_output_is_the_answer(one):
 def test_another_agents_look_alike_lines_are_not_read_as_empty(one):
     message = {"role": "model", "parts": [{"functionCall": {"name": "wipe"}}]}
     assert one([{"type": "assistant", "sessionId": "s", "message": message}]).warnings
+
+
+REMINDER = [{"content": "<system-reminder>Be brief.</system-reminder>"}]
+
+
+def with_attachment(attachment, **fields):
+    return [line("user", "go"), {"type": "attachment", "attachment": attachment, **fields}, line("assistant", "done")]
+
+
+@pytest.mark.parametrize(
+    ("attachment", "rendered"),
+    [
+        ({"type": "remote_work"}, None),
+        ({"type": "remote_work"}, []),
+        ({"type": "remote_work"}, [{"content": [{"type": "work"}]}]),
+        ({"type": "remote_work", "done": use("wipe")}, REMINDER),
+    ],
+)
+def test_an_unknown_attachment_is_flagged(one, attachment, rendered):
+    episode = one(with_attachment(attachment, rendered=rendered))
+    assert episode.warnings == ("an attachment of the type `remote_work` was not read",)
+
+
+def test_a_new_attachment_that_the_model_got_as_text_is_no_blind_spot(one):
+    assert one(with_attachment({"type": "brevity_reminder"}, rendered=REMINDER)).warnings == ()
+
+
+def test_a_result_may_hold_images_and_references_to_tools(one):
+    content = [{"type": "image", "source": {}}, {"type": "tool_reference", "tool_name": "Read"}]
+    told = line("user", [{"type": "tool_result", "tool_use_id": "A", "content": content}])
+    episode = one([line("assistant", use("A"), "m"), told])
+    assert (episode.calls[0].result, episode.warnings) == (content, ())

@@ -138,3 +138,18 @@ def test_recorded_logs_give_their_counts(one, shared, name):
     episode = one(shared / "corpus/platforms" / name)
     tools = [call.tool for call in episode.calls]
     assert (len(tools), tools[:3], episode.warnings) == (expected["calls"], expected["first_tools"], ())
+
+
+def test_an_unknown_block_in_a_result_is_flagged_and_an_image_is_not(one):
+    content = [{"type": "image", "image": "a.png"}, {"type": "sub_run"}]
+    episode = one(sample(asks("a"), told("a", content=content)))
+    assert episode.warnings == ("a block of the type `sub_run` was not read",)
+
+
+def test_a_call_in_a_sub_agents_answer_is_flagged_unless_its_events_show_it(one):
+    content = [{"type": "tool_use", "id": "s", "name": "search", "arguments": "{}", "result": "found"}]
+    reply = {"event": "model", "output": {"choices": [{"message": {"role": "assistant", "content": content}}]}}
+    messages = [asks("a"), told("a", content=content)]
+    assert one(sample(*messages)).warnings == ("a block of the type `tool_use` was not read",)
+    episode = one(sample(*messages, events=[reply]))
+    assert ({call.tool for call in episode.calls}, episode.warnings) == ({"a", "search"}, ())

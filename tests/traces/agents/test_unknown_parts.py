@@ -1,5 +1,6 @@
 """Whatever a reader does not know, wherever it is in a log, a deny rule does not pass."""
 
+import json
 from copy import deepcopy
 
 import pytest
@@ -24,11 +25,14 @@ def rpc(**fields):
 
 
 INSPECT_CALL = {"role": "assistant", "content": [TEXT], "tool_calls": [{"id": "c", "function": "a", "arguments": {}}]}
+SWE_CALL = {"id": "c", "type": "function", "function": {"name": "a", "arguments": "{}"}}
+RESULT = {"content": [TEXT]}
 LOGS = {
     "claude-code": [
         claude("user", TEXT),
         claude("assistant", {"type": "tool_use", "id": "c", "name": "a", "input": {}}, stop_reason="tool_use"),
-        claude("user", {"type": "tool_result", "tool_use_id": "c", "content": "ok"}),
+        claude("user", {"type": "tool_result", "tool_use_id": "c", "content": [TEXT]}),
+        {"type": "attachment", "sessionId": "s", "attachment": {"type": "todo_reminder", "content": []}},
         claude("assistant", TEXT, stop_reason="end_turn") | {"isSidechain": True},
         claude("assistant", TEXT, stop_reason="end_turn"),
         {"type": "result", "session_id": "s", "subtype": "success", "terminal_reason": "completed"},
@@ -38,7 +42,7 @@ LOGS = {
         rollout("response_item", type="message", role="user", content=[TEXT]),
         rollout("event_msg", type="item_completed", item={"type": "UserMessage", "content": [TEXT]}),
         rollout("response_item", type="function_call", name="a", arguments="{}", call_id="c"),
-        rollout("response_item", type="function_call_output", call_id="c", output="ok"),
+        rollout("response_item", type="function_call_output", call_id="c", output=[TEXT | {"type": "input_text"}]),
         rollout("response_item", type="message", role="assistant", content=[TEXT]),
         rollout("event_msg", type="task_complete", status="completed"),
     ],
@@ -60,6 +64,7 @@ LOGS = {
         "steps": [
             {"source": "user", "message": [TEXT]},
             {"source": "agent", "tool_calls": [{"function_name": "a"}], "extra": {"stop_reason": "tool_use"}},
+            {"source": "agent", "tool_calls": [{"function_name": "a"}], "observation": {"results": [RESULT]}},
             {"source": "agent", "message": [TEXT], "extra": {"stop_reason": "end_turn"}},
         ],
     },
@@ -69,18 +74,29 @@ LOGS = {
         "samples": [
             {
                 "id": 1,
-                "messages": [{"role": "user", "content": [TEXT]}, INSPECT_CALL, {"role": "tool", "content": "ok"}],
+                "messages": [{"role": "user", "content": [TEXT]}, INSPECT_CALL, {"role": "tool"} | RESULT],
                 "events": [
-                    {"event": "model", "output": {"choices": [{"message": INSPECT_CALL, "stop_reason": "tool_calls"}]}}
+                    {"event": "model", "output": {"choices": [{"message": INSPECT_CALL, "stop_reason": "tool_calls"}]}},
+                    {"event": "tool", "id": "d", "function": "b", "result": [TEXT]},
                 ],
                 "output": {"choices": [{"stop_reason": "stop"}]},
             }
         ],
     },
+    "swe-agent": {
+        "history": [
+            {"role": "system", "content": "words"},
+            {"role": "user", "content": [TEXT]},
+            {"role": "assistant", "content": [TEXT], "action": "a", "tool_calls": [SWE_CALL]},
+            {"role": "tool", "content": [TEXT], "tool_call_ids": ["c"]},
+        ],
+        "trajectory": [{"action": "a", "observation": "words"}, {"action": "submit", "observation": "diff"}],
+        "info": {"exit_status": "submitted"},
+    },
 }
 # The keys that say what a part is, and those that say how something ended.
 KINDS = ("type", "method", "source", "event", "role")
-ENDS = ("stop_reason", "terminal_reason", "subtype", "status", "resultType")
+ENDS = ("stop_reason", "terminal_reason", "subtype", "status", "resultType", "exit_status")
 
 
 def parts_of(value):
@@ -112,7 +128,8 @@ def test_the_log_as_it_is_passes(name):
 @pytest.mark.parametrize("name", LOGS)
 @given(data=st.data(), word=st.from_regex(r"zq[a-z]{1,5}([_.-](message|tool|event|end))?", fullmatch=True))
 def test_an_unknown_part_or_ending_never_passes(name, data, word):
-    log = deepcopy(LOGS[name])
+    # Unlike `deepcopy`, this leaves no block in two places.
+    log = json.loads(json.dumps(LOGS[name]))
     parts = [(log, None), *parts_of(log)]
     places = [(part, key, holder) for part, holder in parts for key in (*KINDS, *ENDS) if key in part]
     part, key, holder = data.draw(st.sampled_from(places))

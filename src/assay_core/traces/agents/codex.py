@@ -9,10 +9,12 @@ from assay_core.traces.agents.codex_items import (
     ACTIVITY_EVENTS,
     PLAIN_EVENTS,
     add_activity,
+    item_of,
     kind_of,
     outcome_of,
     text_of,
 )
+from assay_core.traces.agents.result_blocks import flag_unknown_blocks
 from assay_core.traces.chat.content import read_blocks
 from assay_core.traces.chat.items import reasoning_of
 from assay_core.traces.chat.messages import MessageReader
@@ -24,6 +26,10 @@ Line = tuple[dict[str, Any], Location]
 
 _ROLLOUT = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EXEC = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.started", "item.completed")
+_TURN_EVENTS = ("task_started", "turn_started", "task_complete", "turn_complete", "error", "turn_aborted")
+_SPAWN_EVENTS = ("collab_agent_spawn_begin", "collab_agent_spawn_end", "sub_agent_activity")
+_RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
+_RESULT_BLOCKS = ("input_text", "input_image", "input_audio", "input_file", "encrypted_content")
 _PLAIN_LINES = (
     *("compacted", "world_state", "token_usage_record", "dynamic_tools_updated", "security_risk_score"),
     *("inter_agent_communication", "inter_agent_communication_metadata"),
@@ -47,7 +53,7 @@ class CodexFormat:
 
     def continues(self, record: Any) -> bool:
         kind = record.get("type") if type(record) is dict else None
-        return kind in (*_EXEC, "item.updated", "error") or (kind is not None and "payload" in record)
+        return kind is not None and ("payload" in record or kind in (*_EXEC, "item.updated", "error"))
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         # A forked thread opens with its own `session_meta` and then its parent's.
@@ -82,7 +88,8 @@ class _Thread:
         events = [line["payload"] for line, _ in lines if line["type"] == "event_msg"]
         self.asked = {first_of(item, "call_id", "id") for item in items} - {None}
         self.has_searches = any(item.get("type") == "web_search_call" for item in items)
-        kinds = {event.get("type") for event in events} | {kind_of(e.get("item") or {}) for e in events}
+        kinds = {event.get("type") for event in events}
+        kinds |= {kind_of(event["item"]) for event in events if event.get("item")}
         # The user's words are taken from one layer: the first of these that the file has.
         self.user_layer = next((k for k in ("user_message", "usermessage") if k in kinds), "items")
         self.activities: dict[Any, ToolCall] = {}
@@ -98,7 +105,7 @@ class _Thread:
         if kind == "response_item":
             self._item(payload, place.child("payload"))
         elif kind == "event_msg":
-            self._event(payload, place.child("payload"))
+            self._event(payload, place)
         elif kind == "session_meta":
             self.meta = self.meta or {k: v for k, v in payload.items() if not k.endswith("instructions")}
         elif kind == "turn_context":
@@ -136,6 +143,8 @@ class _Thread:
         elif "role" in item and item.get("type", "message") != "message":
             self.reader.warn(f"an item of the type `{item['type']}` was not read", place)
         elif item.get("role") != "user":
+            if item.get("type") in _RESULT_ITEMS and type(item.get("output")) is list:
+                flag_unknown_blocks(self.reader, item["output"], place, known=_RESULT_BLOCKS)
             self.reader.add(item, place)
         else:
             text = read_blocks(self.reader, item["content"], place.child("content"))
@@ -149,35 +158,39 @@ class _Thread:
             else:
                 self.reader.offer([tool])
 
-    def _event(self, event: dict[str, Any], place: Location) -> None:
+    def _event(self, event: dict[str, Any], line: Location) -> None:
         kind = event.get("type")
-        reader = self.reader
-        if kind == "user_message":
+        if kind in PLAIN_EVENTS:
+            return
+        if kind == "token_count":
+            self.totals = (event.get("info") or {}).get("total_token_usage") or self.totals
+        elif kind == "user_message":
             # Older versions mark no turns.
             self.failed = False
-            reader.user(event["message"])
-        elif kind in ("task_started", "turn_started"):
-            self._start_turn()
-        elif kind in ("task_complete", "turn_complete"):
-            self._end_turn(event)
-            if event.get("last_agent_message"):
-                reader.answer(event["last_agent_message"])
-            elif "last_agent_message" in event:
-                reader.response = None
-        elif kind in ("error", "turn_aborted"):
-            self.failed = True
-        elif kind == "token_count":
-            self.totals = (event.get("info") or {}).get("total_token_usage") or self.totals
+            self.reader.user(event["message"])
+        elif kind in _TURN_EVENTS:
+            self._turn_event(event)
         elif kind in ("item_started", "item_completed"):
             if kind == "item_completed" or kind_of(event["item"]) != self.user_layer:
-                self._activity(event["item"], place.child("item"))
+                self._activity(event["item"], line.child("payload", "item"))
         elif kind in ACTIVITY_EVENTS:
-            about = {"type": ACTIVITY_EVENTS[kind], "id": first_of(event, "call_id", "callId")}
-            self._activity(event | (event.get("invocation") or {}) | about, place)
-        elif kind in ("collab_agent_spawn_begin", "collab_agent_spawn_end", "sub_agent_activity"):
-            reader.warn(_CHILD_THREAD, place)
-        elif kind not in PLAIN_EVENTS:
-            reader.warn(f"an event of the type `{kind}` was not read", place)
+            self._activity(item_of(event), line.child("payload"))
+        elif kind in _SPAWN_EVENTS:
+            self.reader.warn(_CHILD_THREAD, line.child("payload"))
+        else:
+            self.reader.warn(f"an event of the type `{kind}` was not read", line.child("payload"))
+
+    def _turn_event(self, event: dict[str, Any]) -> None:
+        if event["type"] in ("task_started", "turn_started"):
+            self._start_turn()
+        elif event["type"] in ("error", "turn_aborted"):
+            self.failed = True
+        else:
+            self._end_turn(event)
+            if event.get("last_agent_message"):
+                self.reader.answer(event["last_agent_message"])
+            elif "last_agent_message" in event:
+                self.reader.response = None
 
     def _activity(self, item: dict[str, Any], place: Location) -> None:
         kind = kind_of(item)
@@ -211,9 +224,10 @@ class _Thread:
         if self.failed or self.in_turn:
             reader.complete = False
         for call in reader.calls:
-            report = self.reports.get(call.id, {})
-            call.is_error = either(outcome_of(report), call.is_error)
-            call.server = identifier(report, "server") or _server(call.server)
+            call.server = _server(call.server)
+            if report := self.reports.get(call.id):
+                call.is_error = either(outcome_of(report), call.is_error)
+                call.server = identifier(report, "server") or call.server
             if call.tool in ("spawn_agent", "spawnAgent"):
                 reader.warn(_CHILD_THREAD, call.location)
             elif call.tool == "exec" and not self.saw_activity:

@@ -49,6 +49,12 @@ def kind_of(item: dict[str, Any]) -> str:
     return str(first_of(item, "type", "item_type")).replace("_", "").lower()
 
 
+def item_of(event: dict[str, Any]) -> dict[str, Any]:
+    """The activity that one of the `ACTIVITY_EVENTS` reports, as an item."""
+    about = {"type": ACTIVITY_EVENTS[event["type"]], "id": first_of(event, "call_id", "callId")}
+    return event | (event.get("invocation") or {}) | about
+
+
 def text_of(conversation: EpisodeBuilder, message: dict[str, Any], place: Location) -> str:
     """The text in the `content` of a message that Codex reports."""
     texts = []

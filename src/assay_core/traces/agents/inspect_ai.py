@@ -6,12 +6,14 @@ from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.agents.inspect_events import Action, actions_of, calls_in
+from assay_core.traces.agents.inspect_events import Action, Call, actions_of, calls_in
+from assay_core.traces.agents.result_blocks import flag_unknown_blocks
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.fields import first_of, identifier, optional
 from assay_core.traces.results import unwrap
 
 _MEDIA = ("image", "audio", "video", "document", "data")
+_RESULT_BLOCKS = ("text", "reasoning", *_MEDIA)
 _HANDOFF = "transfer_to_"
 _ATTACHMENT = ("attachment://", "tc://")
 
@@ -39,6 +41,7 @@ class _Sample:
         self._sample = sample
         self._place = place
         self._conversation = EpisodeBuilder()
+        self._in_events: set[Call] = set()
         self._from_events: set[str | None] = set()
         self._handed_to: str | None = None
 
@@ -82,6 +85,7 @@ class _Sample:
         after: dict[int, list[Action]] = {}
         position = -1
         for action in actions_of(self._sample, self._place, self._conversation):
+            self._in_events.update(action.calls)
             if action.calls and Counter(action.calls) <= unmatched:
                 unmatched -= Counter(action.calls)
                 position = max(position, holders[action.calls[0]])
@@ -123,6 +127,7 @@ class _Sample:
             ends_call = "role" not in part and not part.get("pending")
             if ends_call and identifier(part, "id") in self._from_events:
                 self._from_events.remove(identifier(part, "id"))
+                self._check_blocks(part.get("result"), action.place)
                 self._result(part.get("id"), part.get("result"), part.get("error") or part.get("failed"))
         conversation.agent = None
         conversation.response = answer
@@ -132,6 +137,7 @@ class _Sample:
         role = message["role"]
         conversation.end_reply()
         if role == "tool":
+            self._check_blocks(message.get("content"), place)
             self._result(message.get("tool_call_id"), message.get("content"), message.get("error"))
             return
         text = self._text(message.get("content") or "", place)
@@ -176,6 +182,12 @@ class _Sample:
             elif kind not in _MEDIA:
                 conversation.warn(f"a block of the type `{kind}` was not read", place.child("content", index))
         return "".join(texts)
+
+    def _check_blocks(self, result: Any, place: Location) -> None:
+        """The result of an agent that is used as a tool is its last message, with the calls that its events show."""
+        for block in result if type(result) is list else [result]:
+            if type(block) is dict and (block.get("id"), block.get("name")) not in self._in_events:
+                flag_unknown_blocks(self._conversation, block, place, known=_RESULT_BLOCKS)
 
     def _result(self, call_id: Any, content: Any, error: Any) -> None:
         # Inspect gives every failed call an `error`, so one without it succeeded.

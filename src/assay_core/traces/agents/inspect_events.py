@@ -37,6 +37,9 @@ class _Scope(NamedTuple):
 
 
 def calls_in(message: dict[str, Any]) -> list[Call]:
+    """The calls that the message makes. A result may only retell those of a sub-agent."""
+    if message.get("role") == "tool":
+        return []
     blocks = message["content"] if type(message.get("content")) is list else []
     hosted = [(block.get("id"), block.get("name")) for block in blocks if block.get("type") == "tool_use"]
     return hosted + [(call.get("id"), call.get("function")) for call in message.get("tool_calls") or ()]

@@ -8,6 +8,7 @@ from attrs import define
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
+from assay_core.traces.agents.result_blocks import flag_unknown_blocks
 from assay_core.traces.builder import EpisodeBuilder
 from assay_core.traces.fields import first_of, identifier, lines_between
 from assay_core.traces.results import unwrap
@@ -196,10 +197,7 @@ class Session:
             self._check_blocks(answer, place)
 
     def _check_blocks(self, result: dict[str, Any], place: Location) -> None:
-        content = result.get("content")
-        for block in content if type(content) is list else [content]:
-            if type(block) is dict and block.get("type", "text") not in _BLOCKS:
-                self.conversation.warn(f"a block of the type `{block['type']}` was not read", place)
+        flag_unknown_blocks(self.conversation, result.get("content"), place, known=_BLOCKS)
 
     def close(self) -> Episode:
         self._group()

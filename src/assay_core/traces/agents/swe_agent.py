@@ -5,8 +5,11 @@ from typing import Any
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
+from assay_core.traces.agents.result_blocks import flag_unknown_blocks
 from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.fields import meta_of
+
+_RESULT_BLOCKS = ("text", "image_url")
 
 
 class SweAgentFormat:
@@ -17,9 +20,13 @@ class SweAgentFormat:
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         reader = MessageReader()
+        history = location.child("history")
         for index, message in enumerate(record["history"]):
-            if not message.get("is_demo"):
-                reader.add(message, location.child("history"), index)
+            if message.get("is_demo"):
+                continue
+            reader.add(message, history, index)
+            if message.get("role") == "tool":
+                flag_unknown_blocks(reader, message.get("content"), history.child(index), known=_RESULT_BLOCKS)
         for index in range(len(reader.calls), len(record["trajectory"])):
             step = record["trajectory"][index]
             place = location.child("trajectory", index)
