@@ -11,19 +11,17 @@ from pathlib import Path
 import pytest
 import yaml
 from builders import git
+from pages import ROOT, blocks, is_shown, steps
 
 import assay
 
-ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = [
     pytest.param(page.name, language, text, id=f"{page.stem}-{n}")
     for page in PAGES
-    for n, (language, text) in enumerate(
-        re.findall(r"(?ms)^```(python|sh|console)\n(.*?)^```$", page.read_text(encoding="utf-8"))
-    )
-    # The README's two set-up commands are run by .ci/run, and benchmarks by hand.
-    if not re.search("python3 -m venv|benchmarks/", text)
+    for n, (language, text) in enumerate(blocks(page, "python|sh|console"))
+    # The tutorial has its own test, .ci/run runs the README's set-up commands, and benchmarks are run by hand.
+    if page.name != "tutorial.md" and not re.search("python3 -m venv|benchmarks/", text)
 ]
 # Examples that show a red gate.
 FAILING = ("traces/broken", "-t traces ", "--min-coverage 80", "&& assay gate")
@@ -32,12 +30,10 @@ FAILING = ("traces/broken", "-t traces ", "--min-coverage 80", "&& assay gate")
 def prepare(page, request):
     """A project in which the files that the page speaks of exist."""
     airline = ROOT / "examples" / "airline"
-    if page in ("getting-started.md", "ci.md"):
+    if page in ("init.md", "ci.md"):
         shutil.copytree(airline / "traces" / "good", "runs")
         return
-    shutil.copytree(airline, "examples/airline" if page == "README.md" else ".", dirs_exist_ok=True)
-    if page == "explain.md":
-        shutil.copytree(airline, "examples/airline")
+    shutil.copytree(airline, ".", dirs_exist_ok=True)
     if page in ("traces.md", "pytest.md"):
         assay.ingest("traces/good", output="session.jsonl" if page == "traces.md" else "traces/ci.jsonl")
     if page == "evidence.md":
@@ -75,28 +71,21 @@ def test_example_runs(page, language, text, write, request):
             write("test_example.py", text.encode()),
         ]
     else:
-        lines = text.splitlines()
-        script = [line[2:] for line in lines if line.startswith("$ ")] if language == "console" else lines
-        shown = [
-            line
-            for line in lines
-            if language == "console" and not line.startswith("$ ") and line.strip() not in ("", "...")
-        ]
-        command = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(script)]
+        (step,) = steps(language, text)
+        shown = step.shown
+        command = ["bash", "-e", "-o", "pipefail", "-c", step.commands]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
     assert done.returncode == int(language != "python" and any(mark in text for mark in FAILING)), (
         done.stdout + done.stderr
     )
-    assert [line for line in shown if line not in done.stdout + done.stderr] == []
+    assert is_shown(shown, done.stdout + done.stderr)
 
 
 def test_the_suites_and_policies_in_the_docs_load(write):
-    blocks = [
-        text for page in PAGES for text in re.findall(r"(?ms)^```yaml\n(.*?)^```$", page.read_text(encoding="utf-8"))
-    ]
-    suites = [text for text in blocks if "suite" in (yaml.safe_load(text) or ())]
-    policies = [text for text in blocks if "sequences" in (yaml.safe_load(text) or ())]
+    texts = [text for page in PAGES for _, text in blocks(page, "yaml")]
+    suites = [text for text in texts if "suite" in (yaml.safe_load(text) or ())]
+    policies = [text for text in texts if "sequences" in (yaml.safe_load(text) or ())]
     assert (len(suites) >= 3, len(policies) >= 1) == (True, True)
     assert all(assay.load_suite(write("eval.yaml", text.encode())).tests for text in suites)
     assert all(assay.load_policy(write("policy.yaml", text.encode())).rules for text in policies)
@@ -110,11 +99,8 @@ def test_every_code_is_in_the_table_and_in_the_troubleshooting_page():
     }
     assert used <= assay.CODES.keys()
     page = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
-    rows = {
-        name: (cause, fix.lower())
-        for name, cause, fix in re.findall(r"(?m)^\| `([EW]_\w+)` \| (.*?) \| (.*) \|$", page)
-    }
-    assert rows == {name: (code.cause, code.fix.lower()) for name, code in assay.CODES.items()}
+    causes = dict(re.findall(r"(?m)^- `([EW]_\w+)`: (.*)$", page))
+    assert causes == {name: code.cause for name, code in assay.CODES.items()}
 
 
 def test_every_public_name_exists_is_typed_and_is_in_the_reference():
@@ -135,7 +121,7 @@ def test_every_public_function_has_a_signature_at_run_time():
 
 def test_links_between_pages_lead_somewhere():
     broken = []
-    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *ROOT.glob("examples/*/README.md")]:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#*]*)#?([^)*]*)\)", page.read_text(encoding="utf-8")):
             path = page.parent / target if target else page
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8")) if anchor and path.exists() else []
@@ -144,3 +130,15 @@ def test_links_between_pages_lead_somewhere():
             ):
                 broken.append((page.name, target, anchor))
     assert broken == []
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs" / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in index] == []
+
+
+def test_the_pages_that_code_and_messages_name_exist():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    named = set(re.findall(r"\bdocs/([\w-]+\.md)", sources))
+    assert named
+    assert named <= {page.name for page in PAGES}
