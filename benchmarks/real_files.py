@@ -32,6 +32,8 @@ ANY_AGENT = {
     ],
 }
 _ID_START = re.compile(r"(?<![0-9A-Za-wyz])(?=[0-9]*[a-f])[0-9a-f]{4}(?=[0-9a-f]{12}|[0-9a-f]{4}-[0-9a-f]{4}-)")
+# Protobuf's JSON has ids in base64. The digits that replace a trace id's first four characters are base64 too.
+_BASE64_ID_START = re.compile(r'(?<="traceId": ")[\w+/]{4}(?=[\w+/]{18}==")')
 
 
 def airline_runs(corpus, copies):
@@ -53,6 +55,7 @@ def copies_of(path):
         text = path.read_text()
         for copy in range(copies):
             renamed = _ID_START.sub(lambda found, copy=copy: f"{int(found[0], 16) ^ copy:04x}", text)
+            renamed = _BASE64_ID_START.sub(f"{copy:04}", renamed)
             (folder / f"{copy}{path.suffix}").write_text(renamed)
 
     return write

@@ -6,8 +6,8 @@ import json
 import pytest
 
 import assay
+from assay_core.traces.lines import with_line
 from assay_core.traces.native.records import to_record
-from assay_core.traces.sources import with_line
 
 FORMATS = [
     *("tau-bench", "openai-chat", "openai-responses", "anthropic", "claude-code", "codex", "mcp"),

@@ -7,6 +7,7 @@ from typing import Any
 from attrs import evolve
 
 from assay_core.engine.evaluation import Evaluation
+from assay_core.engine.garbage import rare_collections
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.options import Options
 from assay_core.engine.protection import protected_files
@@ -14,7 +15,7 @@ from assay_core.model.exit_codes import WRONG_INPUT
 from assay_core.model.finding import Finding
 from assay_core.model.run import Run
 from assay_core.plugins.events import Events
-from assay_core.plugins.registry import load_plugins
+from assay_core.plugins.registry import Registry, load_plugins
 from assay_core.plugins.reporting import open_reporters, outputs_of
 from assay_core.safety.diagnostics import AssayError, diagnostic
 from assay_core.safety.limits import TIMELINES
@@ -29,9 +30,11 @@ def _evaluate(options: Options) -> Run:
     A failing test is a `Result`. Only input that cannot be loaded raises `AssayError`, after the
     reporters have recorded it. Nothing is printed, written or sent unless an option asks for it.
     """
-    run, events, raised = _run(options)
-    # By now the suite and the episodes are freed, which leaves their memory to the reports.
-    run = events.finished(run)
+    registry, errors = load_plugins(options.plugins, options.autoload)
+    with rare_collections(options, has_own_plugins=registry.has_own_plugins):
+        run, events, raised = _run(options, registry, errors)
+        # By now the suite and most episodes are freed, which leaves their memory to the reports.
+        run = events.finished(run)
     if raised is not None:
         raise raised
     return run
@@ -61,9 +64,8 @@ def _with_keywords[**P](
 evaluate, evaluate_async = _with_keywords(Options)
 
 
-def _run(options: Options) -> tuple[Run, Events, BaseException | None]:
+def _run(options: Options, registry: Registry, errors: list[Finding]) -> tuple[Run, Events, BaseException | None]:
     """The run, however it ended, and what the caller is to be thrown once the reporters have it."""
-    registry, errors = load_plugins(options.plugins, options.autoload)
     inputs = Inputs(options, registry.extensions)
     stopped = None
     try:

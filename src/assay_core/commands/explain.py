@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from assay_core.engine.evaluation import Evaluation
+from assay_core.engine.garbage import rare_collections
 from assay_core.engine.inputs import Inputs
 from assay_core.engine.options import Options
 from assay_core.engine.timeline import Narrator
@@ -32,11 +33,16 @@ def explain(
         redact_prompts=redact_prompts,
         trace_format=trace_format,
     )
-    inputs = Inputs(options, get_registry(plugins, autoload=autoload).extensions).load().require_no_errors()
+    registry = get_registry(plugins, autoload=autoload)
+    with rare_collections(options, has_own_plugins=registry.has_own_plugins):
+        return _explain(Inputs(options, registry.extensions).load().require_no_errors())
+
+
+def _explain(inputs: Inputs) -> Explanation:
     evaluation = Evaluation(inputs)
     evaluation.note(inputs.notices)
     narrator = Narrator(inputs.policy, evaluation.judge.hider)
-    wanted = set(options.episodes)
+    wanted = set(inputs.options.episodes)
     explained = []
     with evaluation.running():
         for episode in evaluation.episodes():

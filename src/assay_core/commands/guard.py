@@ -204,7 +204,7 @@ class Guard:
         set_args(call, args if args is None or isinstance(args, str) else as_json_data(args))
         step = len(self._calls)
         self._calls.append(call)
-        self._hider.unread.append(call.raw_args if call.args is None else call.args)
+        self._hider.unread.append(call.recorded_args)
         is_counted = False
         try:
             for mismatch in mismatches_of_call(self._policy, self.episode, step):

@@ -21,6 +21,7 @@ from assay_core.model.run import Result, Run, Summary, count_statuses
 from assay_core.parsing.budget import run_limits
 from assay_core.safety.diagnostics import diagnostic
 from assay_core.traces.reader import EpisodeReader
+from assay_core.traces.sources import are_small_files
 
 if TYPE_CHECKING:
     from assay_core.policy.monitor import Monitor
@@ -51,6 +52,7 @@ class Evaluation:
             redact_prompts=inputs.options.redact_prompts,
             secrets=inputs.secrets,
             keep=keep,
+            may_hold_episodes=are_small_files(inputs.sources),
         )
         self.judge = EpisodeJudge(settings)
         self._listener = listener or _Nobody()

@@ -12,7 +12,8 @@ from assay_core.model.finding import Finding, KeyCounter, Kind, Problem, content
 from assay_core.model.location import Location
 from assay_core.parsing.json import as_text, dumps
 from assay_core.safety.masking import Hidden, presentable
-from assay_core.traces.sources import MEMORY, STDIN, with_line
+from assay_core.traces.lines import with_line
+from assay_core.traces.sources import MEMORY, STDIN
 
 if TYPE_CHECKING:
     from assay_core.policy.monitor import Breach
@@ -133,7 +134,7 @@ class Drafter:
 
 def _shown_call(call: ToolCall, hidden: Hidden) -> str:
     tool: str = presentable(call.tool)
-    args = presentable(call.args if call.args is not None else call.raw_args, hidden)
+    args = presentable(call.recorded_args, hidden)
     return tool if args is None else f"{tool} {presentable(dumps(args))}"
 
 

@@ -1,34 +1,38 @@
 """Judging one episode. No verdict depends on another episode, so any worker or thread can do it."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
-from assay_core.engine.behaviour import behaviour_of, shown_meta, task_of
+from assay_core.engine.details import details_of, task_of
 from assay_core.engine.findings import Draft, Drafter, subject_of
 from assay_core.engine.grading import grade
-from assay_core.engine.hiding import Hider, secrets_in_prompt
+from assay_core.engine.hiding import Hider
 from assay_core.engine.judged import Judged, Seen, Trial
 from assay_core.engine.outcomes import RuleExercises, name_in_trial
 from assay_core.engine.pairing import Pairing
 from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem, Score
+from assay_core.model.trials import Details, LaterDetails
 from assay_core.safety.masking import Hidden
-from assay_core.traces.sources import with_line
+from assay_core.traces.lines import with_line
 
 if TYPE_CHECKING:
     from assay_core.policy.monitor import Monitor
     from assay_core.policy.policy import Policy
     from assay_core.suite.model import Suite, Test
 
-_MOST_CALLS_KEPT = 200
 _NO_TESTS: tuple[Sequence[Test], Sequence[Test]] = (), ()
 
 
 class JudgeSettings(NamedTuple):
-    """`selected` has the ids of the tests to run. The first `keep` episodes with findings are kept whole."""
+    """`selected` has the ids of the tests to run. The first `keep` episodes with findings are kept whole.
+
+    With `may_hold_episodes`, the run may keep each episode until its details are asked for.
+    """
 
     suite: Suite | None
     policy: Policy | None
@@ -36,6 +40,7 @@ class JudgeSettings(NamedTuple):
     redact_prompts: bool
     secrets: Collection[str]
     keep: int
+    may_hold_episodes: bool = False
 
 
 class EpisodeJudge:
@@ -49,6 +54,8 @@ class EpisodeJudge:
         self.pairing = Pairing(suite.tests if suite else ())
         self.hider = Hider(suite, settings.policy, settings.redact_prompts, settings.secrets)
         self.drafter = Drafter(suite, settings.policy, self.hider)
+        # Prompts and what a rule guards are not held on to, and a rule's pattern needs the limits of the run.
+        self._masks_later = settings.may_hold_episodes and not self.hider.hides_more
 
     def tests_of(self, episode: Episode) -> list[Test]:
         """The selected tests that the episode is tried on at once."""
@@ -66,7 +73,7 @@ class EpisodeJudge:
         if episode.meta:
             judged.retried = episode.marks.get("retried", False)
             target_failed = "error" in episode.marks and not episode.calls
-            judged.meta = shown_meta(episode, self.hider)
+            judged.has_meta = episode.meta.keys() != {"assay"}
         # When the target failed there is no episode to speak of, and its test says so.
         if self._policy is not None and not (owners and target_failed):
             started = perf_counter()
@@ -93,13 +100,19 @@ class EpisodeJudge:
             judged.subject = subject_of(episode)
 
     def _describe(self, episode: Episode, tools: list[str], judged: Judged, seen: Seen) -> None:
-        """Masking costs more than judging, so it is done only for the few episodes that a comparison may show."""
         judged.checksum = crc32(f"{' '.join(tools)}\0{episode.response}".encode(errors="replace"))
         may_stand_alone = self._policy is not None and not judged.owners
+        is_sampled = False
         if tools or may_stand_alone:
-            judged.task = task_of(episode, self.hider)
-            if len(tools) <= _MOST_CALLS_KEPT and seen.sampler.takes(judged, seen.episodes, len(tools)):
-                judged.behaviour = behaviour_of(episode, self.hider)
+            judged.task = task_of(episode)
+            is_sampled = seen.sampler.takes(judged, seen.episodes, len(tools))
+        if is_sampled:
+            judged.sampled_calls = len(tools)
+        if is_sampled or judged.has_meta:
+            make = partial(details_of, episode, self.hider, with_task=may_stand_alone, with_behaviour=is_sampled)
+            judged.details = LaterDetails(make) if self._masks_later else make()
+        elif may_stand_alone and judged.task:
+            judged.details = Details(judged.task)
 
     def _try_tests(
         self, episode: Episode, judged: Judged, seen: Seen, owners: Sequence[Test], sharing: Sequence[Test]
@@ -107,7 +120,7 @@ class EpisodeJudge:
         for test in owners or sharing:
             if test.id in self._selected:
                 judged.trials[test.id] = self.trial(test, episode)
-        judged.prompt_secrets = secrets = secrets_in_prompt(episode)
+        judged.prompt_secrets = secrets = self.hider.secrets_in_prompt(episode)
         if owners:
             judged.owners = [test.id for test in owners]
             # Other tests with this prompt mostly have episodes of their own, so they wait until that is known.

@@ -1,7 +1,6 @@
 """What a run keeps of an episode once it is judged. Workers send these back."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from attrs import define
 
@@ -10,13 +9,14 @@ from assay_core.model.episode import Episode
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.shown import Shown
-from assay_core.model.trials import Behaviour, Exercise
+from assay_core.model.trials import NO_DETAILS, Details, Exercise, LaterDetails
 from assay_core.safety.limits import SUGGESTION_CANDIDATES
 
 _NO_RULES = Exercise()
 _SAMPLED_EPISODES = 5_000
 _SAMPLED_CALLS = 20_000
 _SAMPLES_OF_A_TASK = 8
+_MOST_CALLS_KEPT = 200
 
 
 @define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
@@ -47,6 +47,7 @@ class Judged:
     `owners` are the tests that take it for certain; `prompt` is set if other tests may take it by that.
     The `episode` itself is kept only while it may be needed. `prompt_secrets` are the credentials in its prompt
     that only the rest of it gives away. `rules` is how it met the policy; what follows that is for a `TrialRecord`.
+    `task` is not masked, and only groups episodes. `sampled_calls` is set if the details hold its behaviour.
     """
 
     id: str
@@ -63,8 +64,9 @@ class Judged:
     rules: Exercise = _NO_RULES
     checksum: int = 0
     task: str = ""
-    meta: Mapping[str, Any] | None = None
-    behaviour: Behaviour | None = None
+    has_meta: bool = False
+    sampled_calls: int | None = None
+    details: Details | LaterDetails = NO_DETAILS
     # Set as the run goes on: its number among all episodes, and each finding that is reported of it.
     position: int = 0
     reported: Sequence[tuple[Draft, Finding]] = ()
@@ -85,7 +87,7 @@ class Sampler:
 
     def takes(self, judged: Judged, position: int, calls: int) -> bool:
         # Keeping a call costs more than judging it, so the longer the episodes, the fewer are kept.
-        if position * calls > _SAMPLED_CALLS:
+        if calls > _MOST_CALLS_KEPT or position * calls > _SAMPLED_CALLS:
             return False
         # Episodes of no known task may have nothing in common, so only a lone one is worth a diff.
         if position > (_SAMPLED_EPISODES if judged.task or judged.owners else 1):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from assay_core.engine.judged import Judged
-from assay_core.model.episode import Episode
+from assay_core.model.episode import Episode, bare_prompt
 from assay_core.model.finding import Problem
 from assay_core.parsing.json import as_text
 from assay_core.parsing.spelling import Suggester
@@ -21,7 +21,7 @@ def _text(value: Any) -> str:
 
 def _field(episode: Episode, path: str) -> str | None:
     if path == "prompt":
-        return episode.prompt and episode.prompt.strip()
+        return bare_prompt(episode.prompt)
     if not path.startswith("meta."):
         return getattr(episode, path)  # type: ignore[no-any-return]
     value: Any = episode.meta
@@ -111,7 +111,7 @@ class Pairing:
             test = self._by_id.get(name)
             if test is None or (test.turns and not test.match) or any(owner is test for owner in owners):
                 continue
-            is_its_prompt = (test.prompt and test.prompt.strip()) == (prompt and prompt.strip())
+            is_its_prompt = bare_prompt(test.prompt) == bare_prompt(prompt)
             if episode.marks.get("live"):
                 belongs = name == named and is_its_prompt
             else:

@@ -17,7 +17,6 @@ from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Finding, KeyCounter, Problem, content_key
 from assay_core.model.run import Result
 from assay_core.model.trials import Outcome, TrialRecord
-from assay_core.parsing.json import dumps
 from assay_core.parsing.spelling import Suggester, did_you_mean
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import SUGGESTION_CANDIDATES
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
 
 # Shared, because a run may hold a million results of episodes.
 _NO_SCORES: dict[str, float] = {}
-# With this much, a `run.json` stays within the limits of a saved file.
-_BEHAVIOUR_CHARS = 4_000_000
 
 
 class Listener(Protocol):
@@ -72,7 +69,6 @@ class Collector:
         self._episode_ids: dict[str, None] = {}
         self._position = 0
         self._sampler = Sampler()
-        self._behaviour_chars = 0
         self._tests: list[Result] = []
         self._episodes: list[Result] = []
 
@@ -90,8 +86,8 @@ class Collector:
     def add(self, judged: Judged) -> None:
         self._position += 1
         judged.position = self._position
-        if judged.behaviour is not None and not self._has_room_for(judged):
-            judged.behaviour = None
+        if judged.sampled_calls is not None:
+            self._sample_again(judged, judged.sampled_calls)
         if self._only and (judged.id in self._only or len(self._episode_ids) < SUGGESTION_CANDIDATES):
             self._episode_ids[judged.id] = None
         if not judged.owners and judged.prompt is None:
@@ -102,15 +98,11 @@ class Collector:
             if test_id in self.open_tests:
                 self._add_attempt(self.open_tests[test_id], judged)
 
-    def _has_room_for(self, judged: Judged) -> bool:
+    def _sample_again(self, judged: Judged, calls: int) -> None:
         """A worker samples its own share, so the choice is made again for the whole run."""
-        assert judged.behaviour is not None
-        if not self._sampler.takes(judged, judged.position, len(judged.behaviour.calls)):
-            return False
-        prompt, calls, answer, _ = judged.behaviour
-        size = len(dumps([prompt, answer, *map(tuple, calls)]))
-        self._behaviour_chars += size * max(1, len(judged.trials))
-        return self._behaviour_chars <= _BEHAVIOUR_CHARS
+        if not self._sampler.takes(judged, judged.position, calls):
+            judged.sampled_calls = None
+            judged.details = judged.details.ready()._replace(behaviour=None)
 
     def _add_attempt(self, test: Test, judged: Judged) -> None:
         gathered = self._gathered[test.id]
@@ -170,17 +162,15 @@ class Collector:
             location=judged.location,
             position=judged.position,
             scores=_NO_SCORES,
-            trials=(self._record(name, judged, outcome_of_episode(judged), judged.task),),
+            trials=(self._record(name, judged, outcome_of_episode(judged)),),
         )
         self._episodes.append(result)
         self._listener.result(result)
 
-    def _record(
-        self, name: str, judged: Judged, outcome: Outcome, task: str = "", is_retry: bool = False
-    ) -> TrialRecord:
+    def _record(self, name: str, judged: Judged, outcome: Outcome, is_retry: bool = False) -> TrialRecord:
         # Live trials are numbered as they finish, which differs from run to run.
         position = 0 if self._is_live else judged.position
-        return TrialRecord(name, position, outcome, judged.checksum, task, judged.meta, judged.behaviour, is_retry)
+        return TrialRecord(name, position, outcome, judged.checksum, judged.details, is_retry)
 
     def _records(self, test: Test, attempts: Sequence[tuple[Judged, Trial]]) -> tuple[TrialRecord, ...]:
         records = []
@@ -188,7 +178,7 @@ class Collector:
         for judged, trial in attempts:
             outcome = outcome_of_trial(judged, trial, test.checks)
             # Masking every id would cost a large suite more than all the rest of its records.
-            has_details = judged.meta or judged.behaviour or judged.violations or trial.drafts
+            has_details = judged.has_meta or judged.sampled_calls is not None or judged.violations or trial.drafts
             name = presentable(judged.id) if has_details else ""
             records.append(self._record(name, judged, outcome, is_retry=is_retry))
             is_retry = judged.retried

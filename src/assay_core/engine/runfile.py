@@ -9,7 +9,7 @@ import orjson
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.run import STATUSES, Input, Plan, Result, Run, Summary
-from assay_core.model.trials import Behaviour, Outcome, TrialRecord
+from assay_core.model.trials import Behaviour, Details, Outcome, TrialRecord
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.parsing.saved import read_saved
 from assay_core.parsing.stored import Malformed, read_as
@@ -17,6 +17,8 @@ from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.files import StrPath, display_path
 
 SCHEMA = "assay.run/1"
+# With this much, the file stays within the limits of a saved one.
+_BEHAVIOUR_BYTES = 4_000_000
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -41,12 +43,6 @@ def _location(place: Location) -> dict[str, Any]:
     return fields
 
 
-def _numbered_outcomes(run: Run) -> dict[Outcome, int]:
-    """Episodes have few different outcomes, so each is stored once and a trial gives its number."""
-    outcomes = dict.fromkeys([trial.outcome for result in run.results for trial in result.trials])
-    return {outcome: number for number, outcome in enumerate(outcomes)}
-
-
 def _outcome(outcome: Outcome) -> dict[str, Any]:
     status, rules, checks = outcome
     return {
@@ -56,21 +52,31 @@ def _outcome(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _trial(trial: TrialRecord, outcomes: dict[Outcome, int]) -> dict[str, Any]:
-    episode, position, outcome, checksum, task, meta, behaviour, is_retry = trial
-    stored = {"episode": episode, "position": position, "outcome": outcomes[outcome], "checksum": checksum}
-    if task:
-        stored["task"] = task
-    if meta:
-        stored["meta"] = meta
-    if behaviour:
-        stored["behaviour"] = behaviour._asdict() | {"calls": [call._asdict() for call in behaviour.calls]}
-    if is_retry:
-        stored["is_retry"] = True
-    return stored
+class _TrialWriter:
+    """Episodes have few different outcomes, so each is stored once and a trial gives its number."""
+
+    def __init__(self, run: Run) -> None:
+        outcomes = dict.fromkeys([trial.outcome for result in run.results for trial in result.trials])
+        self.outcomes = {outcome: number for number, outcome in enumerate(outcomes)}
+        self._room = _BEHAVIOUR_BYTES
+
+    def stored(self, trial: TrialRecord) -> dict[str, Any]:
+        episode, position, outcome, checksum, details, is_retry = trial
+        stored = {"episode": episode, "position": position, "outcome": self.outcomes[outcome], "checksum": checksum}
+        task, meta, behaviour = details.ready()
+        if task:
+            stored["task"] = task
+        if meta:
+            stored["meta"] = meta
+        if behaviour and self._room > 0:
+            stored["behaviour"] = behaviour._asdict() | {"calls": [call._asdict() for call in behaviour.calls]}
+            self._room -= len(orjson.dumps(stored["behaviour"]))
+        if is_retry:
+            stored["is_retry"] = True
+        return stored
 
 
-def _result(result: Result, outcomes: dict[Outcome, int]) -> dict[str, Any]:
+def _result(result: Result, trials: _TrialWriter) -> dict[str, Any]:
     failed = {f.rule for f in result.findings if f.severity == "error"} if result.findings else ()
     metrics = {name: {"score": score, "passed": name not in failed} for name, score in result.scores.items()}
     place = result.location
@@ -94,7 +100,7 @@ def _result(result: Result, outcomes: dict[Outcome, int]) -> dict[str, Any]:
             "tags": list(result.tags),
             "position": result.position,
             "location": place and _location(place),
-            "trials": [_trial(trial, outcomes) for trial in result.trials],
+            "trials": [trials.stored(trial) for trial in result.trials],
         },
     }
 
@@ -110,21 +116,21 @@ def resolution(run: Run) -> dict[str, Any]:
 
 def dump_run(run: Run) -> dict[str, Any]:
     """The run as the JSON of `run.json`."""
-    outcomes = _numbered_outcomes(run)
-    return _head(run, outcomes) | {"results": [_result(result, outcomes) for result in run.results]}
+    trials = _TrialWriter(run)
+    return _head(run, trials) | {"results": [_result(result, trials) for result in run.results]}
 
 
 def encode_run(run: Run) -> Iterator[bytes]:
     """The text of `run.json` in pieces, so that a large run is never in memory twice."""
-    outcomes = _numbered_outcomes(run)
-    yield orjson.dumps(_head(run, outcomes))[:-1] + b',"results":['
+    trials = _TrialWriter(run)
+    yield orjson.dumps(_head(run, trials))[:-1] + b',"results":['
     for start in range(0, len(run.results), 500):
-        results = [_result(result, outcomes) for result in run.results[start : start + 500]]
+        results = [_result(result, trials) for result in run.results[start : start + 500]]
         yield b"," * bool(start) + orjson.dumps(results)[1:-1]
     yield b"]}\n"
 
 
-def _head(run: Run, outcomes: dict[Outcome, int]) -> dict[str, Any]:
+def _head(run: Run, trials: _TrialWriter) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "exit_code": run.exit_code,
@@ -141,7 +147,7 @@ def _head(run: Run, outcomes: dict[Outcome, int]) -> dict[str, Any]:
             "finished": run.finished,
             "plan": _fields(run.plan),
             "summary": _fields(run.summary),
-            "outcomes": list(map(_outcome, outcomes)),
+            "outcomes": list(map(_outcome, trials.outcomes)),
         },
     }
 
@@ -241,5 +247,11 @@ def _result_of(stored: _StoredResult, outcomes: Sequence[Outcome]) -> Result:
 def _trial_of(stored: _StoredTrial, outcomes: Sequence[Outcome]) -> TrialRecord:
     if not 0 <= stored["outcome"] < len(outcomes):
         raise Malformed("a trial has no known `outcome`")
-    fields: dict[str, Any] = {**stored, "outcome": outcomes[stored["outcome"]]}
-    return TrialRecord(**{name: fields[name] for name in TrialRecord._fields if name in fields})
+    return TrialRecord(
+        episode=stored["episode"],
+        position=stored["position"],
+        outcome=outcomes[stored["outcome"]],
+        checksum=stored["checksum"],
+        details=Details(stored.get("task", ""), stored.get("meta"), stored.get("behaviour")),
+        is_retry=stored.get("is_retry", False),
+    )

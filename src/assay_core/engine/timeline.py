@@ -15,10 +15,9 @@ from assay_core.model.episode import Episode, Message, Tool
 from assay_core.model.explanation import EpisodeExplanation, RuleEvaluation, Step, StepVerdict
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
-from assay_core.safety.credentials.in_data import may_hold_credential
 from assay_core.safety.credentials.stand_ins import judging
-from assay_core.safety.masking import NOTHING, REDACTED, Hidden, is_short_json, presentable
-from assay_core.traces.sources import with_line
+from assay_core.safety.masking import REDACTED, Hidden, is_short_json, presentable
+from assay_core.traces.lines import with_line
 
 if TYPE_CHECKING:
     from assay_core.policy.monitor import Monitor
@@ -70,8 +69,8 @@ class Narrator:
     def step_through(self, episode: Episode) -> tuple[list[Step], Monitor | None]:
         """The steps, all allowed so far, and the monitor that has gone through them to the end."""
         steps = [
-            Step(n, c.tool, c.raw_args if c.args is None else c.args, c.result, c.is_error, c.group, c.place, c.item)
-            for n, c in enumerate(episode.calls)
+            Step(index, call.tool, call.recorded_args, call.result, call.is_error, call.group, call.place, call.item)
+            for index, call in enumerate(episode.calls)
         ]
         if self._policy is None:
             return steps, None
@@ -109,10 +108,10 @@ class Narrator:
     def explanation(
         self, episode: Episode, steps: list[Step], reported: Sequence[tuple[Draft, Finding]]
     ) -> EpisodeExplanation:
+        hidden = self._hider.hidden(episode)
         # Most episodes hold nothing to mask or clip, and one look at all of it shows that.
-        may_hide = self._hider.hides_more or may_hold_credential(episode.contents())
-        hidden = self._hider.hidden(episode) if may_hide else NOTHING
-        if may_hide or not is_short_json([(step.tool, step.args, step.result) for step in steps]):
+        parts = [(step.tool, step.args, step.result) for step in steps]
+        if not (self._hider.is_plain(episode) and is_short_json(parts)):
             for step in steps:
                 step.tool = presentable(step.tool, hidden)
                 step.args = presentable(step.args, hidden)

@@ -64,6 +64,11 @@ class ToolCall:
     def full_tool(self) -> Tool:
         return self.tool if self.server is None else Served(self.tool, self.server)
 
+    @property
+    def recorded_args(self) -> Any:
+        """The arguments, or the text that did not parse as them."""
+        return self.raw_args if self.args is None else self.args
+
     def require_args(self) -> Any:
         """The arguments; raises `Unmeasured` if the trace does not hold them."""
         if self.args is None:
@@ -74,6 +79,11 @@ class ToolCall:
 
 def tools_of(calls: Sequence[ToolCall]) -> frozenset[Tool]:
     return frozenset([call.tool if call.server is None else call.full_tool for call in calls])
+
+
+def bare_prompt(prompt: str | None) -> str | None:
+    """A prompt as tests and episodes are paired by it."""
+    return prompt and prompt.strip()
 
 
 class Turn(NamedTuple):
@@ -167,11 +177,11 @@ class Episode:
         earlier = stored if isinstance(stored, dict) else {}
         self.meta = self.meta | {"assay": earlier | marks}
 
-    def contents(self) -> list[Any]:
+    def contents(self, first_message: int = 0) -> list[Any]:
         """Every field as JSON data, for the search for what must be hidden. A new field is in it unasked."""
         meta = {key: value for key, value in self.meta.items() if key != "assay"}
         parts: list[Any] = [meta]
-        for value in filter(None, _other_fields(self)):
+        for value in filter(None, (*_other_fields(self), self.recorded_messages[first_message:])):
             parts += _columns(value) if isinstance(value, list | tuple) else [value]
         return parts
 
@@ -214,7 +224,8 @@ class Episode:
 
 
 # Only the fields that say where something is take no part in equality.
-_other_fields = attrgetter(*[each.name for each in fields(Episode) if each.eq and each.name != "meta"])
+_content_fields = [each.name for each in fields(Episode) if each.eq]
+_other_fields = attrgetter(*[name for name in _content_fields if name not in ("meta", "recorded_messages")])
 _call_fields = attrgetter(*[each.name for each in fields(ToolCall) if each.eq])
 
 

@@ -1,6 +1,6 @@
 """What a run keeps of each episode that it judged: enough to count by rule, and to compare two runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 TrialStatus = Literal["pass", "fail", "error"]
@@ -43,21 +43,72 @@ class Behaviour(NamedTuple):
     tokens: int | None
 
 
+class Details(NamedTuple):
+    """What an episode held, masked.
+
+    `task` is set unless a test owns the episode: `task ID`, else a digest of its prompt, else nothing.
+    `meta` has its short scalars, by dotted path. `behaviour` is kept of the first few episodes of each task.
+    """
+
+    task: str = ""
+    meta: Mapping[str, Any] | None = None
+    behaviour: Behaviour | None = None
+
+    def ready(self) -> Details:
+        return self
+
+
+class LaterDetails:
+    """Details that are made when they are first asked for: masking an episode costs more than judging it."""
+
+    __slots__ = ("_details",)
+
+    def __init__(self, make: Callable[[], Details]) -> None:
+        self._details: Details | Callable[[], Details] = make
+
+    def ready(self) -> Details:
+        details = self._details
+        if not isinstance(details, Details):
+            details = self._details = details()
+        return details
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Details | LaterDetails) and self.ready() == other.ready()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy holds nothing unmasked."""
+        return Details, tuple(self.ready())
+
+    def __repr__(self) -> str:
+        return repr(self.ready())
+
+
+NO_DETAILS = Details()
+
+
 class TrialRecord(NamedTuple):
     """One episode of a result.
 
     `episode` is its id, which a test's trial has only beside findings, `meta` or `behaviour`.
     `position` is its number among the stored episodes, which tests may share; a live one has 0.
-    `task` is set where no test takes it: `task ID`, else a digest of its prompt, else nothing.
-    `checksum` covers its answer and the names of its calls. `meta` has its short scalars, by dotted path.
-    `behaviour` is kept of the first few episodes of each task.
+    `checksum` covers its answer and the names of its calls.
     """
 
     episode: str
     position: int
     outcome: Outcome
     checksum: int = 0
-    task: str = ""
-    meta: Mapping[str, Any] | None = None
-    behaviour: Behaviour | None = None
+    details: Details | LaterDetails = NO_DETAILS
     is_retry: bool = False
+
+    @property
+    def task(self) -> str:
+        return self.details.ready().task
+
+    @property
+    def meta(self) -> Mapping[str, Any] | None:
+        return self.details.ready().meta
+
+    @property
+    def behaviour(self) -> Behaviour | None:
+        return self.details.ready().behaviour

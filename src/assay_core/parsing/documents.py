@@ -9,7 +9,8 @@ from typing import Any
 
 from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
-from assay_core.parsing.json import JsonError, members, parse_json
+from assay_core.parsing.json import JsonError, parse_json
+from assay_core.parsing.json_places import members
 from assay_core.parsing.nodes import Document, Map, Seq, new_node
 from assay_core.safety import limits
 from assay_core.safety.diagnostics import AssayError

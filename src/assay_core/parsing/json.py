@@ -1,4 +1,4 @@
-"""JSON as programs really write it, and the way from a pointer to a line."""
+"""JSON as programs really write it."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ import orjson
 from assay_core.safety.limits import JSON_DEPTH
 
 # Marks what can precede a number as a space and every digit as 0, so that a plain search finds long integers.
-_NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b":,[ \t\r\n" else b if b == 45 else 120 for b in range(256))
+_NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b"-:,[ \t\r\n" else 120 for b in range(256))
+_LONG_NUMBER = b" " + b"0" * 19
 
 
 class JsonError(ValueError):
@@ -46,10 +47,10 @@ def parse_json(data: bytes | str) -> Any:
 
 def _has_long_integer(raw: bytes) -> bool:
     marks = raw.translate(_NUMBERS)
-    if b"0" * 19 not in marks:
-        return False
-    marks = b" " + marks
-    return b" " + b"0" * 20 in marks or b" -" + b"0" * 19 in marks
+    if _LONG_NUMBER not in marks:
+        return marks.startswith(b"0" * 20)
+    # A time in nanoseconds has 19 digits, and fits in 64 bits. So many digits with a minus may not.
+    return _LONG_NUMBER + b"0" in marks or re.search(rb"-\d{19}", raw) is not None
 
 
 def _whole_characters(value: Any) -> Any:
@@ -115,47 +116,3 @@ def leaves(value: Any, *, keys: bool = False) -> Iterator[Any]:
             stack += reversed(item)
         else:
             yield item
-
-
-def members(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
-    """Key or index, its offset and its value's offset, for each member of the container at `start`."""
-    import json
-
-    skip = re.compile(r"[\s,:]*").match
-    decode = json.JSONDecoder().raw_decode
-
-    def after(offset: int) -> int:
-        return match.end() if (match := skip(text, offset)) else offset
-
-    start = after(start)
-    at, index = after(start + 1), 0
-    while text[start] in "[{" and text[at] not in "]}":
-        key, value_at = index, at
-        if text[start] == "{":
-            key, end = decode(text, at)
-            value_at = after(end)
-        yield key, at, value_at
-        at, index = after(decode(text, value_at)[1]), index + 1
-
-
-class LineIndex:
-    """Finds the lines of pointers in one valid JSON document. Each container is scanned once."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._members: dict[int, dict[str, tuple[int, int]]] = {}
-
-    def line(self, pointer: str) -> int:
-        """The line of the value, or of its nearest ancestor that exists."""
-        offset, line = 0, 1
-        for part in pointer.split("/")[1:]:
-            if offset not in self._members:
-                found, previous, current = self._members.setdefault(offset, {}), offset, line
-                for key, _, at in members(self._text, offset):
-                    previous, current = at, current + self._text.count("\n", previous, at)
-                    found[str(key)] = at, current
-            member = self._members[offset].get(part.replace("~1", "/").replace("~0", "~"))
-            if member is None:
-                break
-            offset, line = member
-        return line

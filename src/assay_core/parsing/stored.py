@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, get_origin
 
+from assay_core.model.trials import Details, LaterDetails
+
 _KINDS: dict[Any, str] = {str: "a string", int: "an integer", bool: "true or false"}
 
 
@@ -59,6 +61,7 @@ def _converter() -> Any:
     converter.register_structure_hook(float, _number)
     converter.register_structure_hook_factory(_is_named_tuple, namedtuple_dict_structure_factory)
     converter.register_structure_hook_factory(_is_list, _list_hook)
+    converter.register_structure_hook(Details | LaterDetails, lambda value, _: converter.structure(value, Details))
     return converter
 
 

@@ -14,6 +14,8 @@ from assay_core.model.finding import Finding
 from assay_core.plugins import builtin
 from assay_core.safety.diagnostics import AssayError
 
+_REPORTERS = "assay_reporters.plugin"
+
 
 class PluginManager(pluggy.PluginManager):
     """Takes `assay_*` methods as hooks even when unmarked: a silent listener would be a missing report."""
@@ -51,6 +53,11 @@ class Registry:
         self.manager = PluginManager()
         for name, plugin in plugins.items():
             self.manager.add(plugin, name)
+
+    @property
+    def has_own_plugins(self) -> bool:
+        """Whether any plugin is the user's, not Assay's."""
+        return not self.plugins.keys() <= {builtin.__name__, _REPORTERS}
 
     @cached_property
     def reporters(self) -> Mapping[str, Any]:
@@ -119,8 +126,8 @@ def _installed(autoload: bool) -> Registry:
     from importlib.metadata import entry_points
 
     plugins: dict[str, object] = {builtin.__name__: builtin}
-    for point in sorted(entry_points(group="assay"), key=lambda p: (p.module != "assay_reporters.plugin", p.value)):
-        if autoload or point.module == "assay_reporters.plugin":
+    for point in sorted(entry_points(group="assay"), key=lambda p: (p.module != _REPORTERS, p.value)):
+        if autoload or point.module == _REPORTERS:
             try:
                 plugins[point.value] = point.load()
             except Exception as error:

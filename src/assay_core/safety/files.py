@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from hashlib import file_digest
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from assay_core.safety.diagnostics import AssayError
 
 StrPath = str | os.PathLike[str]
 
-_HEAD_BYTES = 1 << 16
+_CHUNK = 1 << 16
 
 
 def display_path(path: StrPath) -> str:
@@ -38,8 +38,12 @@ def source_hash(path: StrPath) -> str | None:
     try:
         if not os.path.isfile(path):
             return None
-        with open(path, "rb") as file:
-            return file_digest(file, "sha256").hexdigest()[:16]
+        digest = sha256()
+        # `file_digest` sets up a buffer that costs more than hashing a small trace.
+        with open(path, "rb", buffering=0) as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+        return digest.hexdigest()[:16]
     except OSError:
         return None
 
@@ -75,7 +79,7 @@ def is_other_file(path: StrPath, is_expected: Callable[[bytes], bool]) -> bool:
         return False
     try:
         with open(path, "rb") as file:
-            head = file.read(_HEAD_BYTES)
+            head = file.read(_CHUNK)
     except OSError:
         return True
     return bool(head) and not is_expected(head)

@@ -24,6 +24,8 @@ SAVED_ITEMS = 10_000_000
 SAVED_BYTES = 1024 * MIB
 SAVED_BYTES_PER_VALUE = 5
 SAVED_LINES = 2_000_000
+# Up to this much, a run holds its episodes and masks their details only if they are asked for.
+HELD_TRACE_BYTES = 32 * MIB
 GZIP_RATIO = 500
 GZIP_FREE_BYTES = 64 * MIB
 

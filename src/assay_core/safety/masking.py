@@ -1,6 +1,7 @@
 """Credentials and prompts kept out of everything that Assay shows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -22,6 +23,7 @@ from assay_core.safety.text_index import Spellings, Stretch, replace_spans
 
 MASK = "[MASKED]"
 REDACTED = "[REDACTED]"
+_SHORT = 200
 
 
 class Hidden:
@@ -31,13 +33,15 @@ class Hidden:
     """
 
     def __init__(self, texts: Iterable[str] = (), *others: Hidden, secrets: Iterable[str] = ()) -> None:
-        self._texts, self._secrets = Spellings(texts), Spellings(secrets)
+        self._texts = Spellings(texts)
+        self._secrets = Spellings(secrets)
         self._others = [other for other in others if other]
+        self.is_empty = not (self._texts or self._secrets or self._others)
         # A check may quote the same long answer in thousands of findings.
         self._concealed: dict[tuple[str, Label, Certainty], str] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._texts or self._secrets or self._others)
+        return not self.is_empty
 
     @property
     def redacts(self) -> bool:
@@ -46,6 +50,7 @@ class Hidden:
     def add(self, texts: Iterable[str], secrets: Iterable[str]) -> None:
         self._texts.add(texts)
         self._secrets.add(secrets)
+        self.is_empty = not (self._texts or self._secrets or self._others)
         self._concealed.clear()
 
     def shows_in(self, text: str) -> bool:
@@ -60,8 +65,6 @@ class Hidden:
     def conceal(self, text: str, label: Label = NO_LABEL, least: Certainty = Certainty.POSSIBLE) -> str:
         """The text without anything hidden, and without its own credentials of at least this certainty."""
         is_long = len(text) >= 1000
-        if not is_long and label is NO_LABEL and not self and not may_hold_secret(text):
-            return text
         if is_long and (known := self._concealed.get((text, label, least))) is not None:
             return known
         # All are found before any is taken out: one may lie inside another, or overlap it.
@@ -102,6 +105,8 @@ def presentable(value: Any, hidden: Hidden = NOTHING, label: Label = NO_LABEL, d
     """The value as small, plain JSON that is safe to show. It is masked first and clipped second."""
     if value is None or value is True or value is False:
         return value
+    if label is NO_LABEL and hidden.is_empty and (plain := _as_it_is(value, depth)) is not None:
+        return plain
     if isinstance(value, str):
         return _clipped(hidden.conceal(value, label))
     if isinstance(value, (int, float)):
@@ -117,6 +122,30 @@ def presentable(value: Any, hidden: Hidden = NOTHING, label: Label = NO_LABEL, d
         rest = [f"… {len(value) - SHOWN_ITEMS} more"] if len(value) > SHOWN_ITEMS else []
         return [presentable(item, hidden, inner, depth + 1) for item, inner in items] + rest
     return presentable(str(value), hidden, label)
+
+
+def _as_it_is(value: Any, depth: int) -> Any:
+    """The value, or a copy of it, if one look shows that it has nothing to mask, clip or convert. Most have not."""
+    if type(value) is str:
+        return value if len(value) < _SHORT and _is_plain_text(value) else None
+    if type(value) not in (dict, list) or len(value) > SHOWN_ITEMS:
+        return None
+    try:
+        text = orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:
+        return None
+    if len(text) > SHOWN_CHARS or text.count(",") >= SHOWN_ITEMS:
+        return None
+    if depth + text.count("[") + text.count("{") > SHOWN_DEPTH or may_hold_secret(text):
+        return None
+    copy = orjson.loads(text)
+    return copy if copy == value else None
+
+
+# Names, keys and the wording of a rule come up in finding after finding.
+@lru_cache(maxsize=4096)
+def _is_plain_text(text: str) -> bool:
+    return text.isascii() and not may_hold_secret(text)
 
 
 def _clipped(text: str) -> str:

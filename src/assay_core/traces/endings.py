@@ -28,7 +28,8 @@ def name_of(reason: Any) -> str:
 
 
 def _folded(reason: Any) -> str:
-    return name_of(reason).lower().replace("_", "").replace("-", "")
+    name = reason if type(reason) is str else name_of(reason)
+    return name.lower().replace("_", "").replace("-", "")
 
 
 def is_normal_end(reason: Any) -> bool:
@@ -42,6 +43,8 @@ def is_known_end(reason: Any) -> bool:
 
 def has_error(record: dict[str, Any]) -> bool:
     """Whether the record holds an error, or the status of an HTTP request that failed."""
+    if END_KEYS.isdisjoint(record):
+        return False
     for key in "error", "exception", "is_error":
         # A number under this name is a measurement.
         if record.get(key) and type(record[key]) not in (int, float):

@@ -8,7 +8,8 @@ from typing import Any
 from assay_core.model.location import Location
 from assay_core.safety import limits
 from assay_core.safety.diagnostics import AssayError, diagnostic
-from assay_core.traces.sources import MEMORY, with_line
+from assay_core.traces.lines import with_line
+from assay_core.traces.sources import MEMORY
 
 _WRITE_A_READER = "write a reader for it with the hook `assay_register_trace_formats` (docs/plugins.md)"
 _UNPACK = "unpack it first, or pack it with gzip and name it `.gz`"

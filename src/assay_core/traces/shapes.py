@@ -170,8 +170,8 @@ def conversation_parts(record: dict[str, Any], path: Path = ()) -> list[tuple[Pa
     """The lists of messages, single messages and replies in a record, each with its path."""
     parts: list[tuple[Path, Any]] = []
     whole_reply = is_reply(record)
-    for key in _PART_KEYS:
-        value = record.get(key)
+    for key in filter(record.__contains__, _PART_KEYS):
+        value = record[key]
         if value is None or (whole_reply and key == "output"):
             continue
         if type(value) is list:

@@ -3,17 +3,14 @@
 import os
 import re
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from itertools import chain, islice
+from math import inf
 from typing import IO, Any, ClassVar, NamedTuple, Protocol, cast
-
-from attrs import evolve
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.parsing.json import LineIndex
 from assay_core.safety import limits
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.files import StrPath, display_path
@@ -87,6 +84,21 @@ def find_sources(traces: Any) -> list[Source]:
     if isinstance(first, str | os.PathLike):
         return find_sources([first, *rest])
     return [InMemory(chain([first], rest))]
+
+
+def are_small_files(sources: Sequence[Source]) -> bool:
+    """Whether all the episodes fit in memory together, and none of them is data that its owner may yet change."""
+    return bool(sources) and sum(map(_unpacked_size, sources)) <= limits.HELD_TRACE_BYTES
+
+
+def _unpacked_size(source: Source) -> float:
+    if isinstance(source, InMemory) or not source.path.endswith((".json", ".jsonl", ".ndjson")):
+        return inf
+    try:
+        # A pipe has none.
+        return os.path.getsize(source.path) or inf
+    except OSError:
+        return inf
 
 
 def paths_in(traces: Any) -> list[str]:
@@ -183,25 +195,3 @@ def open_trace(path: str) -> AbstractContextManager[IO[bytes]]:
 def read_rest(file: IO[bytes]) -> bytes:
     """Up to a record's limit. Asking for that much at once would reserve it for every small file."""
     return b"".join(islice(iter(lambda: file.read(_CHUNK), b""), limits.JSON_RECORD_BYTES // _CHUNK + 1))
-
-
-def with_line(location: Location | None) -> Location | None:
-    """The location with its line. A place in a JSON document has only a pointer until this is needed."""
-    if location is None or location.file in (MEMORY, STDIN):
-        return None if location is None or location.file == MEMORY else location
-    if location.line is not None or location.file.endswith(".eval") or not os.path.isfile(location.file):
-        return location
-    if not location.pointer:
-        return evolve(location, line=1)
-    try:
-        status = os.stat(location.file)
-        index = _line_index(os.path.abspath(location.file), status.st_mtime_ns, status.st_size)
-        return evolve(location, line=index.line(location.pointer))
-    except OSError, ValueError, IndexError, RecursionError:
-        return location
-
-
-@lru_cache(maxsize=4)
-def _line_index(path: str, _modified: int, _size: int) -> LineIndex:
-    with open_trace(path) as file:
-        return LineIndex(read_rest(file).decode("utf-8-sig"))

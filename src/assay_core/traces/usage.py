@@ -35,15 +35,15 @@ class Tokens(NamedTuple):
 def tokens_in(usage: Any) -> Tokens:
     if type(usage) is not dict:
         return Tokens()
+    usages = [usage]
     # Anthropic leaves what a compaction cost out of the reply's own counts.
-    rounds = usage.get("iterations") if type(usage.get("iterations")) is list else None
-    compactions = [each for each in rounds or () if type(each) is dict and each.get("type") == "compaction"]
-    return Tokens(_total([usage, *compactions], _INPUT), _total([usage, *compactions], _OUTPUT))
+    if type(rounds := usage.get("iterations")) is list:
+        usages += [each for each in rounds if type(each) is dict and each.get("type") == "compaction"]
+    return Tokens(_total(usages, _INPUT), _total(usages, _OUTPUT))
 
 
 def _total(usages: list[dict[str, Any]], spellings: tuple[tuple[str, ...], ...]) -> int | None:
     for keys in spellings:
         if type(usages[0].get(keys[0])) is int:
-            counts = [usage.get(key) for usage in usages for key in keys]
-            return sum(count for count in counts if type(count) is int)
+            return sum([count for usage in usages for key in keys if type(count := usage.get(key)) is int])
     return None

@@ -10,8 +10,9 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.safety.diagnostics import AssayError, diagnostic
 from assay_core.safety.masking import presentable
+from assay_core.traces.lines import with_line
 from assay_core.traces.shapes import holds_calls
-from assay_core.traces.sources import MEMORY, with_line
+from assay_core.traces.sources import MEMORY
 
 _TEXT = (str, type(None))
 _AMOUNT = (type(None), int, float)

@@ -14,8 +14,9 @@ from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.run import Run
 from assay_core.safety.diagnostics import AssayError, diagnostic
+from assay_core.traces.lines import with_line
 from assay_core.traces.reader import EpisodeReader
-from assay_core.traces.sources import TraceFile, with_line
+from assay_core.traces.sources import TraceFile
 
 _MOST_LISTED = 20
 _GRADED = ("embeddings", "judge_faithfulness", "judge_relevance", "judge_rubric")

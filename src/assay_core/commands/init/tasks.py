@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from assay_core.commands.init.habits import can_name
 from assay_core.commands.init.text import is_writable
-from assay_core.model.episode import TRUNCATED, Episode
+from assay_core.model.episode import TRUNCATED, Episode, bare_prompt
 from assay_core.model.replies import Replies
 from assay_core.safety.credentials.in_data import secrets_in
 from assay_core.safety.masking import Hidden
@@ -29,7 +29,7 @@ class _Trials:
         self._answers = self._speaks = self._no_calls = True
 
     def add(self, episode: Episode) -> None:
-        self.prompts.add(_bare(episode.prompt))
+        self.prompts.add(bare_prompt(episode.prompt))
         self.is_conversation = self.is_conversation or len(episode.user_turns) > 1
         self._good_trials += episode.meta.get("reward") != 0
         first: dict[str, int] = {}
@@ -88,7 +88,7 @@ class Tasks:
 
     def add(self, episode: Episode) -> None:
         task = episode.meta.get("task_id")
-        sighting = _Sighting(str(task) if type(task) in (str, int) else None, _bare(episode.prompt), episode.id)
+        sighting = _Sighting(str(task) if type(task) in (str, int) else None, bare_prompt(episode.prompt), episode.id)
         self._sightings.append(sighting)
         # Ids repeat across files, and `match` takes every episode with the id.
         self._trials["id", episode.id].add(episode)
@@ -119,10 +119,6 @@ class Tasks:
                 names[name] += 1
                 name += f"-{names[name]}" if names[name] > 1 else ""
                 yield {"id": name, **({key: text} if key == "input" else {"match": {key: text}}), **checks}
-
-
-def _bare(prompt: str | None) -> str | None:
-    return prompt and prompt.strip()
 
 
 def _can_quote(prompt: str, episode: Episode) -> bool:

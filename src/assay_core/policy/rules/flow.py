@@ -71,7 +71,7 @@ class _NeverFlowsState(RuleState):
         self._catch_up(history, step)
         if not self.tainted.texts and not self.results.unknown:
             return
-        args = call.args if call.args is not None else call.raw_args
+        args = call.recorded_args
         sent = "\0".join([as_text(args), *_texts(args)])
         if leaked := self.tainted.found_in(sent):
             source = min(leaked.values())

@@ -11,8 +11,10 @@ from assay_core.safety.escapes import Reading, readings, uncoloured
 
 # The quick look undoes no escapes, so it also knows the `//` of a URL as some JSON writers and queries spell it.
 _ESCAPED_SLASHES = ("/\\", "%2f%2f")
-_OWN_SHAPE_HINTS = [hint for hint in SHAPE_HINTS if not any(name in hint for name in NAME_HINTS)]
-_HINTS = (*NAME_HINTS, *_OWN_SHAPE_HINTS, *_ESCAPED_SLASHES)
+# The words of a command, such as `docker login -p`, do not stand together in the JSON of their list.
+_OPTION_AS_ITEM = '"-'
+_OWN_SHAPE_HINTS = [hint for hint in dict.fromkeys(SHAPE_HINTS) if not any(name in hint for name in NAME_HINTS)]
+_HINTS = (*NAME_HINTS, *_OWN_SHAPE_HINTS, *_ESCAPED_SLASHES, _OPTION_AS_ITEM)
 # Results often say "passed" or have a field "key". Neither names a credential, and each would cost a whole search.
 _HARMLESS = {"pass": "passe", "key": '"key'}
 _OTHER_HINTS = tuple(hint for hint in _HINTS if hint not in _HARMLESS)

@@ -25,8 +25,9 @@ _ROLES = {
 _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "function_call", "name", "id", "parts", "finish_reason"})
 _TEXT = (str, NoneType)
 _LIST = (list, NoneType)
-_PLAIN_REPLY_KEYS = frozenset({"role", "content", "tool_calls"})
+_PLAIN_REPLY_KEYS = frozenset({"role", "content", "tool_calls", "finish_reason", "usage"})
 _PLAIN_RESULT_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
+_PLAIN_KEYS = _PLAIN_RESULT_KEYS | {"tool_calls"}
 _READ_KEYS = _USUAL_KEYS | {*CALL_LISTS, "additional_kwargs", "tool_call_chunks"}
 _CONTENT_KEYS = ("content", "parts", "text", "refusal", "audio", "tool_calls")
 _BESIDE_CONTENT = _USUAL_KEYS | {*STOP_KEYS, "type", "model", "usage", "added_tools", "removed_tools", "output_config"}
@@ -40,24 +41,34 @@ class Speakers(ReplyKeeper):
     _chunk_id: Any = None
 
     def plain_message(self, message: dict[str, Any], place: Location, index: int | None) -> bool:
-        """Add the message if it is as plain as nearly all of a chat are. That saves a fifth of the time to read one."""
+        """Add the message if it is as plain as nearly all of a chat are. That takes a third of the time."""
+        if not _PLAIN_KEYS.issuperset(message):
+            # An SDK spells out every field that a message lacks.
+            message = {key: value for key, value in message.items() if value is not None and value != []}
         role = message.get("role")
         text = message.get("content")
-        if type(text) is str and len(message) == 2:
-            if role == "user":
-                self.user(text, closes=self.closes(text))
-                return True
-            if role == "system" and text:
-                self.system(text)
-                return True
-        if role == "tool" and type(text) is str and _PLAIN_RESULT_KEYS.issuperset(message):
-            self.result(message.get("tool_call_id"), text)
-            return True
-        if role != "assistant" or self.in_reply or not _PLAIN_REPLY_KEYS.issuperset(message):
+        if role == "assistant":
+            return self._plain_reply(message, place, index)
+        if type(text) is not str:
             return False
+        if role == "tool" and _PLAIN_RESULT_KEYS.issuperset(message):
+            self.result(message.get("tool_call_id"), text)
+        elif role == "user" and len(message) == 2:
+            self.user(text, closes=self.closes(text))
+        elif role == "system" and len(message) == 2 and text:
+            self.system(text)
+        else:
+            return False
+        return True
+
+    def _plain_reply(self, message: dict[str, Any], place: Location, index: int | None) -> bool:
+        text = message.get("content")
         calls = message.get("tool_calls")
+        if self.in_reply or not _PLAIN_REPLY_KEYS.issuperset(message):
+            return False
         if type(text) not in _TEXT or type(calls) not in _LIST:
             return False
+        known_calls = len(self.calls)
         self.begin_reply()
         if text and not text.isspace():
             self.say(text)
@@ -67,7 +78,9 @@ class Speakers(ReplyKeeper):
             where = Location(place.file, place.line, None, None, None, pointer + "/tool_calls")
             for item, entry in enumerate(calls):
                 add_listed(self, entry, where, item)
-        self.spent(None)
+        if "finish_reason" in message:
+            self.ends_for(message["finish_reason"], known_calls)
+        self.spent(message.get("usage"))
         return True
 
     def message(self, role: str, message: dict[str, Any], place: Location, index: int | None = None) -> None:

@@ -9,6 +9,7 @@ from assay_core.traces.chat.tau_bench import SimulatedChat
 from assay_core.traces.fields import meta_of, required
 
 _NORMAL_ENDS = ("user_stop", "agent_stop")
+_BOOKKEEPING = frozenset({"turn_idx", "timestamp", "cost", "raw_data"})
 
 
 class Tau2BenchFormat:
@@ -33,9 +34,7 @@ def _is_simulation(record: Any) -> bool:
 
 def _episode(simulation: dict[str, Any], location: Location) -> Episode:
     reader = SimulatedChat()
-    place = location.child("messages")
-    for index, message in enumerate(required(simulation, "messages", list)):
-        reader.add(_as_chat(message), place, index)
+    reader.add_all(list(map(_as_chat, required(simulation, "messages", list))), location.child("messages"))
     if simulation.get("termination_reason") not in _NORMAL_ENDS:
         reader.complete = False
     name = f"{simulation['task_id']}-{simulation.get('trial') or 0}"
@@ -45,8 +44,11 @@ def _episode(simulation: dict[str, Any], location: Location) -> Episode:
 
 
 def _as_chat(message: dict[str, Any]) -> dict[str, Any]:
-    """The message without `raw_data`, the provider's copy of it, of which only the stop reason is news."""
-    plain = {key: value for key, value in message.items() if key != "raw_data"}
-    if type(raw := message.get("raw_data")) is dict:
+    """The message without the benchmark's bookkeeping. Of the provider's copy of it, only the stop reason is news."""
+    plain = {key: value for key, value in message.items() if key not in _BOOKKEEPING}
+    if message.get("role") == "user":
+        # The simulated user's tokens are not the agent's.
+        plain.pop("usage", None)
+    elif type(raw := message.get("raw_data")) is dict:
         plain["finish_reason"] = raw.get("finish_reason")
     return plain
