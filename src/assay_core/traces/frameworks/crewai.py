@@ -41,6 +41,10 @@ def _task(run: Run, task: Record, place: Location) -> None:
             run.system(text)
         else:
             run.add(message, at)
+    results = [call.result for call in run.calls[before:]]
+    # An answer is the model's last message or a tool's result, unless `max_iter` forced it.
+    if results and run.lacks_answer() and task.get("raw") not in results:
+        run.cut_short = True
     failures = task.get("tool_failures") or []
     for call in run.calls[before:]:
         if _has_failed(call, failures):

@@ -46,9 +46,11 @@ def _event(run: Run, event: Record, place: Location) -> None:
             speak(text)
     run.use(field(event, "usageMetadata"))
     run.model = field(event, "modelVersion") or run.model
-    reason = field(event, "errorCode") or field(event, "finishReason")
-    if parts or reason:
-        run.stopped(reason)
+    reason = field(event, "finishReason")
+    # An error's code may be any text, and the next reply makes up for it.
+    error = field(event, "errorCode")
+    if parts or reason or error:
+        run.replied("error" if error else reason)
         run.cut_short = bool(event.get("interrupted")) or (has_results and not _ends_turn(event))
 
 

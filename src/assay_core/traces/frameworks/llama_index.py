@@ -1,11 +1,8 @@
 """LlamaIndex: an agent's `AgentOutput`, the events that it streams, or the messages in its memory."""
 
-from typing import Any
-
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
-from assay_core.traces.fields import first_of
-from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.run import Run, stop_reason_in, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 _PASSIVE = ("text", "image", "audio", "video", "document", "citable", "citation", "cache")
@@ -84,16 +81,8 @@ def _output(run: Run, output: Record, place: Location, *, is_last: bool) -> None
                 run.end_reply()
     if is_last:
         run.answer(text)
-        run.stopped(_stop_reason(output.get("raw")))
+    run.replied(stop_reason_in(output.get("raw")))
     run.conclude(output.get("structured_response"))
-
-
-def _stop_reason(reply: Any) -> Any:
-    """Why the last reply ended, which only the provider's own form of it says."""
-    if type(reply) is not dict:
-        return None
-    choices = reply.get("choices") or [reply]
-    return first_of(choices[0], "finish_reason", "stop_reason")
 
 
 def _result(run: Run, call: Record) -> None:

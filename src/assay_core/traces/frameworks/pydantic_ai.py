@@ -59,7 +59,7 @@ class _Run(Run):
             self.count(
                 first_of(usage, "input_tokens", "request_tokens"), first_of(usage, "output_tokens", "response_tokens")
             )
-            self.stopped(message.get("finish_reason"))
+            self.replied(message.get("finish_reason"))
         self.cut_short = message.get("state", "complete") != "complete"
 
     def _part(self, part: Record, place: Location, follows_text: bool) -> None:

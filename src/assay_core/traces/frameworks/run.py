@@ -11,7 +11,7 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
 from assay_core.traces.chat.envelope import ID_KEYS, question_in, read_record
 from assay_core.traces.chat.messages import MessageReader
-from assay_core.traces.fields import identifier
+from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.frameworks.shapes import Record
 from assay_core.traces.results import unwrap
 
@@ -55,6 +55,11 @@ class Run(MessageReader):
         """The run's output, if it has one. A structured output is the answer as JSON."""
         if output is not None:
             self.answer(as_text(output))
+
+    def replied(self, reason: Any) -> None:
+        """Why the latest reply ended. It makes up for an earlier one's early end, unless that is not understood."""
+        self.begin_reply()
+        self.ends_for(reason, known_calls=0)
 
     def unread(self, what: str, kind: Any, place: Location) -> None:
         self.warn(f"{what} of the unknown type `{kind}` was not read", place)
@@ -111,6 +116,14 @@ class Run(MessageReader):
 
 def _renumber(said: list[Any], gone: list[int]) -> None:
     said[:] = [each._replace(step=each.step - bisect_left(gone, each.step)) for each in said]
+
+
+def stop_reason_in(reply: Any) -> Any:
+    """Why a reply ended, where only the provider's own form of it says."""
+    if type(reply) is not dict:
+        return None
+    choices = reply.get("choices") or [reply]
+    return first_of(choices[0], "finish_reason", "stop_reason")
 
 
 def words_in(content: Any, key: str = "text") -> str:

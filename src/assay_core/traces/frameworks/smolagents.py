@@ -4,7 +4,7 @@ from typing import Any
 
 from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
-from assay_core.traces.frameworks.run import Run, words_in
+from assay_core.traces.frameworks.run import Run, stop_reason_in, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 # It stays among the calls, as in the spans: it is a tool that runs, and one's own may take its place.
@@ -35,18 +35,19 @@ def read(fields: Record, steps: Entries, location: Location) -> Episode:
 
 def _action(run: Run, step: Record, place: Location) -> None:
     run.end_reply()
+    reply = step.get("model_output_message") or {}
     run.cut_short = not step.get("is_final_answer")
     if step.get("code_action"):
         run.warn("the agent's code calls its tools, which no step records: check the run's spans instead", place)
     else:
         run.say(words_in(step.get("model_output")))
     # A step that failed has no `tool_calls` of its own.
-    asked = (step.get("model_output_message") or {}).get("tool_calls")
-    listed = placed(asked, place.child("model_output_message", "tool_calls"))
+    listed = placed(reply.get("tool_calls"), place.child("model_output_message", "tool_calls"))
     calls = []
     for entry, at in listed or placed(step.get("tool_calls"), place.child("tool_calls")):
         named = entry.get("function") or entry
         calls.append(run.call(named["name"], named.get("arguments") or {}, entry.get("id"), at))
+    run.replied(stop_reason_in(reply.get("raw")))
     if error := step.get("error"):
         _fail(calls, error["message"] if type(error) is dict else error)
     else:

@@ -1,10 +1,13 @@
-"""Strands Agents: an `AgentResult`, an agent's `messages`, or the messages of a stored session."""
+"""Strands Agents: the result of an agent, a graph or a swarm, or the messages of an agent or a stored session."""
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.answers import strands_accepted
-from assay_core.traces.frameworks.run import SUMMARISED, Run
+from assay_core.traces.frameworks.run import SUMMARISED, Run, words_in
 from assay_core.traces.frameworks.shapes import Entries, Record
+
+# What Strands writes in place of a call that the token limit cut.
+_CUT_CALL = "tool use was incomplete due to maximum token limits being reached."
 
 
 def read(fields: Record, messages: Entries, location: Location) -> Episode:
@@ -18,7 +21,7 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
         if messages[0][0].get("role") == "assistant":
             run.warn("the conversation manager has dropped the first messages: pass the result instead", location)
         run.cut_short = run.is_waiting() or (run.lacks_answer() and not _has_output(run))
-    elif not messages:
+    elif not messages and fields["message"]:
         _message(run, fields["message"], location.child("message"))
         run.warn("`to_dict()` keeps only a run's last message: save `agent.messages` instead", location)
     if fields.get("stop_reason") == "interrupt":
@@ -42,7 +45,10 @@ def _message(run: Run, message: Record, place: Location) -> None:
             run.warn(SUMMARISED, place)
         else:
             blocks.append(block)
-    run.add(message | {"content": blocks}, place)
+    with run.acting(message.get("agent")):
+        run.add(message | {"content": blocks}, place)
+    if message.get("role") == "assistant" and _CUT_CALL in words_in(blocks):
+        run.replied("max_tokens")
     run.use((message.get("metadata") or {}).get("usage"))
 
 

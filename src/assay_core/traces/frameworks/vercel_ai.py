@@ -9,7 +9,7 @@ from assay_core.traces.frameworks.run import Run
 from assay_core.traces.frameworks.shapes import Entries, Record
 
 _RESULTS = ("tool-result", "tool-error")
-_STREAMING = ("streaming", "input-streaming")
+_SETTLED = (None, "done", "input-available", "output-available", "output-error", "output-denied")
 _AWAITING = ("approval-requested", "approval-responded")
 _TAKEN = ("_output", "output", "totalUsage", "initialResponseMessages", "response", "request", "content", "toolCalls")
 
@@ -51,7 +51,7 @@ def _step(run: Run, step: Record, place: Location) -> None:
     for part in results:
         run.returned(part["toolCallId"], first_of(part, "output", "error"), part["type"] == "tool-error")
     run.model = (step.get("response") or {}).get("modelId") or run.model
-    run.stopped(step["finishReason"])
+    run.replied(step["finishReason"])
 
 
 def _end(run: Run, parts: list[Record]) -> None:
@@ -60,6 +60,6 @@ def _end(run: Run, parts: list[Record]) -> None:
     for part in parts:
         if part.get("type") == "tool-approval-request" and not part.get("isAutomatic"):
             awaiting.add((part.get("toolCall") or part)["toolCallId"])
-    run.cut_short = bool(awaiting) or any(part.get("state") in _STREAMING for part in parts)
+    run.cut_short = bool(awaiting) or any(part.get("state") not in _SETTLED for part in parts)
     # A call that waits for approval has not been made.
     run.drop(lambda call: call.id in awaiting and call.result is None)

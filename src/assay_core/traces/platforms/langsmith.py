@@ -56,7 +56,7 @@ class LangSmithFormat(SpanCollector):
 
 
 def _failed(run: dict[str, Any], *, is_pending: bool) -> bool | None:
-    if run.get("error") or run.get("status") in ("error", "interrupted"):
+    if run.get("error") or run.get("status") not in (None, "success", "pending"):
         return True
     if not is_pending:
         return False

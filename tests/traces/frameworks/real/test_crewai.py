@@ -82,3 +82,15 @@ def test_an_agent_beside_the_messages_is_not_read(crewai, shop, one):
     support = agent(crewai, scripted(crewai, iter([])), [])
     episode = one({"messages": [{"role": "assistant", "content": "Hi"}], "by": support, "llm": support.llm})
     assert episode.meta == {"by": "<Agent>", "llm": "<Model>"}
+
+
+def test_an_answer_that_max_iter_forced_is_cut_short(crewai, shop, one):
+    model = scripted(crewai, shop.script(shop.lookups, "Best guess."))
+    episode = one(kicked_off(crewai, agent(crewai, model, shop.functions, max_iter=1)))
+    assert (episode.response, episode.complete) == ("Best guess.", False)
+
+
+def test_a_tool_whose_result_is_the_answer_ends_the_run(crewai, shop, one):
+    support = agent(crewai, scripted(crewai, shop.script(shop.lookups)), shop.functions)
+    support.tools[0].result_as_answer = True
+    assert one(kicked_off(crewai, support)).complete

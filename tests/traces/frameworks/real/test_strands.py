@@ -78,3 +78,42 @@ def test_an_interrupted_run_is_cut_short(shop, one):
     support = agent(shop.script(), shop.functions, hooks=[ask])
     result = one(support("Go"))
     assert (len(result.calls), result.complete, one(support.messages).complete) == (0, False, False)
+
+
+def test_a_graph_has_the_calls_of_all_its_agents(shop, one):
+    from strands.multiagent import GraphBuilder
+
+    graph = GraphBuilder().set_max_node_executions(2)
+    graph.add_node(agent(shop.script(shop.lookups, "Found."), shop.functions), "finder")
+    graph.add_node(agent(shop.script(*shop.replies[1:]), shop.functions), "payer")
+    graph.add_edge("finder", "payer")
+    episode = one(graph.build()("Go"))
+    shop.check(episode, prompt=False)
+    assert [call.agent for call in episode.calls] == [None, None, "payer", "payer"]
+
+
+def test_a_swarm_has_every_visit_of_an_agent_in_its_place(shop, one):
+    from strands.multiagent import Swarm
+
+    def hand(to):
+        return [("handoff_to_agent", {"agent_name": to, "message": "Yours"})]
+
+    refund = [("refund", {"amount": 40})]
+    finder = agent(shop.script(shop.lookups, hand("payer"), "Over.", refund, "Done."), shop.functions, name="finder")
+    payer = agent(shop.script(refund, hand("finder"), "Back."), shop.functions, name="payer")
+    episode = one(Swarm([finder, payer])("Go"))
+    assert [(call.tool, call.agent) for call in episode.calls[2:]] == [
+        ("handoff_to_agent", None),
+        ("refund", "payer"),
+        ("handoff_to_agent", "payer"),
+        ("refund", None),
+    ]
+    assert (episode.response, episode.complete, episode.warnings) == ("Done.", True, ())
+
+
+def test_a_swarm_that_ran_out_of_turns_is_cut_short(shop, one):
+    from strands.multiagent import Swarm
+
+    hand = [("handoff_to_agent", {"agent_name": "payer", "message": "Yours"})]
+    team = [agent(shop.script(hand, "Over."), [], name=name) for name in ("finder", "payer")]
+    assert not one(Swarm(team, max_iterations=1)("Go")).complete
