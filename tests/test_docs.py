@@ -91,6 +91,13 @@ def test_the_suites_and_policies_in_the_docs_load(write):
     assert all(assay.load_policy(write("policy.yaml", text.encode())).rules for text in policies)
 
 
+def test_the_examples_of_checks_load(write):
+    write("checks/polite.yaml", "{type: must_contain, must_contain: please}")
+    listed, trajectory = (yaml.safe_load(text) for _, text in blocks(ROOT / "docs" / "checks.md", "yaml"))
+    tests = [{"id": "listed", "input": "Hi", **listed}, {"id": "trajectory", "input": "Hi", "expected": trajectory}]
+    assert len(assay.load_suite({"suite": "s", "tests": tests}).tests) == 2
+
+
 def test_every_code_is_in_the_table_and_in_the_troubleshooting_page():
     used = {
         code
