@@ -7,7 +7,7 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.location import Location
 from assay_core.traces.fields import identifier, meta_of
 from assay_core.traces.spans.conventions import convention_of
-from assay_core.traces.spans.envelopes import attributes_of
+from assay_core.traces.spans.envelopes import attribute_names, attributes_of
 
 
 class SpanListFormat:
@@ -17,7 +17,7 @@ class SpanListFormat:
             type(spans) is list
             and bool(spans)
             and all(type(span) is dict and type(span.get("name")) is str for span in spans)
-            and not any(convention_of(found := attributes_of(s)) or "tool.name" in found for s in spans)
+            and not any(convention_of(names) or "tool.name" in names for names in map(attribute_names, spans))
         )
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:

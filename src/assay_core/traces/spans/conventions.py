@@ -1,13 +1,14 @@
 """What kind of span this is and what it says of itself, under GenAI, OpenInference and their common variants."""
 
 import re
+from collections.abc import Collection
 from typing import Any, Literal
 
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.answers import PYDANTIC_AI_ANSWER_TOOL
 from assay_core.traces.fields import first_of, identifier
 from assay_core.traces.spans.span import Span
-from assay_core.traces.spans.values import listed, object_in
+from assay_core.traces.spans.values import field_in, listed, object_in
 
 # An `agent` span stands for one agent and a `step` for any other part of a run. An `aside`, such as an embedding,
 # is no call and no sign of a run. A `plain` span follows no convention.
@@ -34,19 +35,29 @@ _KINDS: dict[SpanRole, str] = {
 }
 _ROLES = {kind: role for role, kinds in _KINDS.items() for kind in kinds.split()}
 _AGENT_NAMES = ("gen_ai.agent.name", "agent.name")
-_NAMES_A_CALL = re.compile(r"tool[._]?(name|call|arg|input)", re.IGNORECASE)
+_NAMES_A_CALL = re.compile(r"tool[._]?(name|call|arg|input)")
+_GEN_AI_NAMES = ("gen_ai.", "ai.toolCall.", "mcp.method.")
+_WHOLE_OFFERS = ("gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools")
+_OFFERS = (*_WHOLE_OFFERS, "llm.tools", "llm.request.functions")
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt", "input_tokens")
+_OUTPUT_TOKENS = (
+    *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    "output_tokens",
+)
 
 
-def convention_of(attributes: dict[str, Any]) -> str | None:
-    if "openinference.span.kind" in attributes:
+def convention_of(names: Collection[str]) -> str | None:
+    """The convention of a span whose attributes have these names."""
+    if "openinference.span.kind" in names:
         return "openinference"
-    known = any(key.startswith(("gen_ai.", "ai.toolCall.", "mcp.method.")) or key in _KIND_KEYS for key in attributes)
+    known = any(name.startswith(_GEN_AI_NAMES) or name in _KIND_KEYS for name in names)
     return "otel-genai" if known else None
 
 
 def kinds_of(span: Span) -> list[str]:
     """What the span calls itself, under each convention that it follows."""
-    return [str(span.attributes[key]).lower() for key in _KIND_KEYS if span.attributes.get(key)]
+    attributes = span.attributes
+    return [str(attributes[key]).lower() for key in _KIND_KEYS if attributes.get(key)]
 
 
 def role_of(span: Span) -> SpanRole:
@@ -57,7 +68,7 @@ def role_of(span: Span) -> SpanRole:
     # Google's ADK sums up the calls of a reply in one more span, and LlamaIndex files a helper under `LLM`.
     if tool == "(merged tools)" or span.name.endswith("._prepare_chat_with_tools"):
         return "aside"
-    if roles[:1] in (["model"], ["agent"], ["handoff"]):
+    if roles and roles[0] in ("model", "agent", "handoff"):
         return roles[0]
     if tool or attributes.get("mcp.method.name") == "tools/call":
         return "tool"
@@ -71,7 +82,7 @@ def role_of(span: Span) -> SpanRole:
 
 
 def names_a_call(span: Span) -> bool:
-    return any(_NAMES_A_CALL.search(key) for key in span.attributes)
+    return _NAMES_A_CALL.search(" ".join(span.attributes).lower()) is not None
 
 
 def has_model_attributes(span: Span) -> bool:
@@ -88,7 +99,7 @@ def agent_of(span: Span, role: SpanRole, around: str | None) -> str | None:
     """The agent that a span belongs to, given the one `around` it."""
     attributes = span.attributes
     by_langchain = attributes.get("traceloop.association.properties.lc_agent_name")
-    if by_langchain := by_langchain or object_in(attributes.get("metadata")).get("lc_agent_name"):
+    if by_langchain := by_langchain or field_in(attributes.get("metadata"), "lc_agent_name"):
         return str(by_langchain)
     if role != "agent":
         # Some instrumentations put a stock name on every span but the agent's own.
@@ -104,23 +115,28 @@ def model_of(span: Span) -> str | None:
 def stop_reasons_of(span: Span) -> list[Any]:
     reasons = []
     for key in "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason":
-        given = parse_if_json(span.attributes.get(key))
-        reasons += given if type(given) is list else [given]
+        if given := span.attributes.get(key):
+            parsed = parse_if_json(given)
+            reasons += parsed if type(parsed) is list else [parsed]
     return [reason for reason in reasons if reason]
 
 
-def tools_of(span: Span) -> list[Any]:
-    attributes = span.attributes
-    for key in "gen_ai.tool.definitions", "ai.prompt.tools", "mlflow.chat.tools":
-        if type(given := parse_if_json(attributes.get(key))) is list:
+def offer_of(span: Span) -> dict[str, Any]:
+    """The attributes that list the tools on offer. Most requests repeat them, so they are read by `tools_in_offer`."""
+    return {key: value for key, value in span.attributes.items() if key.startswith(_OFFERS)}
+
+
+def tools_in_offer(offer: dict[str, Any]) -> list[Any]:
+    for key in _WHOLE_OFFERS:
+        if type(given := parse_if_json(offer.get(key))) is list:
             return [parse_if_json(entry) for entry in given]
-    schemas = [parse_if_json(entry.get("tool", {}).get("json_schema")) for entry in listed(attributes, "llm.tools")]
-    return schemas or listed(attributes, "llm.request.functions")
+    schemas = [parse_if_json(entry.get("tool", {}).get("json_schema")) for entry in listed(offer, "llm.tools")]
+    return schemas or listed(offer, "llm.request.functions")
 
 
 def answer_tools_of(span: Span) -> set[str]:
     """The tools through which pydantic-ai has the model give a structured answer."""
-    offered = object_in(span.attributes.get("model_request_parameters")).get("output_tools")
+    offered = field_in(span.attributes.get("model_request_parameters"), "output_tools")
     return {tool["name"] for tool in offered or () if tool["name"].startswith(PYDANTIC_AI_ANSWER_TOOL)}
 
 
@@ -128,9 +144,9 @@ def tokens_of(span: Span) -> tuple[int | None, int | None]:
     attributes = span.attributes
     if usage := object_in(attributes.get("mlflow.chat.tokenUsage")):
         attributes = attributes | usage
-    counts = []
-    for side, old_name in ("input", "prompt"), ("output", "completion"):
-        keys = f"gen_ai.usage.{side}_tokens", f"gen_ai.usage.{old_name}_tokens", f"llm.token_count.{old_name}"
-        count = parse_if_json(first_of(attributes, *keys, f"{side}_tokens"))
-        counts.append(count if type(count) is int else None)
-    return counts[0], counts[1]
+    return _count(first_of(attributes, *_INPUT_TOKENS)), _count(first_of(attributes, *_OUTPUT_TOKENS))
+
+
+def _count(given: Any) -> int | None:
+    count = parse_if_json(given)
+    return count if type(count) is int else None

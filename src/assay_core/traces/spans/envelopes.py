@@ -1,6 +1,7 @@
 """Spans out of OTLP/JSON, Tempo, Jaeger and the flat dumps of SDKs, all in one shape."""
 
-from collections.abc import Iterator
+from binascii import a2b_base64
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from assay_core.model.location import Location
@@ -25,18 +26,21 @@ def _is_span(value: dict[str, Any]) -> bool:
     return "name" in value and ("attributes" in value or "spanId" in value or "span_id" in value or "context" in value)
 
 
-def raw_spans(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    """Each span as it was written, with its path."""
+def raw_spans(value: Any, pointer: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each span as it was written, with its pointer."""
     if type(value) is list:
+        are_spans = pointer.endswith("/spans")
         for index, entry in enumerate(value):
-            yield from raw_spans(entry, (*path, index))
+            if are_spans and type(entry) is dict:
+                yield f"{pointer}/{index}", entry
+            else:
+                yield from raw_spans(entry, f"{pointer}/{index}")
+    elif type(value) is dict and "spans" not in value and _is_span(value):
+        yield pointer, value
     elif type(value) is dict:
-        if path[-2:-1] == ("spans",) or ("spans" not in value and _is_span(value)):
-            yield path, value
-        else:
-            for key in _LEVELS:
-                if key in value:
-                    yield from raw_spans(value[key], (*path, key))
+        for key in _LEVELS:
+            if key in value:
+                yield from raw_spans(value[key], f"{pointer}/{key}")
 
 
 def is_envelope(record: Any) -> bool:
@@ -47,38 +51,42 @@ def is_envelope(record: Any) -> bool:
         return False
     if type(record.get("resourceSpans")) is list:
         return True
-    path, first = next(raw_spans(record), ((), None))
-    return first is not None and (bool(path) or "attributes" in first or bool(trace_of(first)))
+    pointer, first = next(raw_spans(record), ("", None))
+    return first is not None and (bool(pointer) or "attributes" in first or bool(trace_of(first)))
 
 
 def trace_of(raw: dict[str, Any]) -> str:
-    context = raw["context"] if type(raw.get("context")) is dict else raw
-    return _id(first_of(raw, *_TRACE_KEYS) or first_of(context, *_TRACE_KEYS), 32) or ""
+    given = first_of(raw, *_TRACE_KEYS) or first_of(_context_of(raw), *_TRACE_KEYS)
+    return _id(given, 32) or ""
+
+
+def _context_of(raw: dict[str, Any]) -> dict[str, Any]:
+    context = raw.get("context")
+    return context if type(context) is dict else raw
 
 
 def to_span(raw: dict[str, Any], place: Location) -> Span:
     attributes = attributes_of(raw)
-    context = raw["context"] if type(raw.get("context")) is dict else raw
-    parent = first_of(raw, "parentSpanId", "parent_span_id", "parent_id", "parentId", "parent")
-    if type(parent) is dict:
-        parent = parent.get("span_id")
     if "operationName" in raw:
         parent = next((ref.get("spanID") for ref in raw.get("references") or ()), raw.get("parentSpanID"))
         start: int | None = int(raw["startTime"]) * 1000
         end: int | None = (int(raw["startTime"]) + int(raw.get("duration") or 0)) * 1000
     else:
+        parent = first_of(raw, "parentSpanId", "parent_span_id", "parent_id", "parentId", "parent")
+        if type(parent) is dict:
+            parent = parent.get("span_id")
         start = instant(first_of(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
         end = instant(first_of(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     events = [
         (str(event.get("name", event.get("event_name"))), attributes_of(event))
-        for event in first_of(raw, "events", "span_events") or ()
+        for event in raw.get("events") or raw.get("span_events") or ()
     ]
-    own_id = first_of(raw, "spanId", "span_id", "spanID", "context.span_id") or context.get("span_id")
+    own_id = first_of(raw, "spanId", "span_id", "spanID", "context.span_id") or _context_of(raw).get("span_id")
     return Span(
         trace=trace_of(raw),
         id=_id(own_id, 16),
         parent=_id(parent, 16),
-        name=str(first_of(raw, "name", "operationName") or ""),
+        name=str(raw.get("name") or raw.get("operationName") or ""),
         start=start,
         end=end,
         attributes=attributes,
@@ -92,30 +100,48 @@ def to_span(raw: dict[str, Any], place: Location) -> Span:
 def _counts_drops(fields: dict[str, Any]) -> bool:
     if fields.keys().isdisjoint(_DROP_COUNTS):
         return False
-    return any(fields.get(key) not in (None, 0, "0") for key in _DROP_COUNTS)
+    return any(fields[key] not in (None, 0, "0") for key in fields.keys() & _DROP_COUNTS)
+
+
+def attribute_names(raw: dict[str, Any]) -> Collection[str]:
+    """Enough to tell a span's convention by, for a fraction of what its values cost."""
+    given = first_of(raw, "attributes", "tags") or {}
+    return [entry["key"] for entry in given] if type(given) is list else _dotted(given)
 
 
 def attributes_of(raw: dict[str, Any]) -> dict[str, Any]:
     given = first_of(raw, "attributes", "tags") or {}
-    if type(given) is list:
-        attributes = {entry["key"]: _value(entry.get("value")) for entry in given}
-    else:
-        attributes = _flattened(given)
+    attributes = _from_pairs(given) if type(given) is list else _dotted(given)
     # MLflow writes every value as JSON, text too.
-    if str(attributes.get("mlflow.spanType")).startswith('"'):
+    if "mlflow.spanType" in attributes and str(attributes["mlflow.spanType"]).startswith('"'):
         return {key: parse_if_json(value) for key, value in attributes.items()}
     return attributes
 
 
-def _flattened(given: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _dotted(given: dict[str, Any]) -> dict[str, Any]:
     """Attributes by their dotted names: Phoenix nests them."""
+    is_nested = type(given.get("openinference")) is dict or type(given.get("gen_ai")) is dict
+    return _flattened(given, "") if is_nested else given
+
+
+def _flattened(given: dict[str, Any], prefix: str) -> dict[str, Any]:
     flat = {}
-    nested = bool(prefix) or type(given.get("openinference")) is dict or type(given.get("gen_ai")) is dict
     for key, value in given.items():
         flat[prefix + key] = value
-        if nested and type(value) is dict:
+        if type(value) is dict:
             flat |= _flattened(value, f"{prefix}{key}.")
     return flat
+
+
+def _from_pairs(pairs: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    values = {}
+    for pair in pairs:
+        try:
+            # Nearly all are text, and a long history has thousands.
+            values[pair["key"]] = pair["value"]["stringValue"]
+        except KeyError, TypeError:
+            values[pair["key"]] = _value(pair.get("value"))
+    return values
 
 
 def _value(value: Any) -> Any:
@@ -127,7 +153,7 @@ def _value(value: Any) -> Any:
         if kind in ("arrayValue", "array_value"):
             return [_value(entry) for entry in inner.get("values") or ()]
         if kind in ("kvlistValue", "kvlist_value"):
-            return {entry["key"]: _value(entry.get("value")) for entry in inner.get("values") or ()}
+            return _from_pairs(inner.get("values") or ())
         if kind.endswith(("Value", "_value")):
             return inner
     return value or None
@@ -144,11 +170,11 @@ def _failed(raw: dict[str, Any], attributes: dict[str, Any]) -> bool | None:
 
 def _id(value: Any, digits: int) -> str | None:
     """An id in hex, whether it was written so, in base64 or as an integer. Zero means none."""
+    if not value:
+        return None
     if type(value) is int:
-        return f"{value:0{digits}x}" if value else None
-    text = str(value or "").removeprefix("0x")
+        return f"{value:0{digits}x}"
+    text = str(value).removeprefix("0x")
     if text.endswith("="):
-        from binascii import a2b_base64
-
         text = a2b_base64(text).hex()
     return None if not text or text == "0" * digits else text

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any
 
@@ -10,6 +11,7 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
 from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.results import Outcome
+from assay_core.traces.spans.flat_messages import FlatMessages
 from assay_core.traces.spans.parts import plain_message
 from assay_core.traces.spans.values import REDACTED
 
@@ -66,15 +68,22 @@ class Excerpt(MessageReader):
         return twin
 
     def in_order(self) -> list[Message | ToolCall]:
-        placed: list[tuple[int, Message | ToolCall]] = [(message.step, message) for message in self.messages]
-        placed += enumerate(self.calls)
-        return [entry for _, entry in sorted(placed, key=itemgetter(0))]
+        return interleaved(self.messages, enumerate(self.calls))
+
+
+def interleaved(messages: list[Message], calls: Iterable[tuple[int, ToolCall]]) -> list[Message | ToolCall]:
+    """Messages, and calls with their steps, in the order in which they came."""
+    placed: list[tuple[int, Message | ToolCall]] = [(message.step, message) for message in messages]
+    placed += calls
+    placed.sort(key=itemgetter(0))
+    return [entry for _, entry in placed]
 
 
 class Inputs:
     """Reads the inputs of a trace's requests. Each repeats an earlier one, so only what is new in it is read."""
 
     def __init__(self) -> None:
+        self.flat = FlatMessages()
         self._latest: deque[tuple[list[Any], Excerpt]] = deque(maxlen=_KEPT_INPUTS)
 
     def read(self, entries: list[Any], place: Location) -> Excerpt:

@@ -4,16 +4,18 @@ from collections import Counter
 from typing import Any
 
 from assay_core.model.episode import ToolCall
-from assay_core.parsing.json import as_text, parse_if_json
+from assay_core.parsing.json import parse_if_json
 from assay_core.traces.shapes import holds_calls, is_reply
 from assay_core.traces.spans.conventions import answer_tools_of, stop_reasons_of, tokens_of
 from assay_core.traces.spans.excerpts import Excerpt, Inputs
 from assay_core.traces.spans.pairing import signature
-from assay_core.traces.spans.span_messages import Side, copies, instructions_of, messages_in
+from assay_core.traces.spans.span_messages import Side, input_copies, instructions_of, output_copies
 from assay_core.traces.spans.tree import Node
-from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, field_in, is_object_repr, object_in, recorded
 
 _WRONG_SHAPE = (KeyError, TypeError, ValueError, IndexError, AttributeError)
+# A side that was not recorded. Nothing is ever added to it.
+_NOTHING = Excerpt()
 
 
 class Exchange:
@@ -33,79 +35,74 @@ class Exchange:
         self.response_id = span.attributes.get("gen_ai.response.id")
         self.follows = span.attributes.get("gen_ai.request.previous_response.id")
         self.instructions = instructions_of(span)
-        self.shown = next(iter(self._read("input", self._request())), Excerpt())
-        replies = self._read("output", self._response())
+        # Only a model's span has a request and a reply in the attributes that any span may have.
+        is_model = node.role == "model"
+        request = recorded(span.attributes, *INPUTS) if is_model else None
+        response = recorded(span.attributes, *OUTPUTS) if is_model else None
+        self._note_kept_history(request)
+        self.shown = self._read_input(request)
+        parsed = parse_if_json(response)
+        replies = self._read_output(self._unwrapped(response, parsed))
         self.is_silent = not replies
-        self.reply = max(replies, key=lambda reply: len(reply.calls), default=Excerpt())
-        self.is_whole = all(reply.complete for reply in replies)
+        self.reply = max(replies, key=lambda reply: len(reply.calls), default=_NOTHING)
+        self.is_whole = True
         for reply in replies:
+            self.is_whole = self.is_whole and reply.complete
             self.reasons += reply.reasons
-            self._add_missing(reply.calls, self.reply.calls)
-        self._warn_of_output()
+            if reply is not self.reply:
+                self._add_missing(reply.calls, self.reply.calls)
+        if type(parsed) in (dict, list) and parsed and not self.reply.calls and (self.is_silent or holds_calls(parsed)):
+            self.unread["output"].append(f"the output of the span `{span.name}` is in no known shape")
 
     def usage(self) -> dict[str, int | None]:
         """The tokens that the span counts, or else the provider's reply."""
         tokens = (self.reply.input_tokens, self.reply.output_tokens) if self.tokens == (None, None) else self.tokens
         return {"input_tokens": tokens[0], "output_tokens": tokens[1]}
 
-    def _request(self) -> Any:
-        given = recorded(self.node.span.attributes, *INPUTS)
-        if self.node.role != "model":
-            return None
+    def _note_kept_history(self, request: Any) -> None:
         for key in "previous_response_id", "conversation":
-            request = {} if type(given) is str and f'"{key}"' not in given else object_in(given)
             # MLflow writes the repr of the SDK's mark for a parameter that was left out.
-            if type(kept := request.get(key)) is str and not is_object_repr(kept):
+            if type(kept := field_in(request, key)) is str and not is_object_repr(kept):
                 self.follows = kept
-        return given
 
-    def _response(self) -> Any:
-        given = recorded(self.node.span.attributes, *OUTPUTS)
-        if self.node.role != "model" or (type(given) is str and is_object_repr(given)):
-            return None
-        parsed = object_in(given)
+    def _unwrapped(self, response: Any, parsed: Any) -> Any:
+        if type(parsed) is not dict:
+            return None if type(response) is str and is_object_repr(response) else response
         # LlamaIndex keeps the provider's reply beside its own form of it.
-        if is_reply(object_in(parsed.get("raw"))):
-            parsed = object_in(parsed["raw"])
+        if "raw" in parsed and is_reply(inner := object_in(parsed["raw"])):
+            parsed = inner
         self.response_id = self.response_id or parsed.get("id")
-        return parsed or given
+        return parsed or response
 
-    def _read(self, side: Side, raw: Any) -> list[Excerpt]:
-        """Every copy of one side. A `raw` output may have calls that the others leave out."""
+    def _read_input(self, request: Any) -> Excerpt:
+        """The first copy of the input. What cannot be read in any other copy may hide calls too."""
         span = self.node.span
         excerpts = []
         try:
-            from_provider = side == "output" and is_reply(object_in(raw))
-            found = list(copies(span, side))
-            if from_provider:
-                # A streamed reply is put together, but keeps the label of its pieces.
-                reply = {key: value for key, value in object_in(raw).items() if value != "chat.completion.chunk"}
-                found = [[reply], *map(_without_nameless_calls, found)]
-            elif not found and (messages := messages_in(raw, side) or _structured_answer(raw, side)):
-                found = [messages]
-            elif side == "output" and type(raw) is dict and (messages := messages_in(raw, side)):
-                found.append(messages)
-            for entries in found:
-                if side == "input":
-                    excerpts.append(self._inputs.read(entries, span.place))
-                    continue
+            for entries in input_copies(span, request, self._inputs.flat):
+                excerpts.append(self._inputs.read(entries, span.place))
+        except _WRONG_SHAPE as error:
+            self.unread["input"].append(f"the input messages of the span `{span.name}` were not read ({error})")
+        for excerpt in excerpts:
+            self.unread["input"] += excerpt.warnings
+        return excerpts[0] if excerpts else _NOTHING
+
+    def _read_output(self, response: Any) -> list[Excerpt]:
+        """Every copy of the output. One that breaks off keeps the calls that it showed."""
+        span = self.node.span
+        excerpts = []
+        try:
+            for entries in output_copies(span, response, self._inputs.flat):
                 excerpts.append(excerpt := Excerpt())
                 # The calls of one reply may be listed as a message each.
                 if len(entries) > 1:
                     excerpt.reply_id = "reply"
                 excerpt.read(entries, span.place)
         except _WRONG_SHAPE as error:
-            self.unread[side].append(f"the {side} messages of the span `{span.name}` were not read ({error})")
-        self.unread[side] += [why for excerpt in excerpts for why in excerpt.warnings]
+            self.unread["output"].append(f"the output messages of the span `{span.name}` were not read ({error})")
+        for excerpt in excerpts:
+            self.unread["output"] += excerpt.warnings
         return excerpts
-
-    def _warn_of_output(self) -> None:
-        span = self.node.span
-        if self.node.role != "model" or self.reply.calls:
-            return
-        raw = parse_if_json(recorded(span.attributes, *OUTPUTS))
-        if (self.is_silent and type(raw) in (dict, list) and raw) or holds_calls(raw):
-            self.unread["output"].append(f"the output of the span `{span.name}` is in no known shape")
 
     def _add_missing(self, calls: list[ToolCall], known: list[ToolCall]) -> None:
         counts = Counter(call.tool for call in known)
@@ -171,19 +168,3 @@ def _depth(node: Node) -> int:
         node = node.model
         depth += 1
     return depth
-
-
-def _structured_answer(raw: Any, side: Side) -> list[Any] | None:
-    """An output that a platform has parsed. With nothing nested in it, it has no room for a call's arguments."""
-    fields = object_in(raw)
-    if side == "input" or not fields or holds_calls(fields) or any(type(v) in (dict, list) for v in fields.values()):
-        return None
-    return [{"role": "assistant", "content": as_text(raw)}]
-
-
-def _without_nameless_calls(messages: list[Any]) -> list[Any]:
-    """OpenInference keeps only the id of a call that is not a function's. The provider's reply has all of it."""
-    for message in messages:
-        if message.get("tool_calls"):
-            message["tool_calls"] = [call for call in message["tool_calls"] if call.get("name", True)]
-    return messages

@@ -114,9 +114,8 @@ def _retold(history: Excerpt) -> list[Hashable]:
 def _questions(history: Excerpt) -> list[int]:
     """A hash of the user's turns: of none, of the first, of the first two and so on."""
     hashes = [0]
-    for message in history.messages:
-        if message.role == "user":
-            hashes.append(hash((hashes[-1], message.text.strip())))
+    for turn in history.turns:
+        hashes.append(hash((hashes[-1], turn.text.strip())))
     return hashes
 
 

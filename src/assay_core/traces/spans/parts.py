@@ -8,6 +8,7 @@ from assay_core.traces.spans.values import REDACTED, recorded
 
 # Parts of pydantic-ai's and Strands' own that hold no call.
 _MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "reasoningContent", "cachePoint")
+_SPEAKERS = ("system", "user", "assistant")
 
 
 def plain_message(message: Any) -> Any:
@@ -22,6 +23,10 @@ def plain_message(message: Any) -> Any:
     kinds = [part.get("type") if type(part) is dict else None for part in parts]
     if kinds == ["text"] and (whole := _message_as_text(parts[0].get("content"))):
         return whole if is_reply(whole) else message | {key: None} | whole
+    # Most messages are plain text, which the message reader has a short way for.
+    is_plain = kinds == ["text"] and len(message) == len(parts[0]) == 2 and message["role"] in _SPEAKERS
+    if is_plain and type(text := recorded(parts[0], "content", "text")) is str:
+        return {"role": message["role"], "content": text}
     left_out = list(_MEDIA)
     if message["role"] == "tool" and "tool_call_response" in kinds:
         left_out.append("text")  # It repeats the result.

@@ -5,17 +5,21 @@ from typing import Any, Literal
 
 from assay_core.model.episode import Message
 from assay_core.parsing.json import as_text, parse_if_json
-from assay_core.parsing.reprs import from_repr
 from assay_core.traces.fields import first_of
-from assay_core.traces.shapes import is_message, is_reply
+from assay_core.traces.shapes import holds_calls, is_message, is_reply
+from assay_core.traces.spans.flat_messages import FlatMessages
 from assay_core.traces.spans.span import Span
-from assay_core.traces.spans.values import REDACTED, in_order, listed, object_in, recorded
+from assay_core.traces.spans.values import field_in, object_in, recorded
 
 Side = Literal["input", "output"]
 
 _SPEAKERS = {"input": "user", "output": "assistant"}
-_PLAIN_KEYS = {"role", "content"}
-_PLAIN_ROLES = ("system", "user", "assistant")
+_FLAT_LISTS = {"input": ("llm.input_messages", "gen_ai.prompt"), "output": ("llm.output_messages", "gen_ai.completion")}
+_WHOLE_LISTS = {"input": ("gen_ai.input.messages", "ai.prompt.messages"), "output": ("gen_ai.output.messages",)}
+_VENDOR_OUTPUTS = (
+    *("gcp.vertex.agent.llm_response", "gen_ai.output"),
+    *("ai.response.text", "ai.response.object", "ai.response.toolCalls"),
+)
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 # Where a request, a reply or the wrapper of a traced function keeps its messages.
 _HOLDERS = {
@@ -24,27 +28,59 @@ _HOLDERS = {
 }
 
 
-def copies(span: Span, side: Side) -> Iterator[list[Any]]:
-    """Each copy of one side's messages that the span keeps under a convention. Most spans have one, or none."""
+def input_copies(span: Span, request: Any, flat: FlatMessages) -> list[list[Any]]:
+    """Each copy of the input that the span keeps under a convention; failing that, the messages of its `request`."""
     attributes = _with_events(span)
-    keys = [f"gen_ai.{side}.messages"]
-    if side == "input":
-        keys.append("ai.prompt.messages")
-    if (given := recorded(attributes, *keys)) is not None:
-        yield _whole_list(given)
-    for prefix in f"llm.{side}_messages", "gen_ai.prompt" if side == "input" else "gen_ai.completion":
-        if entries := listed(attributes, prefix):
-            yield _without_retelling([_unflattened(entry.get("message", entry), side) for entry in entries])
+    found = _copies(span, attributes, "input", flat)
+    if contents := field_in(attributes.get("gcp.vertex.agent.llm_request"), "contents"):
+        found.append([{"role": "model"} | message for message in contents])
+    if not found and request is not None and (messages := messages_in(request, "input")):
+        found.append(messages)
+    return found
+
+
+def output_copies(span: Span, response: Any, flat: FlatMessages) -> list[list[Any]]:
+    """Each copy of the output. The provider's own `response` may have calls that the others leave out."""
+    attributes = _with_events(span)
+    found = _copies(span, attributes, "output", flat)
+    if not attributes.keys().isdisjoint(_VENDOR_OUTPUTS):
+        found += _vendor_outputs(attributes)
+    if type(response) is dict and is_reply(response):
+        # A streamed reply is put together, but keeps the label of its pieces.
+        reply = {key: value for key, value in response.items() if value != "chat.completion.chunk"}
+        return [[reply], *map(_without_nameless_calls, found)]
+    if response is None or (found and type(response) is not dict):
+        return found
+    messages = messages_in(response, "output")
+    if not messages and not found:
+        messages = _structured_answer(response)
+    return [*found, messages] if messages else found
+
+
+def _copies(span: Span, attributes: dict[str, Any], side: Side, flat: FlatMessages) -> list[list[Any]]:
+    """Most spans have one copy, or none."""
+    found = []
+    if (given := recorded(attributes, *_WHOLE_LISTS[side])) is not None:
+        found.append(_whole_list(given))
+    # One search of all the names is quicker than a look at each, and most lists are not there.
+    names = " ".join(attributes)
+    for prefix in _FLAT_LISTS[side]:
+        if prefix not in names:
+            continue
+        if messages := flat.read(attributes, prefix, _SPEAKERS[side]):
+            found.append(messages)
         elif (text := recorded(attributes, prefix)) and type(text) is str:
-            yield messages_in(text, side) or [_said(side, text)]
-    if from_events := _from_events(span, side):
-        yield from_events
-    yield from _vendor_inputs(attributes) if side == "input" else _vendor_outputs(attributes)
+            found.append(messages_in(text, side) or [_said(side, text)])
+    if span.events and (from_events := _from_events(span, side)):
+        found.append(from_events)
+    return found
 
 
 def instructions_of(span: Span) -> list[Message]:
     """The instructions that a request has apart from its messages."""
     given = recorded(_with_events(span), "gen_ai.system_instructions")
+    if given is None:
+        return []
     if type(parts := parse_if_json(given)) is list:
         texts = [first_of(part, "content", "text") if type(part) is dict else part for part in parts]
         given = "\n".join(text for text in texts if type(text) is str)
@@ -89,11 +125,6 @@ def _whole_list(given: Any) -> list[Any]:
     return messages
 
 
-def _vendor_inputs(attributes: dict[str, Any]) -> Iterator[list[Any]]:
-    if contents := object_in(attributes.get("gcp.vertex.agent.llm_request")).get("contents"):
-        yield [{"role": "model"} | message for message in contents]
-
-
 def _vendor_outputs(attributes: dict[str, Any]) -> Iterator[list[Any]]:
     vertex = object_in(attributes.get("gcp.vertex.agent.llm_response"))
     if vertex.get("content"):
@@ -135,66 +166,19 @@ def _event_message(role: str, body: dict[str, Any], given: Any) -> dict[str, Any
     return message | {"content": content, "tool_calls": parse_if_json(body.get("tool_calls"))}
 
 
-def _unflattened(flat: dict[str, Any], side: Side) -> dict[str, Any]:
-    # Most messages are plain text, which the message reader has a short way for.
-    if flat.keys() == _PLAIN_KEYS and flat["role"] in _PLAIN_ROLES and type(recorded(flat, "content")) is str:
-        return flat
-    blocks = [_flat_block(part) for part in in_order(flat.get("contents"))]
-    content = recorded(flat, "content")
-    calls = [_flat_call(call) for call in in_order(flat.get("tool_calls"))]
-    if flat.get("function_call_name"):
-        calls.append({"name": flat["function_call_name"], "args": flat.get("function_call_arguments_json")})
-    # Some instrumentations list a call both among the contents and beside them.
-    blocks = [block for block in blocks if block.get("type") != "tool_use" or not calls]
-    if content is not None and not _parted(blocks)[0]:
-        blocks.insert(0, {"type": "text", "text": as_text(content)})
-    role = flat.get("role") or _SPEAKERS[side]
-    if flat.get("tool_call_id"):
-        role = "tool"
-    if role == "tool":
-        text, others = _parted(blocks)
-        response = text if blocks else REDACTED
-        blocks = [{"type": "tool_call_response", "id": flat.get("tool_call_id"), "response": response}, *others]
-    message = {key: flat[key] for key in ("tool_call_id", "function_call", "finish_reason") if key in flat}
-    return message | {"role": role, "content": blocks or None, "tool_calls": calls}
+def _structured_answer(raw: Any) -> list[Any] | None:
+    """An output that a platform has parsed. With nothing nested in it, it has no room for a call's arguments."""
+    fields = object_in(raw)
+    if not fields or holds_calls(fields) or any(type(v) in (dict, list) for v in fields.values()):
+        return None
+    return [{"role": "assistant", "content": as_text(raw)}]
 
 
-def _parted(blocks: list[dict[str, Any]]) -> tuple[str, list[dict[str, Any]]]:
-    """The text of these blocks, and those that are not text."""
-    text = "\n".join(block.get("text", "") for block in blocks if block.get("type") == "text")
-    return text, [block for block in blocks if block.get("type") != "text"]
-
-
-def _without_retelling(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """smolagents retells calls and results as text. The results of one reply are run together, and cannot be parted."""
-    plain = []
-    calls: list[dict[str, Any]] = []
+def _without_nameless_calls(messages: list[Any]) -> list[Any]:
+    """OpenInference keeps only the id of a call that is not a function's. The provider's reply has all of it."""
+    kept = []
     for message in messages:
-        if message["role"] not in ("tool-call", "tool-response"):
-            plain.append(message)
-            continue
-        text, others = _parted(message["content"] or [])
-        if others:
-            plain.append({"role": "user", "content": others})
-        if message["role"] == "tool-call":
-            retold = from_repr(text.removeprefix("Calling tools:")) or []
-            calls = [call for call in retold if call["function"]["name"] != "python_interpreter"]
-            plain.append({"role": "assistant", "tool_calls": calls})
-        elif len(calls) == 1 and text.startswith("Observation:\n"):
-            plain.append({"role": "tool", "tool_call_id": calls.pop()["id"], "content": text.partition("\n")[2]})
-    return plain
-
-
-def _flat_block(part: dict[str, Any]) -> dict[str, Any]:
-    block: dict[str, Any] = part.get("message_content", part)
-    if "tool_call" in part:
-        return {"type": "tool_use", "id": part["tool_call"].get("id")} | _flat_call(part)
-    if block.get("type", "text") == "text" and block.keys() <= {"type", "text", "id", "signature"}:
-        return {"type": "text", "text": as_text(recorded(block, "text") or "")}
-    return block
-
-
-def _flat_call(entry: dict[str, Any]) -> dict[str, Any]:
-    call = entry.get("tool_call", entry)
-    function = call.get("function") or call
-    return {"id": call.get("id"), "name": function.get("name"), "arguments": recorded(function, "arguments", "args")}
+        if message.get("tool_calls"):
+            message = message | {"tool_calls": [call for call in message["tool_calls"] if call.get("name", True)]}
+        kept.append(message)
+    return kept

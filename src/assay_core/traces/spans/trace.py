@@ -1,6 +1,5 @@
 """One trace: its requests to models and its runs of tools, in order. A trace may mix conventions."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from assay_core.model.episode import ToolCall
@@ -17,7 +16,7 @@ from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.span_messages import messages_in
 from assay_core.traces.spans.tool_spans import handoff_call, tool_call
 from assay_core.traces.spans.tree import Node, tree_of
-from assay_core.traces.spans.values import INPUTS, OUTPUTS, is_object_repr, object_in, recorded
+from assay_core.traces.spans.values import INPUTS, OUTPUTS, field_in, is_object_repr, recorded
 
 _QUESTIONS = ("input", "query", "question", "task", "prompt")
 _MESSAGES = ("gen_ai.input.messages", "gen_ai.output.messages", "llm.input_messages", "llm.output_messages")
@@ -60,6 +59,8 @@ class Trace:
         self.outer_exchanges = [exchange for exchange in self.exchanges if exchange.node.tool is None]
         self._state = self._final_state()
         self.answer_tools = answer_tools(self.exchanges, [run.call for run in self.runs], self._state)
+        self.prompt = self._prompt()
+        self.conversation_id = self._conversation_id()
 
     @property
     def start(self) -> int:
@@ -70,10 +71,11 @@ class Trace:
         """A collector's export also holds traces of health checks and the like."""
         return any(node.role not in ("plain", "aside") or mentions_tool(node.span) for node in self.nodes)
 
-    @cached_property
-    def conversation_id(self) -> str | None:
-        ids = (identifier(node.span.attributes, "gen_ai.conversation.id") for node in self.nodes)
-        return identifier(self.given, "gen_ai.conversation.id") or next(filter(None, ids), None)
+    def _conversation_id(self) -> str | None:
+        for fields in self.given, *[node.span.attributes for node in self.nodes]:
+            if "gen_ai.conversation.id" in fields and (found := identifier(fields, "gen_ai.conversation.id")):
+                return found
+        return None
 
     def _runs(self) -> dict[Node, Run]:
         runs: dict[Node, Run] = {}
@@ -118,8 +120,10 @@ class Trace:
     def _root_summary(self) -> Exchange | None:
         return next((summary for summary in self.summaries if summary.node is self.root), None)
 
-    def prompt(self) -> str | None:
+    def _prompt(self) -> str | None:
         """The question as the root span has it, which is without what a framework puts around it."""
+        if self.root is None:
+            return None
         was_shown = any(exchange.shown.turns for exchange in self.outer_exchanges)
         if tasks := parse_if_json(self._of_root("crew_tasks")):
             return identifier(tasks[0], "description")
@@ -134,6 +138,8 @@ class Trace:
             return final
         if (structured := self._state.get("structured_response")) is not None and not self.has_died():
             return as_text(structured)
+        if self.root is None:
+            return said
         summary = self._root_summary()
         text = _words(self._of_root(*OUTPUTS, "final_result"), _ANSWERS, or_whole=said is None)
         if text is None and said is None and summary is not None:
@@ -154,7 +160,7 @@ class Trace:
         return any(node.died for node in last)
 
     def _is_paused(self) -> bool:
-        if object_in(self._of_root(*OUTPUTS)).get("__interrupt__") or defers_calls(self._of_root("final_result")):
+        if field_in(self._of_root(*OUTPUTS), "__interrupt__") or defers_calls(self._of_root("final_result")):
             return True
         if not self.outer_exchanges:
             return False

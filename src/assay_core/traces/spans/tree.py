@@ -53,14 +53,18 @@ def tree_of(spans: list[Span]) -> list[Node]:
     placed: dict[Node, None] = {}
     # Spans whose parents form a circle are below no top span, so any node may have to begin a walk.
     for top in children.pop(None, []) + nodes:
-        walk: list[tuple[Node, Node | None]] = [(top, None)]
+        if top in placed:
+            continue
+        top._place_under(None)
+        walk = [top]
         while walk:
-            node, parent = walk.pop()
-            if node not in placed:
-                placed[node] = None
-                node._place_under(parent)
-                walk += [(child, node) for child in children.pop(node.span.id, ())]
+            node = walk.pop()
+            placed[node] = None
+            for child in children.pop(node.span.id, ()):
+                if child not in placed:
+                    child._place_under(node)
+                    walk.append(child)
     for node in reversed(placed):
         if node.parent is not None:
-            node.parent.holds |= node.holds | {node.role}
+            node.parent.holds.update(node.holds, [node.role])
     return nodes
