@@ -25,3 +25,12 @@ def test_the_root_is_refused_only_in_a_filter_inside_a_filter():
     assert JsonPath("$.a[?@.b][?@ == $.z]").values({"a": [{"b": 1}], "z": 1}) == [1]
     with pytest.raises(assay.Invalid, match="inside a filter"):
         JsonPath("$.a[?@[?@ == $.z]]")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "is_equal"),
+    [([0], [False], False), ({"x": [True]}, {"x": [1]}, False), ({"x": 1, "y": True}, {"y": True, "x": 1.0}, True)],
+)
+def test_a_boolean_is_no_number_inside_a_list_or_an_object(a, b, is_equal):
+    assert bool(JsonPath("$[?@.a == @.b]").values([{"a": a, "b": b}])) is is_equal
+    assert bool(JsonPath("$[?value(@.a) != @.b]").values([{"a": a, "b": b}])) is not is_equal

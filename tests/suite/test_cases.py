@@ -101,3 +101,9 @@ def test_a_missing_value_is_refused(write, missing):
     name = write("c.jsonl", f'{{"order": 7, "city": {missing}}}\n')
     with pytest.raises(assay.AssayError, match="`city` has no value"):
         loaded(str(name))
+
+
+def test_a_key_that_a_line_repeats_is_refused(write):
+    name = write("c.jsonl", b'{"order": 7, "city": "Bonn"}\n {"order": 8, "city": "Oslo", "order": 9}\n')
+    [finding] = refusal(loaded, name)
+    assert (finding.message, finding.location.line) == ("duplicate key `order`", 2)

@@ -32,10 +32,12 @@ class JsonPath:
     def __init__(self, source: str) -> None:
         import jsonpath_rfc9535 as rfc9535
 
+        from assay_core.parsing.jsonpath_library import ENVIRONMENT
+
         self.source, self._error = source, rfc9535.JSONPathError
         fix = "write it like `$.order.id` or `$..card_id`"
         try:
-            self._query = rfc9535.compile(source)
+            self._query = ENVIRONMENT.compile(source)
         except (rfc9535.JSONPathError, RecursionError) as error:
             raise Invalid(f"not a valid JSONPath: {error}", fix=fix) from None
         syntax = re.sub(_STRING, "", source)

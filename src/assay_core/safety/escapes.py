@@ -1,4 +1,4 @@
-"""Text as it reads once its escapes are undone: those of JSON, of Python's `repr`, of a URL and of a terminal."""
+"""Text as it reads once its escapes are undone: those of JSON, Python's `repr`, URLs, HTML and terminals."""
 
 import re
 from bisect import bisect_right
@@ -11,17 +11,21 @@ _MOST_LAYERS = 4
 _ESCAPE = (
     r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
     r"|\\(?:u[0-9a-fA-F]{4}|U000[0-9a-f]{5}|x[0-9a-f]{2}|[\"'\\/bfnrt])"
-    r"|%(?:2[0-9a-fA-F]|3[a-fA-F]|40|5[b-fB-F]|60|7[b-eB-E])"
+    r"|%(?:0[9aAdD]|2[0-9a-fA-F]|3[a-fA-F]|40|5[b-fB-F]|60|7[b-eB-E])"
     r"|(?i:%(?:[cd][0-9a-f]|e[0-9a-f]%[89ab][0-9a-f]|f[0-4](?:%[89ab][0-9a-f]){2})%[89ab][0-9a-f])"
+    r"|&(?:amp|lt|gt|quot|apos|#[0-9]{1,6}|#x[0-9a-fA-F]{1,5});"
 )
 _COLOUR = r"\x1b\[[0-9;]{0,40}[mK]"
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 
 
 def _character(match: re.Match[str]) -> str:
     escape = match[0]
     if escape[0] == "%":
         return unquote(escape)[0]
+    if escape[0] == "&":
+        return _ENTITIES.get(escape) or chr(int(escape.strip("&#x;"), 16 if "x" in escape else 10))
     if len(escape) == 2:
         return _CONTROLS.get(escape[1], escape[1])
     if len(escape) == 12:
@@ -57,12 +61,19 @@ def readings(text: str) -> Iterator[Reading]:
     """The text as written, then with each layer of escapes undone."""
     reading = Reading(text)
     yield reading
-    for _ in range(_MOST_LAYERS if "\\" in text or "%" in text else 0):
+    for _ in range(_MOST_LAYERS if "\\" in text or "%" in text or "&" in text else 0):
         undone, count = re.subn(_ESCAPE, _character, reading.text)
         if not count:
             return
         reading = Reading(undone, reading)
         yield reading
+
+
+def readings_of_words(text: str) -> Iterator[Reading]:
+    """Its readings, and those that it has as a URL's query, where `+` is a space."""
+    yield from readings(text)
+    if "+" in text:
+        yield from readings(text.replace("+", " "))
 
 
 def uncoloured(text: str) -> tuple[str, Sequence[int]]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.location import Location
 from assay_core.parsing.documents import load_document, read_document
 from assay_core.parsing.json import JsonError, parse_json
+from assay_core.parsing.json_places import members
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory
 from assay_core.parsing.structure import wrong_type
 from assay_core.safety.diagnostics import AssayError
@@ -69,6 +71,10 @@ def _lines(document: Document) -> Iterator[Case]:
             raise _refusal(document, number, f"not valid JSON: {error}", fix) from None
         if not isinstance(row, dict):
             raise _refusal(document, number, "the line is not a JSON object", fix)
+        keys = [key for key, _, _ in members(line, line.index("{"))]
+        if len(keys) > len(row):
+            [(repeated, _)] = Counter(keys).most_common(1)
+            raise _refusal(document, number, f"duplicate key `{repeated}`", "keep one of the two")
         yield Case(from_memory(row, document), Location(document.file, number))
 
 

@@ -226,3 +226,8 @@ def test_the_diff_is_against_the_nearest_base_with_changed_and_missing_calls_fir
 def test_the_order_within_a_parallel_reply_is_no_difference():
     diff = diff_of([[call("a", 0), call("b", 0)]], [call("b", 0), call("a", 0), call("rm")])
     assert [(c.kind, c.tool, c.step) for c in diff.calls] == [("added", "rm", 2)]
+
+
+def test_episodes_whose_arguments_were_not_kept_are_not_called_the_same():
+    runs = [policy_run(episode(*["look"] * 201, {"tool": "pay", "args": {"n": n}})) for n in (1, 9000)]
+    assert assay.compare(*runs).reason == "Every episode has the same outcome, tools and answer in both runs."

@@ -53,7 +53,8 @@ def compare(base: Run | StrPath, head: Run | StrPath, *, by: str | None = None, 
     others = [task for task in tasks if not _is_new_and_passes(task)]
     if _are_same(base, head, others):
         beside = "" if len(others) == len(tasks) else ", apart from new ones that pass"
-        return evolve(found, verdict="held", bound=None, reason=f"Every episode is the same in both runs{beside}.")
+        reason = f"Every episode has the same outcome, tools and answer in both runs{beside}."
+        return evolve(found, verdict="held", bound=None, reason=reason)
     return _decided(found, strata, evidence, errors=sum(_errors(task.head) for task in tasks))
 
 
