@@ -109,14 +109,13 @@ def _run(bound: BoundCheck, episode: Any) -> tuple[list[Problem], Score | None]:
     problems: list[Problem] = []
     score = None
     try:
-        with judging(episode):
-            for item in bound.check.check(episode):
-                if type(item) is Score and isfinite(item.value):
-                    score = item
-                elif isinstance(item, Problem):
-                    problems.append(item)
-                else:
-                    raise TypeError(f"a check yields Problem or a finite Score, not {item!r}")
+        for item in bound.check.check(episode):
+            if type(item) is Score and isfinite(item.value):
+                score = item
+            elif isinstance(item, Problem):
+                problems.append(item)
+            else:
+                raise TypeError(f"a check yields Problem or a finite Score, not {item!r}")
     except Unmeasured as error:
         problems.append(error.problem())
     except (Exception, SystemExit) as error:
@@ -128,7 +127,9 @@ def _run_with_gaps(bound: BoundCheck, episode: Episode) -> tuple[list[Problem], 
     """What did not go wrong in the recording may have gone wrong after it stopped, or in a call that it hides."""
     blind_spots = episode.blind_spots()
     calls = _WatchedCalls(episode.calls)
-    problems, score = _run(bound, evolve(episode, calls=calls) if blind_spots else episode)
+    watched = evolve(episode, calls=calls) if blind_spots else episode
+    with judging(watched):
+        problems, score = _run(bound, watched)
     hidden = blind_spots if calls.were_read else []
     if _has_error(problems):
         # Turned around, a failure that points at no call would be a pass for want of one.

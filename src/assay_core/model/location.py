@@ -33,5 +33,7 @@ class Location:
 def json_pointer(path: Iterable[str | int]) -> str:
     pointer = ""
     for part in path:
-        pointer += "/" + str(part).replace("~", "~0").replace("/", "~1")
+        if isinstance(part, str):
+            part = part.replace("~", "~0").replace("/", "~1")
+        pointer += f"/{part}"
     return pointer

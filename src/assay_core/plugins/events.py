@@ -1,14 +1,16 @@
 """Telling plugins what happens. pluggy stops at the first exception, so each one is called by itself."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from assay_core.model.explanation import EpisodeExplanation
 from assay_core.model.finding import Finding
 from assay_core.model.run import Plan, Result, Run
 from assay_core.safety.diagnostics import AssayError, diagnostic
+
+if TYPE_CHECKING:
+    from assay_core.model.explanation import EpisodeExplanation
 
 _EVENTS = ("run_started", "finding", "timeline", "result", "run_finished")
 

@@ -120,9 +120,13 @@ class EpisodeReader:
     def _with_ids(self, episodes: Iterable[Episode], file: str) -> Iterator[Episode]:
         """Each episode, which also answers for the unknown records before it."""
         for count, episode in enumerate(episodes, 1):
-            checked = self._vetting.doubted(self._vetting.checked(episode, file, count), self._unread)
-            self._unread.clear()
-            yield checked
+            self._vetting.check(episode, file, count)
+            yield self._in_doubt(episode) if self._unread else episode
+
+    def _in_doubt(self, episode: Episode) -> Episode:
+        doubted = self._vetting.doubted(episode, self._unread)
+        self._unread.clear()
+        return doubted
 
     def _ending_in_doubt(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
         """The last episode answers for the unknown records after it. A stream cannot wait to see which is last."""
@@ -137,8 +141,7 @@ class EpisodeReader:
                 yield last
             raise
         if last is not None:
-            yield self._vetting.doubted(last, self._unread)
-            self._unread.clear()
+            yield self._in_doubt(last)
 
     def finish(self) -> Iterator[Episode]:
         """The episodes of the formats that span files, once every source has been fed."""
@@ -147,8 +150,8 @@ class EpisodeReader:
         for name, opened in still_open.items():
             count = 0
             for count, episode in enumerate(_finished(name, opened), 1):
-                checked = self._vetting.checked(episode, (episode.location or opened.first).file, count)
-                yield self._vetting.doubted(checked, self._unread_across_files)
+                self._vetting.check(episode, (episode.location or opened.first).file, count)
+                yield self._vetting.doubted(episode, self._unread_across_files)
             if not count:
                 raise no_episode_in(opened.first.file)
 

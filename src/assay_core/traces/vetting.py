@@ -52,14 +52,13 @@ class Vetting:
             self._notice(location.file, spot, location)
         return episode
 
-    def checked(self, episode: Episode, file: str, count: int) -> Episode:
+    def check(self, episode: Episode, file: str, count: int) -> None:
         if (fault := _fault_in(episode)) is not None:
             raise AssayError.of("E_TRACE_INVALID", f"broken episode: {fault}", with_line(episode.location))
         if not episode.id:
             episode.id = self._id_for(file, episode.location, count)
         for warning in episode.warnings:
             self._notice(file, warning, getattr(warning, "location", None) or episode.location)
-        return episode
 
     def _id_for(self, file: str, location: Location | None, count: int) -> str:
         if file == MEMORY:

@@ -1,8 +1,7 @@
 """Finding credentials in text."""
 
-import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from assay_core.safety.credentials.by_name import NAMED, by_name, whole_value
 from assay_core.safety.credentials.by_shape import FORMAT_1_SHAPES, SHAPE_HINTS, by_shape
@@ -17,22 +16,15 @@ _OWN_SHAPE_HINTS = [hint for hint in dict.fromkeys(SHAPE_HINTS) if not any(name 
 _HINTS = (*NAME_HINTS, *_OWN_SHAPE_HINTS, *_ESCAPED_SLASHES, _OPTION_AS_ITEM)
 # Results often say "passed" or have a field "key". Neither names a credential, and each would cost a whole search.
 _HARMLESS = {"pass": "passe", "key": '"key'}
-_OTHER_HINTS = tuple(hint for hint in _HINTS if hint not in _HARMLESS)
 
 
 def may_hold_secret(text: str) -> bool:
     """A quick look: false only if nothing would be found in this text, or in the data that it serialises."""
     lower = text.lower()
-    if len(lower) < 100:
-        return _any_hint().search(lower) is not None
-    if any(map(lower.__contains__, _OTHER_HINTS)):
-        return True
-    return any(lower.count(hint) > lower.count(harmless) for hint, harmless in _HARMLESS.items())
-
-
-@cache
-def _any_hint() -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, _HINTS)))
+    for hint in filter(lower.__contains__, _HINTS):
+        if hint not in _HARMLESS or lower.count(hint) > lower.count(_HARMLESS[hint]):
+            return True
+    return False
 
 
 def find_in_text(text: str, name: Name | None = None) -> Sequence[Found]:
