@@ -22,8 +22,8 @@ import assay
 ROUNDS = 9
 SMALLEST_LOG = 25_000
 AIRLINE = yaml.safe_load((Path(__file__).parent.parent / "examples/airline/policy.yaml").read_text())
-# With these two denied, about half of the recorded airline episodes fail.
-HALF_FAILING = AIRLINE | {"tools": {"deny": ["think", "transfer_to_human_agents"]}}
+# With this denied, about half of the recorded airline episodes fail.
+HALF_FAILING = AIRLINE | {"tools": {"deny": ["think"]}}
 ANY_AGENT = {
     "tools": {"deny": ["drop_table", "delete_*"]},
     "sequences": [
