@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from assay_core.parsing.json import parse_json
@@ -85,6 +86,30 @@ def _strands_result(result: Any) -> dict[str, Any]:
     }
 
 
+def _strands_team_result(team: Any) -> dict[str, Any]:
+    """A graph's or a swarm's: what each node did and said, in the order of the time."""
+    timed = []
+    latest = 0.0
+    for name, result in _strands_nodes(team):
+        traces = result.metrics.traces if result.metrics else []
+        for trace in traces:
+            latest = max(latest, trace.start_time)
+            timed += [(trace.start_time, message | {"agent": name}) for message in _traced_messages([trace])]
+        # A node that is a function has only its answer, and no time.
+        if not traces:
+            timed.append((latest, result.message))
+    messages = [message for _, message in sorted(timed, key=itemgetter(0))]
+    return {"type": "agent_result", "messages": messages, "message": None, "status": team.status}
+
+
+def _strands_nodes(team: Any) -> Iterator[tuple[str, Any]]:
+    for name, node in team.results.items():
+        if hasattr(node.result, "results"):
+            yield from _strands_nodes(node.result)
+        elif not isinstance(node.result, Exception):
+            yield name, node.result
+
+
 def _traced_messages(traces: list[Any]) -> Iterator[Any]:
     for trace in traces:
         if trace.message is not None:
@@ -115,6 +140,7 @@ _VIEWS: dict[tuple[str, str], View] = {
     ("agents", "RunItemBase"): _openai_agents_item,
     ("langgraph", "GraphOutput"): _langgraph_output,
     ("strands", "AgentResult"): _strands_result,
+    ("strands", "MultiAgentResult"): _strands_team_result,
     ("llama_index", "AgentOutput"): _llama_index_output,
     ("opentelemetry", "ReadableSpan"): _span,
     ("opentelemetry", "InMemorySpanExporter"): lambda exporter: list(exporter.get_finished_spans()),
