@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, redirect_stdout
 from contextvars import ContextVar, copy_context
 from functools import cache
-from threading import Event, Lock, Thread
+from threading import Event, Lock, Thread, get_ident
 from time import monotonic
 from typing import Any
 
@@ -46,6 +48,22 @@ def uninterrupted(function: Callable[[], None]) -> None:
         # This waits for the other thread, or does the work if that had not begun.
         once()
         raise
+
+
+class _OwnOutput:
+    """Standard output to the thread that makes it, and standard error to any other."""
+
+    def __init__(self) -> None:
+        self._output = sys.stdout
+        self._thread = get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._output if get_ident() == self._thread else sys.stderr, name)
+
+
+def printing_aside() -> AbstractContextManager[object]:
+    """Within this, what users' functions print stays out of a report on standard output."""
+    return redirect_stdout(_OwnOutput())
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from threading import Lock
 
@@ -10,6 +10,7 @@ from attrs import evolve
 
 from assay_core.engine.evaluation import Evaluation
 from assay_core.live.cassettes.apis import variables_for
+from assay_core.live.cassettes.bypass import models_closed
 from assay_core.live.cassettes.episodes import episode_of
 from assay_core.live.cassettes.exchanges import Track
 from assay_core.live.cassettes.files import cassette_path, read_cassette, write_cassette
@@ -108,8 +109,10 @@ class Deck:
         else:
             player = Player(track, self._patterns, variables)
         server.answerers[token] = player
+        is_function_replayed = self.is_serial and not self._options.update
         try:
-            yield Take(test, number, player, self._evaluation.inputs.extensions.trace_formats)
+            with models_closed(self._environment, player.fail) if is_function_replayed else nullcontext():
+                yield Take(test, number, player, self._evaluation.inputs.extensions.trace_formats)
         finally:
             del server.answerers[token]
 
@@ -154,10 +157,13 @@ class Deck:
     def _fault(self, take: Take, *, has_failed: bool) -> Unmeasured | None:
         """What the server saw decides, since an agent may catch an error and answer anyway."""
         player = take.player
+        # A request that was refused is the cause of whatever the agent sent after it.
+        if (failure := player.failure()) is not None and failure.code == "E_CASSETTE_BYPASSED":
+            return failure
         mismatch = player.miss()
         if mismatch is None:
-            if has_failed or player.failure():
-                return player.failure()
+            if has_failed or failure:
+                return failure
             if not player.heard:
                 return Unmeasured(_NO_REQUEST, code="E_CASSETTE_BYPASSED")
             mismatch = player.left_over()
