@@ -13,7 +13,7 @@ def match_runs(traces: list[Trace]) -> dict[int, Exchange]:
         return {}
     steps = [step for trace in traces for step in trace.steps]
     # A call that waited for approval runs in a later trace, so both of its spans pair with the one request.
-    waiting = {id(step) for step in steps if isinstance(step, Run) and awaits_approval(*step)}
+    waiting = {id(step) for step in steps if isinstance(step, Run) and awaits_approval(step.node, step.call)}
     partners = _partners([step for step in steps if id(step) not in waiting])
     if waiting:
         partners |= _partners([step for step in steps if id(step) in waiting or isinstance(step, Exchange)])
@@ -42,6 +42,7 @@ def replies_of(trace: Trace, matched: dict[int, Exchange]) -> list[Exchange | li
     begun: set[Exchange] = set()
     latest: dict[int, Exchange | list[Run]] = {}
     unseen_reply: dict[int, bool] = {}
+    has_replies = any(not exchange.is_silent for exchange in trace.exchanges)
     for step in trace.steps:
         scope = id(step.node.tool)
         if isinstance(step, Exchange):
@@ -52,7 +53,7 @@ def replies_of(trace: Trace, matched: dict[int, Exchange]) -> list[Exchange | li
             if asker not in begun and id(asker) in ordered:
                 ordered[id(asker)] = ordered.pop(id(asker))
             begun.add(asker)
-        elif step.node.role == "handoff" and any(not exchange.is_silent for exchange in trace.exchanges):
+        elif step.node.role == "handoff" and has_replies:
             continue  # The reply has this call, under its real name.
         elif isinstance(runs := latest.get(scope), list) and (unseen_reply.get(scope) or _in_flight(runs, step)):
             runs.append(step)

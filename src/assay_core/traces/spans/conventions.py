@@ -98,8 +98,9 @@ def mentions_tool(span: Span) -> bool:
 def agent_of(span: Span, role: SpanRole, around: str | None) -> str | None:
     """The agent that a span belongs to, given the one `around` it."""
     attributes = span.attributes
-    by_langchain = attributes.get("traceloop.association.properties.lc_agent_name")
-    if by_langchain := by_langchain or field_in(attributes.get("metadata"), "lc_agent_name"):
+    if by_langchain := attributes.get("traceloop.association.properties.lc_agent_name"):
+        return str(by_langchain)
+    if "metadata" in attributes and (by_langchain := field_in(attributes["metadata"], "lc_agent_name")):
         return str(by_langchain)
     if role != "agent":
         # Some instrumentations put a stock name on every span but the agent's own.

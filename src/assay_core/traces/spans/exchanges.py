@@ -141,6 +141,8 @@ class Exchange:
 def exchanges_of(nodes: list[Node], inputs: Inputs) -> dict[Node, Exchange]:
     """The requests of a trace. Each layer of an SDK may record one, and the innermost stands for them all."""
     found = {node: Exchange(node, inputs) for node in nodes if node.role == "model"}
+    if len(found) < 2:
+        return found
     inside: dict[Node, list[Exchange]] = {}
     for node in sorted(found, key=_depth, reverse=True):
         exchange = found[node]

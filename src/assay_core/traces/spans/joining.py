@@ -1,6 +1,7 @@
 """Which traces are one conversation. Most frameworks begin a trace for each turn, and a bare SDK for each request."""
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from assay_core.model.episode import ToolCall
 from assay_core.traces.spans.excerpts import Excerpt
@@ -18,12 +19,23 @@ class _Conversation:
         self.ends: set[Hashable] = set()
 
 
+class _Opening(NamedTuple):
+    """The ends that a trace would go on from, the latest first, and the ids of the earlier calls that it retells."""
+
+    marks: list[Hashable]
+    call_ids: set[str | None]
+
+
 def conversations(traces: list[Trace]) -> list[list[Trace]]:
     """The traces by conversation. Conversations keep the order of the file, and their traces that of time."""
+    openings = {trace: _opening_of(trace) for trace in traces}
+    # Mostly each trace is a whole run, and then how they end is of no interest.
+    if not any(opening.marks for opening in openings.values()):
+        return [[trace] for trace in traces]
     by_end: dict[Hashable, dict[_Conversation, None]] = {}
     of_trace: dict[Trace, _Conversation] = {}
     for trace in sorted(traces, key=lambda trace: trace.start):
-        conversation = _continued(trace, by_end) or _Conversation(trace.conversation_id)
+        conversation = _continued(trace, openings[trace], by_end) or _Conversation(trace.conversation_id)
         of_trace[trace] = conversation
         conversation.traces.append(trace)
         for exchange in trace.exchanges:
@@ -41,16 +53,15 @@ def conversations(traces: list[Trace]) -> list[list[Trace]]:
     return [conversation.traces for conversation in dict.fromkeys(of_trace[trace] for trace in traces)]
 
 
-def _continued(trace: Trace, by_end: dict[Hashable, dict[_Conversation, None]]) -> _Conversation | None:
-    own_id = trace.conversation_id
-    history = _history_of(trace)
-    shown_ids = {call.id for call in history.calls} if history else set()
-    for mark in _beginnings(trace, history):
+def _continued(
+    trace: Trace, opening: _Opening, by_end: dict[Hashable, dict[_Conversation, None]]
+) -> _Conversation | None:
+    for mark in opening.marks:
         latest = None
         for conversation in reversed(by_end.get(mark, {})):
             # Trials of one task may say the same words, but their calls have other ids.
-            if shown_ids <= conversation.call_ids:
-                if conversation.id == own_id:
+            if opening.call_ids <= conversation.call_ids:
+                if conversation.id == trace.conversation_id:
                     return conversation
                 latest = latest or conversation
         if latest is not None:
@@ -84,16 +95,19 @@ def _history_of(trace: Trace) -> Excerpt | None:
     return None
 
 
-def _beginnings(trace: Trace, history: Excerpt | None) -> Iterator[Hashable]:
-    """The ends that the trace would go on from, the latest first."""
-    if not trace.exchanges:
-        yield from (_asked(run.call) for run in trace.runs[:1])
-    for exchange in trace.outer_exchanges[:1]:
-        yield "response", str(exchange.follows)
-    if history is not None:
-        yield from reversed(_retold(history))
-    if not any(exchange.shown.messages for exchange in trace.outer_exchanges):
-        yield "conversation", trace.conversation_id
+def _opening_of(trace: Trace) -> _Opening:
+    marks: list[Hashable] = []
+    call_ids: set[str | None] = set()
+    if not trace.exchanges and trace.runs and trace.runs[0].call.id:
+        marks.append(_asked(trace.runs[0].call))
+    if trace.outer_exchanges and (follows := trace.outer_exchanges[0].follows):
+        marks.append(("response", str(follows)))
+    if (history := _history_of(trace)) is not None:
+        marks += reversed(_retold(history))
+        call_ids = {call.id for call in history.calls}
+    if trace.conversation_id and not any(exchange.shown.messages for exchange in trace.outer_exchanges):
+        marks.append(("conversation", trace.conversation_id))
+    return _Opening(marks, call_ids)
 
 
 def _retold(history: Excerpt) -> list[Hashable]:

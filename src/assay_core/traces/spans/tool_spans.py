@@ -12,6 +12,7 @@ from assay_core.traces.spans.conventions import TOOL_NAMES
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.values import INPUTS, OUTPUTS, recorded
 
+_NAMES = (*TOOL_NAMES, "traceloop.entity.name")
 _IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
 _ADK_ARGS = "gcp.vertex.agent.tool_call_args"
 _ADK_RESULT = "gcp.vertex.agent.tool_response"
@@ -26,30 +27,40 @@ _PYTHON_INPUT = {"args", "kwargs", "sanitize_inputs_outputs"}
 
 def tool_call(span: Span) -> ToolCall:
     attributes = span.attributes
-    events = dict(span.events)
-    tool = identifier(attributes, *TOOL_NAMES, "traceloop.entity.name")
-    tool = tool or span.name.removeprefix("execute_tool ").removeprefix("tools/call ")
+    tool = identifier(attributes, *_NAMES) or span.name.removeprefix("execute_tool ").removeprefix("tools/call ")
     if not tool:
         raise ValueError("a tool span has no name")
-    call = ToolCall(tool, id=identifier(attributes, *_IDS), place=span.place)
+    call = ToolCall(tool)
+    call.id = identifier(attributes, *_IDS)
+    call.place = span.place
     call.server = identifier(attributes, "mcp.server.name")
+    args, result = _content_of(span)
+    _take_args(call, args)
+    call.is_error = span.failed
+    if status := attributes.get("gen_ai.tool.status"):
+        call.is_error = either(call.is_error, error_flag({"status": status}))
+    if result is not None:
+        call.result, call.is_error = _outcome(result, call.is_error)
+    if call.result is None and call.is_error:
+        call.result = dict(span.events).get("exception", {}).get("exception.message")
+    return call
+
+
+def _content_of(span: Span) -> tuple[Any, Any]:
+    """The arguments and the result, as they were written."""
+    attributes = span.attributes
+    # With content capture off, Google's ADK writes these in place of the arguments and the result.
+    if attributes.get(_ADK_ARGS) == "{}" and attributes.get(_ADK_RESULT) == "{}":
+        return None, None
     args = recorded(attributes, *_ARGS)
     result = recorded(attributes, *_RESULTS)
-    if args is None:
-        args = recorded(events.get("gen_ai.tool.message", {}), "content")
-    if result is None:
-        result = recorded(events.get("gen_ai.choice", {}), "message")
-    # With content capture off, Google's ADK writes these in place of the arguments and the result.
-    if attributes.get(_ADK_ARGS) == attributes.get(_ADK_RESULT) == "{}":
-        args = result = None
-    _take_args(call, args)
-    failed = span.failed
-    if status := attributes.get("gen_ai.tool.status"):
-        failed = either(failed, error_flag({"status": status}))
-    call.result, call.is_error = _outcome(result, failed)
-    if call.result is None and call.is_error:
-        call.result = events.get("exception", {}).get("exception.message")
-    return call
+    if span.events:
+        events = dict(span.events)
+        if args is None:
+            args = recorded(events.get("gen_ai.tool.message", {}), "content")
+        if result is None:
+            result = recorded(events.get("gen_ai.choice", {}), "message")
+    return args, result
 
 
 def handoff_call(span: Span) -> ToolCall:
@@ -69,7 +80,7 @@ def _take_args(call: ToolCall, given: Any) -> None:
     args = call.args
     if type(args) is not dict:
         return
-    if args.keys() == {"INVALID_JSON"}:  # pydantic-ai's wrapper.
+    if "INVALID_JSON" in args and len(args) == 1:  # pydantic-ai's wrapper.
         call.raw_args = as_text(args["INVALID_JSON"])
         call.args = None
     elif "input_str" in args and args.keys() <= _LANGCHAIN_INPUT:

@@ -1,6 +1,8 @@
 """One trace: its requests to models and its runs of tools, in order. A trace may mix conventions."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import define
 
 from assay_core.model.episode import ToolCall
 from assay_core.parsing.json import as_text, parse_if_json
@@ -23,7 +25,8 @@ _MESSAGES = ("gen_ai.input.messages", "gen_ai.output.messages", "llm.input_messa
 _ANSWERS = ("output", "answer", "response", "raw")
 
 
-class Run(NamedTuple):
+@define(eq=False)
+class Run:
     """A call as a tool's span records it."""
 
     node: Node
@@ -41,19 +44,7 @@ class Trace:
         self.nodes = tree_of(spans)
         self.root = self._root()
         self.summaries: list[Exchange] = []
-        inputs = Inputs()
-        found: dict[Node, Exchange | Run] = {**exchanges_of(self.nodes, inputs), **self._runs()}
-        for node in self.nodes:
-            if node.role == "step" and _keeps_messages(node.span):
-                self.summaries.append(Exchange(node, inputs))
-            elif node.role == "agent":
-                exchange = Exchange(node, inputs)
-                # An agent that runs elsewhere has no model spans, and its own span has its messages.
-                if "model" in node.holds or "agent" in node.holds or exchange.is_silent:
-                    self.summaries.append(exchange)
-                else:
-                    found[node] = exchange
-        self.steps = _without_approved([found[node] for node in self.nodes if node in found])
+        self.steps = _without_approved(self._steps())
         self.exchanges = [step for step in self.steps if isinstance(step, Exchange)]
         self.runs = [step for step in self.steps if isinstance(step, Run)]
         self.outer_exchanges = [exchange for exchange in self.exchanges if exchange.node.tool is None]
@@ -77,6 +68,30 @@ class Trace:
                 return found
         return None
 
+    def _steps(self) -> list[Exchange | Run]:
+        """The requests and runs in order. The `summaries` are found on the way."""
+        inputs = Inputs()
+        exchanges = exchanges_of(self.nodes, inputs)
+        runs = self._runs()
+        steps: list[Exchange | Run] = []
+        for node in self.nodes:
+            if node in runs:
+                steps.append(runs[node])
+            elif node in exchanges:
+                steps.append(exchanges[node])
+            elif node.role == "handoff":
+                steps.append(Run(node, handoff_call(node.span)))
+            elif node.role == "step" and _keeps_messages(node.span):
+                self.summaries.append(Exchange(node, inputs))
+            elif node.role == "agent":
+                exchange = Exchange(node, inputs)
+                # An agent that runs elsewhere has no model spans, and its own span has its messages.
+                if "model" in node.holds or "agent" in node.holds or exchange.is_silent:
+                    self.summaries.append(exchange)
+                else:
+                    steps.append(exchange)
+        return steps
+
     def _runs(self) -> dict[Node, Run]:
         runs: dict[Node, Run] = {}
         calls = {node: tool_call(node.span) for node in self.nodes if node.role == "tool"}
@@ -97,12 +112,13 @@ class Trace:
                 calls[node] = calls[outer]
             if call.id:
                 by_id[call.id] = node
-        return runs | {node: Run(node, handoff_call(node.span)) for node in self.nodes if node.role == "handoff"}
+        return runs
 
     def _root(self) -> Node | None:
         """The span of the whole run, below any that follow no convention."""
         tops = [node for node in self.nodes if node.role != "plain" and _is_top(node)]
-        tops = [node for node in tops if node.holds_work or node.role in ("model", "tool")] or tops
+        if len(tops) > 1:
+            tops = [node for node in tops if node.role in ("model", "tool") or node.holds_work] or tops
         return tops[0] if len(tops) == 1 and tops[0].role in ("agent", "step") else None
 
     def _of_root(self, *keys: str) -> Any:
@@ -110,8 +126,10 @@ class Trace:
 
     def _final_state(self) -> dict[str, Any]:
         """OpenLLMetry records it on the one span inside the root."""
+        if self.root is None:
+            return {}
         output = self._of_root(*OUTPUTS)
-        if output is None and self.root is not None:
+        if output is None:
             parts = [node for node in self.nodes if node.parent is self.root and node.holds_work]
             if len(parts) == 1:
                 output = recorded(parts[0].span.attributes, *OUTPUTS)
@@ -165,7 +183,10 @@ class Trace:
         if not self.outer_exchanges:
             return False
         last = self.outer_exchanges[-1]
-        if any(isinstance(step, Run) and awaits_approval(*step) for step in self.steps[self.steps.index(last) :]):
+        if any(
+            isinstance(step, Run) and awaits_approval(step.node, step.call)
+            for step in self.steps[self.steps.index(last) :]
+        ):
             return True
         return any(is_interrupt(node.span) for node in self.nodes[self.nodes.index(last.node) :])
 
@@ -189,7 +210,7 @@ def _without_approved(steps: list[Exchange | Run]) -> list[Exchange | Run]:
     for step in steps:
         if isinstance(step, Exchange):
             waiting.clear()
-        elif awaits_approval(*step):
+        elif awaits_approval(step.node, step.call):
             waiting.setdefault(signature(step.call), []).append(step)
         elif waiting and (asked := waiting.get(signature(step.call))) and not asked[0].node.overlaps(step.node):
             approved.add(asked.pop(0).node)
