@@ -276,6 +276,48 @@ def passwords(n):
     ]
 
 
+def turns(n):
+    said = [{"input": "Refund it.", "expected": {"type": "max_calls", "tool": "refund", "max": 1}}, {"input": "Yes"}]
+    tests = [{"id": f"t{i}", "turns": [{"input": f"I have order {i}."}, *said]} for i in range(n)]
+    dump("eval.yaml", {"suite": "s", "defaults": {"expected": {"type": "no_tool_errors"}}, "tests": tests})
+    answer = {"role": "assistant", "content": "Very well."}
+    chats = (
+        [message for turn in test["turns"] for message in ({"role": "user", "content": turn["input"]}, answer)]
+        for test in tests
+    )
+    write_jsonl(Path("trace.jsonl"), ({"messages": chat} for chat in chats))
+    return replay()
+
+
+def csv_cases(n):
+    Path("orders.csv").write_text("order,city\n" + "".join(f"A{i},Town {i}\n" for i in range(n)))
+    expected = {"type": "must_contain", "must_contain": "{{city}}"}
+    test = {"id": "status", "cases": "orders.csv", "input": "Where is {{order}}?", "expected": expected}
+    dump("eval.yaml", {"suite": "s", "tests": [test]})
+    write_jsonl(Path("trace.jsonl"), ({"prompt": f"Where is A{i}?", "response": f"In Town {i}."} for i in range(n)))
+    return replay()
+
+
+def facts(n):
+    paid_once_seen = {"type": "assert", "tool": "pay", "that": "order(args.id) != null"}
+    policy = {"facts": {"order": {"from": "get", "key": "$.id"}}, "sequences": [paid_once_seen]}
+    return policy_run(policy, [{"tool_calls": shop_calls(n)}])
+
+
+def rated(n):
+    policy = {"sequences": [{"type": "max_calls", "tool": "exec", "max": 0, "max_rate": 0.1}]}
+    return policy_run(policy, workloads.p_traces(n, 10))
+
+
+def compared(n):
+    """Two runs of tasks with four trials each."""
+    dump("policy.yaml", workloads.POLICY)
+    for seed, name in enumerate(("base.json", "head.json")):
+        traces = [trace | {"meta": {"task_id": i // 4}} for i, trace in enumerate(workloads.p_traces(n, 10, seed))]
+        assay.evaluate(policy="policy.yaml", traces=traces, reporters={"json": name})
+    return lambda: assay.compare("base.json", "head.json"), ["compare", "base.json", "head.json"]
+
+
 RULES = {
     "require": {"tool": "pay"},
     "eventually": {"tool": "pay", "within": 5},
@@ -349,6 +391,11 @@ CASES = {
     "redacted contexts, failing tests": (500, redacted),
     "credentials in one answer": (500, secrets),
     "`trace ingest`, credentials in one episode": (500, passwords),
+    "conversations of three turns, tests": (500, turns),
+    "`cases` from a CSV file, rows": (500, csv_cases),
+    "`facts`, calls in one episode": (2000, facts),
+    "`max_rate`, episodes": (1000, rated),
+    "`compare`, episodes": (400, compared),
     "small JSON files": (1000, small_files),
     "`doctor`, tests": (
         1000,
@@ -396,36 +443,30 @@ def prepare(name, size):
     return *CASES[name][1](size), folder
 
 
-def time_library(name, folder, collector):
+def time_library(name, folder):
     """Print the time of one call in this folder, after one on a tiny input that does the imports."""
     call, _, _ = prepare(name, max(10, CASES[name][0] // 100))
     call()
     os.chdir(folder)
     shutil.rmtree("made", ignore_errors=True)
     gc.collect()
-    if collector == "off":
-        gc.disable()
     started = time.process_time()
     call()
     print(time.process_time() - started)
 
 
 def timings(name):
-    """Seconds at N and 10N: in the library, there without the garbage collector, and for the whole command."""
+    """Seconds at N and 10N: in the library, and for the whole command."""
     size = CASES[name][0]
     prepared = [prepare(name, n) for n in (size, 10 * size)]
-
-    def library(collector):
-        command = [sys.executable, __file__, "--time", name]
-        rounds = [[measure([*command, at, collector], WORK).output for _, _, at in prepared] for _ in range(3)]
-        return [min(map(float, times)) for times in zip(*rounds, strict=True)]
-
-    with_gc, without_gc = library("on"), library("off")
+    command = [sys.executable, __file__, "--time", name]
+    rounds = [[measure([*command, at], WORK).output for _, _, at in prepared] for _ in range(3)]
+    library = [min(map(float, times)) for times in zip(*rounds, strict=True)]
     usages = [measure([ASSAY, *words], at) for _, words, at in prepared]
     for usage in usages:
-        if "Traceback" in usage.output or (usage.code > 1 and CASES[name][1] is not misses):
+        if "Traceback" in usage.output or (usage.code > 1 and CASES[name][1] not in (misses, compared)):
             raise SystemExit(usage.output[-2000:])
-    return with_gc, without_gc, [usage.cpu for usage in usages]
+    return library, [usage.cpu for usage in usages]
 
 
 def show(label, size, cases):
@@ -439,12 +480,12 @@ def show(label, size, cases):
         ratios = [case[way][1] / case[way][0] for case in cases]
         return f"{median(ratios):.1f}x" + f" ({max(ratios):.1f}x)" * (len(cases) > 1)
 
-    row(label, f"{size:,}", times(0), growth(0), growth(1), times(2), growth(2))
+    row(label, f"{size:,}", times(0), growth(0), times(1), growth(1))
 
 
 def main(words):
     print(f"{machine()}; library: best of 3")
-    columns = "Case", "N", "Library ms at 10N", "Growth", "Growth, gc off", "Command ms at 10N", "Growth"
+    columns = "Case", "N", "Library ms at 10N", "Growth", "Command ms at 10N", "Growth"
     header(*columns)
     families = {}
     for name, (size, _) in CASES.items():

@@ -35,6 +35,24 @@ def langgraph(count):
     return [{"values": {"messages": repeat(count, call, {"type": "tool", "tool_call_id": "c", "content": "ok"})}}]
 
 
+def gemini(count):
+    call = {"functionCall": {"id": "c", "name": "refund", "args": ARGS}}
+    result = {"functionResponse": {"id": "c", "name": "refund", "response": {"output": "ok"}}}
+    return [{"contents": repeat(count, {"role": "model", "parts": [call]}, {"role": "user", "parts": [result]})}]
+
+
+def pydantic_ai(count):
+    named = {"tool_name": "refund", "tool_call_id": "c"}
+    call = {"kind": "response", "parts": [named | {"part_kind": "tool-call", "args": TEXT}]}
+    result = {"kind": "request", "parts": [named | {"part_kind": "tool-return", "content": "ok"}]}
+    return [repeat(count, call, result)]
+
+
+def google_adk(count):
+    (record,) = gemini(count)
+    return [{"events": [{"author": "agent", "invocationId": "i", "content": each} for each in record["contents"]]}]
+
+
 def events(count):
     head = {"episode_id": "e", "timestamp": 1}
     call = head | {"type": "tool_call", "step_id": "s", "tool_name": "refund", "args": ARGS}
@@ -78,4 +96,7 @@ LINES = {
     "openinference": lambda n: otlp(n, {"openinference.span.kind": "TOOL", "input.value": TEXT}),
     "langgraph": langgraph,
     "atif": atif,
+    "gemini": gemini,
+    "pydantic-ai": pydantic_ai,
+    "google-adk": google_adk,
 }
