@@ -45,12 +45,14 @@ def pydantic_ai(count):
     named = {"tool_name": "refund", "tool_call_id": "c"}
     call = {"kind": "response", "parts": [named | {"part_kind": "tool-call", "args": TEXT}]}
     result = {"kind": "request", "parts": [named | {"part_kind": "tool-return", "content": "ok"}]}
-    return [repeat(count, call, result)]
+    answer = {"kind": "response", "parts": [{"part_kind": "text", "content": "Done."}]}
+    return [[*repeat(count, call, result), answer]]
 
 
 def google_adk(count):
     (record,) = gemini(count)
-    return [{"events": [{"author": "agent", "invocationId": "i", "content": each} for each in record["contents"]]}]
+    contents = [*record["contents"], {"role": "model", "parts": [{"text": "Done."}]}]
+    return [{"events": [{"author": "agent", "invocationId": "i", "content": content} for content in contents]}]
 
 
 def events(count):
