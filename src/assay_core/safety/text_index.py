@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from assay_core.safety.escapes import readings, unescaped
+from assay_core.safety.escapes import readings_of_words, unescaped
 
 Stretch = tuple[int, int]
 
@@ -63,7 +63,7 @@ class Spellings:
                     self._index.add(form, 0)
 
     def spans_in(self, text: str) -> Iterator[Stretch]:
-        for reading in readings(text) if self._index else ():
+        for reading in readings_of_words(text) if self._index else ():
             for start, end in self._index.spans_in(reading.text):
                 if _stands_out(reading.text[start:end]) or _is_whole_word(reading.text, start, end):
                     yield reading.source(start), reading.source(end)

@@ -15,6 +15,7 @@ from assay_core.policy.operand import Calls, Operand
 from assay_core.policy.results import ShownResults
 from assay_core.policy.rules.base import Rule, RuleState, state_class
 from assay_core.safety.credentials import stand_ins
+from assay_core.safety.escapes import readings_of_words
 from assay_core.safety.text_index import TextIndex
 
 
@@ -72,7 +73,8 @@ class _NeverFlowsState(RuleState):
         if not self.tainted.texts and not self.results.unknown:
             return
         args = call.recorded_args
-        sent = "\0".join([as_text(args), *_texts(args)])
+        written = "\0".join([as_text(args), *_texts(args)])
+        sent = "\0".join([reading.text for reading in readings_of_words(written)])
         if leaked := self.tainted.found_in(sent):
             source = min(leaked.values())
             origin = f"`{history.calls[source].tool}` at call {source}"
