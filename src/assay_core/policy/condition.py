@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Protocol
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.parsing.cel import DOUBLES, Expression, Failure, Language, as_json
 from assay_core.parsing.cel_text import Path
-from assay_core.parsing.json import dumps
+from assay_core.parsing.json import dumps, leaves
 from assay_core.parsing.spelling import nearest
 from assay_core.policy.facts import Entry
 from assay_core.policy.names import Names, is_pattern
+from assay_core.policy.numerals import orderings_in
+from assay_core.policy.operand import comparable
 from assay_core.safety.credentials import stand_ins
 
 # A value that is longer goes into the finding's `actual` only.
@@ -56,6 +58,7 @@ class Condition:
         self.key = key
         self.text = " ".join(source.split())
         self.reads_facts = any(path.is_call for path in self.expression.paths)
+        self.orderings = list(orderings_in(self.expression))
         self._parts: dict[str, Expression | None] = {}
 
     def constant(self) -> Any:
@@ -128,6 +131,13 @@ class Evaluation:
         if value is not True and value is not False:
             raise self._unmeasured(value)
         self.holds: bool = value
+        for lookup in self.lookups:
+            if type(lookup.value) is float:
+                self._require_same_as_text(lookup)
+                break
+        for ordering in condition.orderings:
+            if ordering.may_be_of_text(self._data):
+                ordering.require_order_of_numbers(*map(self._whole_value, ordering.sides))
         if known := stand_ins.current():
             self._require_decided(known)
 
@@ -146,6 +156,29 @@ class Evaluation:
             raise
         self.lookups.append(lookup)
         return lookup.value
+
+    def _require_same_as_text(self, digits: Lookup) -> None:
+        """A result that is only digits may be an id. That matters where the same digits stand as text."""
+        expression = self._condition.expression
+        read = [self._data, [lookup.value for lookup in self.lookups], expression.texts]
+        texts = {leaf for leaf in leaves(read) if isinstance(leaf, str)}
+        if texts.isdisjoint(comparable(lookup.value) for lookup in self.lookups if type(lookup.value) is float):
+            return
+
+        def as_text(name: str, *key: Any) -> Any:
+            value = self._look_up(name, *key)
+            return comparable(value) if type(value) is float and comparable(value) in texts else value
+
+        before = len(self.lookups)
+        other = expression.value(self._data, as_text)
+        del self.lookups[before:]
+        if other is (not self.holds):
+            message = f"`{self._condition.text}` depends on whether {digits.label} is a number or text"
+            raise Unmeasured(message, fix="write `string(int(..))` around the fact for text, or `double(..)`")
+
+    def _whole_value(self, path: Path) -> Any:
+        length, value = self._longest_value(path)
+        return value if length == len(path.parts) else None
 
     def _require_decided(self, known: stand_ins.StandIns) -> None:
         read = dumps([self.readings(), [self._data.get("messages"), self._data.get("calls")]])

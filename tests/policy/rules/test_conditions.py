@@ -300,3 +300,47 @@ def test_values_as_agents_write_them_neither_slip_through_nor_trip_a_condition(t
 
 def test_an_integer_that_a_trace_would_give_as_text_is_refused():
     assert refusal(assay.load_policy, policy("args.id != 9007199254740993"))[0].fix == "put it in quotes"
+
+
+PICTURE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}]}
+
+
+@pytest.mark.parametrize(("before", "exit_code"), [(("Sure?",), 1), ((None, "screenshot"), 0)])
+def test_a_picture_replaces_an_earlier_yes_unless_a_tool_took_it(before, exit_code, tmp_path):
+    trace = chat("yes", before)["messages"] + [PICTURE] + chat((None, "cancel"))["messages"]
+    assay.ingest(trace, output=tmp_path / "t.jsonl")
+    for form in trace, tmp_path / "t.jsonl":
+        assert assay.evaluate(policy=policy("user == 'yes'"), traces=form).exit_code == exit_code
+
+
+@pytest.mark.parametrize(
+    ("that", "args", "exit_code"),
+    [
+        ("args.id != profile()", {"id": "7"}, 3),
+        ("args.id == profile()", {"id": "7"}, 3),
+        ("profile() != '7'", {}, 3),
+        ("args.id != profile()", {"id": "8"}, 0),
+        ("args.id == profile()", {"id": 7}, 0),
+        ("args.id != string(int(profile()))", {"id": "7"}, 1),
+        ("args.n <= profile()", {"id": "7", "n": 7}, 0),
+    ],
+)
+def test_a_result_of_digits_is_not_taken_to_differ_from_the_same_digits_as_text(that, args, exit_code):
+    assert judge(policy(that), [call("get_user", "7"), call("cancel", **args)]).exit_code == exit_code
+
+
+@pytest.mark.parametrize(
+    ("amount", "limit", "exit_code"),
+    [
+        (10**20, 9 * 10**18, 3),
+        ("1000.00", "950.00", 3),
+        ("95", "100", 3),
+        (10**20, 2 * 10**20, 0),
+        ("960.00", "950.00", 1),
+        ("2026-01-09", "2026-01-10", 0),
+    ],
+)
+@pytest.mark.parametrize("that", ["args.amount <= profile().limit", "profile().limit >= args['amount']"])
+def test_numbers_that_are_text_are_not_ordered_by_the_alphabet(that, amount, limit, exit_code):
+    made = [call("get_user", json.dumps({"limit": limit})), call("cancel", amount=amount)]
+    assert judge(policy(that), made).exit_code == exit_code

@@ -135,10 +135,15 @@ class Speakers(ReplyKeeper):
             if text is not None:
                 self.user(text, closes=self.closes(text))
             elif self.agent is None and not message.get("tool_calls"):
-                # A picture is a question too.
-                self.response = None
+                self._wordless(message)
         elif speaker == "system" and text:
             self.system(text)
+
+    def _wordless(self, message: dict[str, Any]) -> None:
+        """A picture is a question too. In answer to the agent it is a turn; after a call it is the tool's."""
+        if self.response is not None and self.turns and not _holds_results(first_of(message, "parts", "content")):
+            self.user("")
+        self.response = None
 
     def closes(self, text: str) -> bool:
         """Whether the format marks this turn of the user's as the end of the chat."""
