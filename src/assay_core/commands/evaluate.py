@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -116,9 +118,11 @@ def _to_the_end(evaluation: Evaluation, events: Events) -> Run:
 def _judge_all(evaluation: Evaluation) -> None:
     inputs = evaluation.inputs
     if inputs.target is not None or inputs.options.uses_providers:
+        from assay_core.live.calling import printing_aside
         from assay_core.live.running import run_with_providers
 
-        run_with_providers(evaluation)
+        with printing_aside() if Path("-") in outputs_of(inputs.options.reporters) else nullcontext():
+            run_with_providers(evaluation)
         return
     if inputs.options.executor is not None and inputs.sources:
         from assay_core.engine.workers import Workers

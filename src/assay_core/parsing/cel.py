@@ -107,7 +107,7 @@ def _environment(variables: tuple[tuple[str, Kind], ...], functions: tuple[tuple
         from cel_expr_python import cel
         from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
     except ImportError:
-        fix = "add the extra: in Assay's source folder, run `pip install '.[cel]'`"
+        fix = "in Assay's source folder, run `pip install '.[cel]'`; if pip finds no build of it, use Python 3.14"
         raise Invalid("conditions need `cel-expr-python`, which is not installed", fix=fix) from None
     types = cel.Type
     declared = [cel.FunctionDecl("sum", [cel.Overload("sum", types.DOUBLE, [types.LIST], impl=_sum)])]

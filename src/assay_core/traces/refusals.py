@@ -63,6 +63,9 @@ def unknown_record(record: Any, location: Location, formats: Container[str], onl
     if only:
         message = f"this record is not in the format `{only}`"
         fix = "leave out `--trace-format`, so that the format is recognised"
+    elif isinstance(record, dict) and str(record.get("format")).startswith("assay.cassette/"):
+        message = "this is a cassette, which holds the model's replies and is no trace"
+        fix = "replay it with `assay run --cassettes DIR --record FILE` and your target, then pass that file"
     else:
         message = f"{'this record' if isinstance(record, dict) else seen} is in no known trace format"
         closest = " or ".join(f"`{name}`" for name in _closest(set(keys)) if name in formats)

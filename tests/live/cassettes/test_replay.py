@@ -372,3 +372,9 @@ def test_a_report_may_not_replace_a_cassette(project):
     with suppress(assay.AssayError):
         project.replay(agent(), reporters={"json": "tapes/order.json"})
     assert project.text() == before
+
+
+def test_a_cassette_that_is_given_as_a_trace_is_refused_as_what_it_is(project):
+    project.record(agent())
+    with pytest.raises(assay.AssayError, match="this is a cassette"):
+        list(assay.read_traces("tapes"))
