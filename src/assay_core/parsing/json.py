@@ -12,6 +12,7 @@ from assay_core.safety.limits import JSON_DEPTH
 # Marks what can precede a number as a space and every digit as 0, so that a plain search finds long integers.
 _NUMBERS = bytes(48 if b in b"0123456789" else 32 if b in b"-:,[ \t\r\n" else 120 for b in range(256))
 _LONG_NUMBER = b" " + b"0" * 19
+_JSON_STARTS = (*'{["-0123456789 \t\r\n\ufeff', "true", "false", "null", "NaN", "Infinity")
 
 
 class JsonError(ValueError):
@@ -93,7 +94,8 @@ def as_text(value: Any) -> str:
 
 def parse_if_json(value: Any) -> Any:
     """What a string says in JSON, if it is JSON; otherwise the value itself."""
-    if not isinstance(value, str):
+    # Failing to parse prose costs ten times as much as this look at its start.
+    if not isinstance(value, str) or not value.startswith(_JSON_STARTS):
         return value
     try:
         return parse_json(value)

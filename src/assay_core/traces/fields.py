@@ -53,17 +53,22 @@ def first_of(record: dict[str, Any], *keys: str) -> Any:
 def instant(value: Any) -> int | None:
     """Nanoseconds since 1970, from an ISO time or a number in the unit that its size shows."""
     if type(value) is str and not value.isdigit():
-        from datetime import UTC, datetime
+        import datetime
 
-        moment = datetime.fromisoformat(value)
-        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
+        moment = datetime.datetime.fromisoformat(value)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=datetime.UTC)
+        return round(moment.timestamp() * 1e6) * 1000
     if type(value) is list:  # JavaScript's [seconds, nanoseconds].
         return int(value[0]) * 10**9 + int(value[1])
     if value is None:
         return None
     number = value if type(value) is float else int(value)
-    unit = next((unit for unit in (10**9, 10**6, 10**3) if 10**18 <= number * unit < 10**19), 1)
-    return int(number * (10**9 if unit == 1 and 0 < number < 10**9 and type(value) is float else unit))
+    for unit in 1, 10**3, 10**6, 10**9:
+        if 10**18 <= number * unit < 10**19:
+            return int(number * unit)
+    # A small float is seconds on a clock that began with the program.
+    return int(number * 10**9) if type(number) is float and 0 < number < 10**9 else int(number)
 
 
 def elapsed(times: Iterable[Any]) -> float | None:
