@@ -15,8 +15,8 @@ from assay_core.traces.agents.codex_items import (
     text_of,
 )
 from assay_core.traces.agents.result_blocks import flag_unknown_blocks
-from assay_core.traces.chat.content import read_blocks
-from assay_core.traces.chat.items import reasoning_of
+from assay_core.traces.chat.content import read_blocks, read_item
+from assay_core.traces.chat.items import ITEMS, reasoning_of
 from assay_core.traces.chat.messages import MessageReader
 from assay_core.traces.endings import has_died
 from assay_core.traces.fields import elapsed, first_of, identifier, lines_between
@@ -136,15 +136,18 @@ class _Thread:
             self.failed = True
 
     def _item(self, item: dict[str, Any], place: Location) -> None:
-        if item.get("type") in _PLAIN_ITEMS:
+        kind = item.get("type", "message")
+        if kind in _PLAIN_ITEMS:
             return
-        if item.get("type") == "additional_tools":
+        if kind == "additional_tools":
             self._offer(item.get("tools") or [])
-        elif "role" in item and item.get("type", "message") != "message":
-            self.reader.warn(f"an item of the type `{item['type']}` was not read", place)
-        elif item.get("role") != "user":
-            if item.get("type") in _RESULT_ITEMS and type(item.get("output")) is list:
+        elif "role" in item and kind != "message":
+            self.reader.warn(f"an item of the type `{kind}` was not read", place)
+        elif kind in ITEMS:
+            if kind in _RESULT_ITEMS and type(item.get("output")) is list:
                 flag_unknown_blocks(self.reader, item["output"], place, known=_RESULT_BLOCKS)
+            read_item(self.reader, item, place, None)
+        elif item.get("role") != "user":
             self.reader.add(item, place)
         else:
             text = read_blocks(self.reader, item["content"], place.child("content"))

@@ -30,11 +30,15 @@ class SpanCollector:
         # Every format is asked about every file, so what only reading needs is imported here.
         from assay_core.traces.spans.conversation import episode_of
         from assay_core.traces.spans.joining import conversations
-        from assay_core.traces.spans.trace import Trace
+        from assay_core.traces.spans.trace import Trace, is_of_an_agent
+        from assay_core.traces.spans.tree import tree_of
 
-        traces = [Trace(list(spans.values()), self._given.get(key, {})) for key, spans in self._traces.items()]
+        traces = []
+        for key, spans in self._traces.items():
+            if is_of_an_agent(nodes := tree_of(list(spans.values()))):
+                traces.append(Trace(nodes, self._given.get(key, {})))
         self._traces.clear()
-        return map(episode_of, conversations([trace for trace in traces if trace.is_of_an_agent]))
+        return map(episode_of, conversations(traces))
 
 
 def first_entry(record: Any, key: str) -> dict[str, Any]:

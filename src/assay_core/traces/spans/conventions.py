@@ -82,7 +82,8 @@ def role_of(span: Span) -> SpanRole:
 
 
 def names_a_call(span: Span) -> bool:
-    return _NAMES_A_CALL.search(" ".join(span.attributes).lower()) is not None
+    names = " ".join(span.attributes).lower()
+    return "tool" in names and _NAMES_A_CALL.search(names) is not None
 
 
 def has_model_attributes(span: Span) -> bool:

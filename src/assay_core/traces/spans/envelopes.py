@@ -13,7 +13,6 @@ _LEVELS = (
     *("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans"),
     *("instrumentationLibrarySpans", "spans", "data", "trace", "result"),
 )
-_TRACE_KEYS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _DROP_COUNTS = (
     *("droppedAttributesCount", "dropped_attributes_count", "otel.dropped_attributes_count"),
     *("droppedEventsCount", "dropped_events_count", "otel.dropped_events_count"),
@@ -56,8 +55,10 @@ def is_envelope(record: Any) -> bool:
 
 
 def trace_of(raw: dict[str, Any]) -> str:
-    given = first_of(raw, *_TRACE_KEYS) or first_of(_context_of(raw), *_TRACE_KEYS)
-    return _id(given, 32) or ""
+    for holder in raw, _context_of(raw):
+        if given := first_of(holder, "traceId", "trace_id", "traceID", "context.trace_id"):
+            return _id(given, 32) or ""
+    return ""
 
 
 def _context_of(raw: dict[str, Any]) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def to_span(raw: dict[str, Any], place: Location) -> Span:
 def _counts_drops(fields: dict[str, Any]) -> bool:
     if fields.keys().isdisjoint(_DROP_COUNTS):
         return False
-    return any(fields[key] not in (None, 0, "0") for key in fields.keys() & _DROP_COUNTS)
+    return any(fields.get(key) not in (None, 0, "0") for key in _DROP_COUNTS)
 
 
 def attribute_names(raw: dict[str, Any]) -> Collection[str]:

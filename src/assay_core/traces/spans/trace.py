@@ -17,7 +17,7 @@ from assay_core.traces.spans.pauses import awaits_approval, defers_calls, is_int
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.span_messages import messages_in
 from assay_core.traces.spans.tool_spans import handoff_call, tool_call
-from assay_core.traces.spans.tree import Node, tree_of
+from assay_core.traces.spans.tree import Node
 from assay_core.traces.spans.values import INPUTS, OUTPUTS, field_in, is_object_repr, recorded
 
 _QUESTIONS = ("input", "query", "question", "task", "prompt")
@@ -39,9 +39,9 @@ class Trace:
     `summaries` are the messages that the spans of agents and steps keep of the requests inside them.
     """
 
-    def __init__(self, spans: list[Span], given: dict[str, Any]) -> None:
+    def __init__(self, nodes: list[Node], given: dict[str, Any]) -> None:
         self.given = given
-        self.nodes = tree_of(spans)
+        self.nodes = nodes
         self.root = self._root()
         self.summaries: list[Exchange] = []
         self.steps = _without_approved(self._steps())
@@ -56,11 +56,6 @@ class Trace:
     @property
     def start(self) -> int:
         return self.nodes[0].span.start or 0
-
-    @property
-    def is_of_an_agent(self) -> bool:
-        """A collector's export also holds traces of health checks and the like."""
-        return any(node.role not in ("plain", "aside") or mentions_tool(node.span) for node in self.nodes)
 
     def _conversation_id(self) -> str | None:
         for fields in self.given, *[node.span.attributes for node in self.nodes]:
@@ -201,6 +196,11 @@ class Trace:
         if self.nodes[0].span.start is None or not ends:
             return None
         return (max(ends) - self.start) / 1e9
+
+
+def is_of_an_agent(nodes: list[Node]) -> bool:
+    """A collector's export also holds traces of health checks and the like."""
+    return any(node.role not in ("plain", "aside") or mentions_tool(node.span) for node in nodes)
 
 
 def _without_approved(steps: list[Exchange | Run]) -> list[Exchange | Run]:
