@@ -25,39 +25,53 @@ def _translate(source: str, multiline: bool) -> str:
     """Rust's syntax in that of the `regex` module."""
     if not _differs(source):
         return source
-    out: list[str] = []
-    in_class, last, sizes = False, 1, [0]
+    # Python's `$` also matches before a final newline. `\n^` matches only where the flag m is on.
+    line_end = r"(?=\Z|\n^)" if multiline or "(?" in source else r"\Z"
+    translated = []
+    outside_classes = []
+    in_class = False
     for token in re.findall(_TOKEN, source):
         if token[:3] in (r"\x{", r"\u{", r"\U{"):
             token = f"\\U{token[3:-1]:0>8}"
-        elif in_class:
-            if token[2:-2] in _POSIX and token.startswith("[:"):
-                token = _POSIX[token[2:-2]]
-            elif token in ("&&", "--", "~~") or (token[0] == "[" and not token.startswith("[:")):
-                raise Invalid(f"`{token}` inside a character class is not supported", fix="put a backslash before it")
+        if in_class:
+            translated.append(_class_member(token))
             in_class = token != "]"
-            out.append(token)
             continue
-        elif token == "$":
-            # Python's `$` also matches before a final newline. `\n^` matches only where the flag m is on.
-            token = r"(?=\Z|\n^)" if multiline or "(?" in source else r"\Z"
-        elif token[0] == "[" and not token.startswith("[:"):
-            in_class = True
-        elif token.startswith("(?") and {"U", "R"} & set(token):
-            raise Invalid(
-                "the flags U and R are not supported", fix="write lazy repeats as `*?`, and line ends as `\\r?$`"
-            )
+        if token.startswith("(?") and {"U", "R"} & set(token):
+            fix = "write lazy repeats as `*?`, and line ends as `\\r?$`"
+            raise Invalid("the flags U and R are not supported", fix=fix)
+        in_class = _opens_class(token)
+        outside_classes.append(token)
+        translated.append(line_end if token == "$" else _ESCAPES.get(token, token))
+    _require_few_steps(outside_classes)
+    return "".join(translated)
+
+
+def _opens_class(token: str) -> bool:
+    return token.startswith("[") and not token.startswith("[:")
+
+
+def _class_member(token: str) -> str:
+    if token in ("&&", "--", "~~") or _opens_class(token):
+        raise Invalid(f"`{token}` inside a character class is not supported", fix="put a backslash before it")
+    return _POSIX.get(token[2:-2], token) if token.startswith("[:") else token
+
+
+def _require_few_steps(tokens: list[str]) -> None:
+    """The library unrolls counted repeats when it compiles them."""
+    open_groups = [0]
+    last = 1
+    for token in tokens:
         if token[0] == "(" and token[-1] != ")":
-            sizes.append(0)
+            open_groups.append(0)
         elif token[0] == "{" and len(token) > 1:
-            sizes[-1] += last * int(token[1:-1].partition(",")[0][:12])
+            least = token[1:-1].partition(",")[0]
+            open_groups[-1] += last * int(least[:12])
         else:
-            last = sizes.pop() if token == ")" and len(sizes) > 1 else 1
-            sizes[-1] += last
-        if sizes[-1] > limits.REGEX_REPEATS:
+            last = open_groups.pop() if token == ")" and len(open_groups) > 1 else 1
+            open_groups[-1] += last
+        if open_groups[-1] > limits.REGEX_REPEATS:
             raise Invalid(f"the pattern expands to more than {limits.REGEX_REPEATS:,} steps", code="E_LIMIT")
-        out.append(_ESCAPES.get(token, token))
-    return "".join(out)
 
 
 @lru_cache(maxsize=512)

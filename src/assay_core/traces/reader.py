@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from attrs import evolve
+from attrs import define, evolve
 
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
@@ -32,6 +32,15 @@ class _Open(NamedTuple):
 
     format: Any
     first: Location
+
+
+@define(eq=False, repr=False)
+class _Stream:
+    """The formats that a file or list has needed, those in mid-episode, and which of these took each kind of record."""
+
+    made: dict[str, TraceFormat]
+    spanning: dict[str, _Open]
+    by_shape: dict[Hashable, str]
 
 
 class EpisodeReader:
@@ -156,33 +165,19 @@ class EpisodeReader:
                 raise no_episode_in(opened.first.file)
 
     def _episodes(self, records: Records, partial: bool, in_memory: bool) -> Iterator[Episode]:
-        made: dict[str, TraceFormat] = {}
-        spanning: dict[str, _Open] = {}
-        by_shape: dict[Hashable, str] = {}
-        for record, location in records:
-            if in_memory and isinstance(record, Episode):
-                yield record if record.id else evolve(record)
+        stream = _Stream({}, {}, {})
+        for given, location in records:
+            if in_memory and isinstance(given, Episode):
+                yield given if given.id else evolve(given)
                 continue
             name = None
-            given = record
             try:
-                if in_memory and not (isinstance(record, list | tuple) and any(isinstance(r, Episode) for r in record)):
-                    record = as_json_data(record)
-                name = _continued(record, spanning, by_shape) if spanning else None
-                if name is None:
-                    name = self._format_of(record, made)
-                    if name in spanning and type(record) is dict:
-                        by_shape[_shape_of(record)] = name
+                record = _as_record(given) if in_memory else given
+                name = self._claimed_by(record, stream)
                 if name is not None:
-                    self.formats_seen[name] = None
-                    reader = made[name]
-                    if name not in spanning and hasattr(reader, "finish"):
-                        if partial:
-                            raise SpansLines
-                        if getattr(reader, "spans_files", False):
-                            reader = made[name] = self._kept_open(name, reader, record, location)
-                        spanning[name] = _Open(reader, location)
-                    for episode in reader.read(record, location):
+                    if name not in stream.spanning and hasattr(stream.made[name], "finish"):
+                        self._open(name, stream, record, location, partial=partial)
+                    for episode in stream.made[name].read(record, location):
                         episode.location = episode.location or location
                         yield episode
                 elif isinstance(record, list | tuple):
@@ -191,9 +186,27 @@ class EpisodeReader:
                     self._unknown(record, location)
             except _WRONG_SHAPE as error:
                 raise wrong_shape(name, error, location) from error
-        for name, opened in spanning.items():
+        for name, opened in stream.spanning.items():
             if not getattr(opened.format, "spans_files", False):
                 yield from _finished(name, opened)
+
+    def _claimed_by(self, record: Any, stream: _Stream) -> str | None:
+        if stream.spanning and (name := _continued(record, stream.spanning, stream.by_shape)):
+            return name
+        name = self._format_of(record, stream.made)
+        if name is not None:
+            self.formats_seen[name] = None
+            if name in stream.spanning and type(record) is dict:
+                stream.by_shape[_shape_of(record)] = name
+        return name
+
+    def _open(self, name: str, stream: _Stream, record: Any, location: Location, *, partial: bool) -> None:
+        """Begin a format whose episodes span records."""
+        if partial:
+            raise SpansLines
+        if getattr(stream.made[name], "spans_files", False):
+            stream.made[name] = self._kept_open(name, stream.made[name], record, location)
+        stream.spanning[name] = _Open(stream.made[name], location)
 
     def _entries(self, record: Sequence[Any], location: Location, in_memory: bool) -> Iterator[Episode]:
         """A list is a stream of its own: two lists of calls are two episodes."""
@@ -230,6 +243,11 @@ class EpisodeReader:
         if self._is_worker:
             raise SpansLines
         self._unread.setdefault(kind, Unread(record, location))
+
+
+def _as_record(given: Any) -> Any:
+    holds_episodes = isinstance(given, list | tuple) and any(isinstance(item, Episode) for item in given)
+    return given if holds_episodes else as_json_data(given)
 
 
 def _shape_of(record: dict[str, Any]) -> Hashable:
