@@ -112,7 +112,10 @@ class Speakers(ReplyKeeper):
             add_listed(self, entry, at(place, index, *path), item, by=speaker)
         if not usual:
             self._other_fields(message, content, known_calls, at(place, index))
-        if speaker == "assistant":
+        if speaker == "assistant" and usual:
+            self.ends_for(message.get("finish_reason"), known_calls)
+            self.spent(None)
+        elif speaker == "assistant":
             self._after_text(message, known_calls)
 
     def _result(self, message: dict[str, Any], content: Any) -> None:

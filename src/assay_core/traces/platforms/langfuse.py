@@ -41,7 +41,10 @@ class LangfuseFormat(SpanCollector):
         if len([span for span in spans if span.parent is None]) != 1:
             start = min((span.start for span in spans if span.start), default=None)
             root = _span({"id": trace_id, "type": "SPAN", "name": trace.get("name")}, place, trace_id)
-            spans = [root._replace(start=start), *(span._replace(parent=span.parent or trace_id) for span in spans)]
+            root.start = start
+            for span in spans:
+                span.parent = span.parent or trace_id
+            spans.insert(0, root)
         for span in spans:
             if span.parent is None and span.attributes["langfuse.observation.type"] not in ("GENERATION", "TOOL"):
                 # The trace's own are encoded twice.

@@ -24,8 +24,9 @@ class MlflowFormat(SpanCollector):
                 raise ValueError("the trace has no spans; export it with them")
             self.describe(trace_id, {"tags": info.get("tags")})
             for index, raw in enumerate(trace["data"]["spans"]):
-                span = to_span(raw, place.child("data", "spans", index))._replace(trace=trace_id)
+                span = to_span(raw, place.child("data", "spans", index))
+                span.trace = trace_id
                 if span.parent is None and not has_ended_well:
-                    span = span._replace(failed=True)
+                    span.failed = True
                 self.add(span)
         return iter(())

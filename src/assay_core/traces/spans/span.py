@@ -1,11 +1,14 @@
 """A span, whichever format it came in."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from attrs import define
 
 from assay_core.model.location import Location
 
 
-class Span(NamedTuple):
+@define(eq=False)
+class Span:
     """Times are in nanoseconds. `unread` is why calls may be hidden in the span, where its format knows of a reason.
 
     `has_dropped` says that it had more attributes or events than its SDK keeps.
