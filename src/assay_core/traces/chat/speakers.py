@@ -74,8 +74,7 @@ class Speakers(ReplyKeeper):
             self.say(text)
         if calls:
             self.end_reply()
-            pointer = place.pointer if index is None else f"{place.pointer}/{index}"
-            where = Location(place.file, place.line, None, None, None, pointer + "/tool_calls")
+            where = at(place, index, "tool_calls")
             for item, entry in enumerate(calls):
                 add_listed(self, entry, where, item)
         if "finish_reason" in message:
@@ -239,7 +238,8 @@ def _holds_results(content: Any) -> bool:
 
 
 def at(place: Location, index: int | None, *path: str) -> Location:
-    """The place of a field of the entry at `place`, or at `index` of the list there."""
-    if index is None:
-        return place.child(*path) if path else place
-    return place.child(index, *path)
+    """The place of a field of the entry at `place`, or at `index` of the list there. No key needs escaping."""
+    if index is None and not path:
+        return place
+    entry = place.pointer if index is None else f"{place.pointer}/{index}"
+    return Location(place.file, place.line, None, None, None, "/".join((entry, *path)))
