@@ -3,7 +3,7 @@
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.answers import strands_accepted
-from assay_core.traces.frameworks.run import SUMMARISED, Run, words_in
+from assay_core.traces.frameworks.run import SUMMARISED, Run
 from assay_core.traces.frameworks.shapes import Entries, Record
 
 # What Strands writes in place of a call that the token limit cut.
@@ -15,8 +15,13 @@ def read(fields: Record, messages: Entries, location: Location) -> Episode:
     for message, place in messages:
         if "role" not in message and "message" in message:
             _message(run, message["message"], place.child("message"))
+        elif "agent" in message:
+            with run.acting(message["agent"]):
+                _message(run, message, place)
         else:
             _message(run, message, place)
+    if _CUT_CALL in (run.response or ""):
+        run.replied("max_tokens")
     if fields.get("type") != "agent_result":
         if messages[0][0].get("role") == "assistant":
             run.warn("the conversation manager has dropped the first messages: pass the result instead", location)
@@ -45,10 +50,7 @@ def _message(run: Run, message: Record, place: Location) -> None:
             run.warn(SUMMARISED, place)
         else:
             blocks.append(block)
-    with run.acting(message.get("agent")):
-        run.add(message | {"content": blocks}, place)
-    if message.get("role") == "assistant" and _CUT_CALL in words_in(blocks):
-        run.replied("max_tokens")
+    run.add(message | {"content": blocks}, place)
     run.use((message.get("metadata") or {}).get("usage"))
 
 
