@@ -9,7 +9,7 @@ from assay_core.model.location import Location
 from assay_core.traces.agents.claude_lines import BOOKKEEPING
 from assay_core.traces.agents.claude_session import Session, is_side
 from assay_core.traces.decoding import read_records
-from assay_core.traces.fields import first_of, lines_between
+from assay_core.traces.fields import lines_between
 from assay_core.traces.sources import TraceFile, subagent_files
 
 Line = tuple[dict[str, Any], Location]
@@ -42,10 +42,11 @@ class ClaudeCodeFormat:
         return type(kind) is str and kind != "assay.trace" and "episode_id" not in record
 
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
-        session = first_of(record, "sessionId", "session_id")
-        if session and record["type"] in ("user", "assistant", "system") and not is_side(record):
+        session = record.get("sessionId") or record.get("session_id")
+        is_another = session and session != self._session
+        if is_another and record["type"] in ("user", "assistant", "system") and not is_side(record):
             # A resumed session goes on under a new id, but its lines still have parents.
-            if self._session not in (None, session) and record.get("parentUuid") is None and self._has_messages:
+            if self._session is not None and record.get("parentUuid") is None and self._has_messages:
                 yield from self.finish()
             self._session = session
         self._has_messages = self._has_messages or record["type"] in ("user", "assistant", "progress")

@@ -60,10 +60,11 @@ class Session:
             self.conversation.stopped("api_error")
 
     def _is_repeated(self, line: dict[str, Any]) -> bool:
-        if line.get("uuid") is None or line.get("type") not in ("user", "assistant", "attachment"):
+        uuid = line.get("uuid")
+        if uuid is None or line.get("type") not in ("user", "assistant", "attachment"):
             return False
-        is_repeated = line["uuid"] in self.seen
-        self.seen.add(line["uuid"])
+        is_repeated = uuid in self.seen
+        self.seen.add(uuid)
         return is_repeated
 
     def _result(self, line: dict[str, Any]) -> None:

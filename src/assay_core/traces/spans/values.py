@@ -31,7 +31,7 @@ def object_in(value: Any) -> dict[str, Any]:
 
 def field_in(value: Any, key: str) -> Any:
     """A field of such an object. Text that does not name the field is not parsed: it may be a run's whole state."""
-    if value is None or (type(value) is str and key not in value):
+    if value is None or (type(value) is str and f'"{key}"' not in value):
         return None
     return object_in(value).get(key)
 
