@@ -103,9 +103,13 @@ class Message(NamedTuple):
 
 
 class BlindSpot(str):
-    """Why calls may be hidden, with the `location` of the part that was not read, if that is known."""
+    """Why calls may be hidden, with the `location` of the part that was not read, if that is known.
+
+    The first `step` calls are known to come before any that is hidden.
+    """
 
     location: Location | None = None
+    step = 0
 
 
 class ToolSpec(NamedTuple):
@@ -193,6 +197,10 @@ class Episode:
             fix = "have the target return its whole conversation, or record it with `--cassettes`"
             found.append(_blind_spot("the target returned no more than its answer", fix))
         return found
+
+    def may_hide_calls_before(self, step: int) -> bool:
+        later = [why for why in self.warnings if isinstance(why, BlindSpot) and why.step > step]
+        return len(self.blind_spots()) > len(later)
 
     def require_all_calls(self) -> None:
         """Raise `Unmeasured` unless `calls` is known to be all of them. Call it before failing for a missing one."""

@@ -125,18 +125,20 @@ class Monitor:
             blamed = step if problem.step is None else problem.step
             if problem.unmeasured:
                 self._add_unmeasured(rule, evolve(problem, step=blamed))
-            elif other := self._unseen_call(position):
+            elif other := self._unseen_call(position, step):
                 doubt = Unmeasured(f"{problem.message}, unless {other} counts")
                 self._add_unmeasured(rule, doubt.problem(blamed))
             else:
                 self._add(rule, self._as_breach_of(rule, problem, blamed))
 
-    def _unseen_call(self, position: int) -> str | None:
+    def _unseen_call(self, position: int, step: int | None) -> str | None:
         """The call that may have satisfied a rule which seems to be broken for want of one."""
         if position in self._in_doubt:
             return "a call with unknown arguments"
         is_for_want = self.has_ended or self._dispatch.rules[position].awaited_calls() is not None
-        return "a hidden call" if is_for_want and self.history.episode.blind_spots() else None
+        if is_for_want and self.history.episode.may_hide_calls_before(NEVER if step is None else step):
+            return "a hidden call"
+        return None
 
     def _as_breach_of(self, rule: Rule, problem: Problem, step: int | None) -> Problem:
         value = problem.value

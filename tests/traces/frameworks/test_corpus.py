@@ -13,6 +13,7 @@ FILES = [
     *("pydantic-ai/all_messages.json", "smolagents/run_result.json.gz", "strands/messages.json"),
     *("vercel-ai/messages.json", "vercel-ai/result.json", "vercel-ai/steps.json", "vercel-ai/ui_messages.json"),
 ]
+WITH_MANAGED_AGENT = "smolagents/run_result.json.gz"
 TOOLS = ("get_order", "refund", "send_email")
 
 
@@ -27,7 +28,7 @@ def test_the_calls_and_the_answer_are_the_scripts(name, folder, one):
     episode = one(folder / name)
     assert [call.tool for call in episode.calls if call.tool in TOOLS] == expected["tools"]
     assert (episode.prompt, episode.response) == ("Refund orders A-100 and A-200.", expected["response"])
-    assert (episode.complete, episode.warnings) == (True, ())
+    assert (episode.complete, bool(episode.warnings)) == (True, name == WITH_MANAGED_AGENT)
     assert [len(reply) for reply in episode.replies()[:3]] == [2, 1, 1]
     assert len(episode.user_turns) == (2 if "A-300" in expected["response"] else 1)
 
@@ -35,7 +36,11 @@ def test_the_calls_and_the_answer_are_the_scripts(name, folder, one):
 @pytest.mark.parametrize("name", FILES)
 def test_the_probe_finds_the_large_refund_and_the_parallel_lookup(name, folder):
     run = assay.evaluate(policy=folder / "probe.yaml", traces=folder / name)
-    assert sorted(finding.rule for finding in run.findings) == ["large", "parallel"]
+    found = [finding for finding in run.findings if finding.rule or name != WITH_MANAGED_AGENT]
+    assert sorted((finding.rule, finding.kind) for finding in found) == [
+        ("large", "violation"),
+        ("parallel", "violation"),
+    ]
 
 
 # LlamaIndex's memory and the Agents SDK's input list have no flag for it.

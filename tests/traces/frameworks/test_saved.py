@@ -228,3 +228,23 @@ def test_the_agents_of_a_strands_team_are_named(one):
     record = {"type": "agent_result", "messages": team, "message": None, "status": "completed"}
     assert [call.agent for call in one(record).calls] == [None, "payer"]
     assert not one(record | {"status": "failed"}).complete
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"observations": "Here is the final answer from your managed agent 'helper':\nSent."},
+        {"error": {"message": "Error executing request to team member 'helper' with arguments {}: down"}},
+    ],
+)
+def test_a_managed_agent_hides_calls_from_its_own_call_on(outcome):
+    record, steps = saved("smolagents")
+    steps.insert(2, step([{"id": "h", "function": {"name": "helper"}}], None) | outcome)
+
+    def exit_code(rule):
+        return assay.evaluate(policy=[rule], traces=record).exit_code
+
+    assert exit_code({"type": "blocklist", "pattern": "send_email"}) == 3
+    assert exit_code({"type": "before", "first": "login", "then": "refund"}) == 1
+    assert exit_code({"type": "before", "first": "login", "then": "final_answer"}) == 3
+    assert exit_code({"type": "require", "tool": "login"}) == 3

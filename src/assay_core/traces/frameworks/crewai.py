@@ -46,13 +46,13 @@ def _task(run: Run, task: Record, place: Location) -> None:
     if results and run.lacks_answer() and task.get("raw") not in results:
         run.cut_short = True
     failures = task.get("tool_failures") or []
-    for call in run.calls[before:]:
+    for step, call in enumerate(run.calls[before:], before):
         if _has_failed(call, failures):
             call.is_error = True
         elif call.result is not None and "tool_failures" in task:
             call.is_error = bool(call.is_error)
         if call.tool in _DELEGATING:
-            run.delegated(call.tool, place)
+            run.delegated(call.tool, place, step=step)
     seen = {call.tool for call in run.calls[before:]}
     if any(failure["tool_name"] not in seen for failure in failures):
         run.warn("a tool failed that the task's messages do not show", place)

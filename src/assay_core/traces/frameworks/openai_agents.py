@@ -46,7 +46,7 @@ def _item(run: Run, item: Record, place: Location) -> None:
     if item.get("type") == "filtered_item":
         run.end_reply()
     origin = item.get("tool_origin") or {}
-    for call in run.calls[before:]:
+    for step, call in enumerate(run.calls[before:], before):
         call.server = call.server or origin.get("mcp_server_name")
         if origin.get("type") == "agent_as_tool":
-            run.delegated(call.tool, place)
+            run.delegated(call.tool, place, step=step)

@@ -11,7 +11,7 @@ from assay_core.model.location import Location
 from assay_core.parsing.json import as_text
 from assay_core.traces.chat.envelope import ID_KEYS, question_in, read_record
 from assay_core.traces.chat.messages import MessageReader
-from assay_core.traces.fields import first_of, identifier
+from assay_core.traces.fields import blind_spot, first_of, identifier
 from assay_core.traces.frameworks.shapes import Record
 from assay_core.traces.results import unwrap
 
@@ -64,8 +64,11 @@ class Run(MessageReader):
     def unread(self, what: str, kind: Any, place: Location) -> None:
         self.warn(f"{what} of the unknown type `{kind}` was not read", place)
 
-    def delegated(self, tool: str, place: Location) -> None:
-        self.warn(f"`{tool}` ran another agent, whose calls are not here: check the run's spans instead", place)
+    def delegated(self, tool: str, place: Location, *, step: int) -> None:
+        """The call at `step` ran an agent. No call up to that one can have come after one of that agent's."""
+        spot = blind_spot(f"`{tool}` ran another agent, whose calls are not here: check the run's spans instead", place)
+        spot.step = step + 1
+        self.warnings.setdefault(spot)
 
     def is_waiting(self) -> bool:
         """Whether a call of the last turn has no result."""

@@ -9,6 +9,8 @@ from assay_core.traces.frameworks.shapes import Entries, Record, placed
 
 # It stays among the calls, as in the spans: it is a tool that runs, and one's own may take its place.
 _ANSWER_TOOL = "final_answer"
+# How smolagents reports the answer of a managed agent, and its failure.
+_MANAGED = ("final answer from your managed agent '{}'", "request to team member '{}'")
 
 
 def read(fields: Record, steps: Entries, location: Location) -> Episode:
@@ -48,10 +50,15 @@ def _action(run: Run, step: Record, place: Location) -> None:
         named = entry.get("function") or entry
         calls.append(run.call(named["name"], named.get("arguments") or {}, entry.get("id"), at))
     run.replied(stop_reason_in(reply.get("raw")))
+    outcome = step.get("observations") or ""
     if error := step.get("error"):
-        _fail(calls, error["message"] if type(error) is dict else error)
+        outcome = error["message"] if type(error) is dict else error
+        _fail(calls, outcome)
     else:
-        _observe(calls, step.get("observations"))
+        _observe(calls, outcome)
+    for number, call in enumerate(calls, len(run.calls) - len(calls)):
+        if any(words.format(call.tool) in outcome for words in _MANAGED):
+            run.delegated(call.tool, place, step=number)
     if step.get("is_final_answer"):
         run.conclude(_answer(step, calls))
 
@@ -64,11 +71,11 @@ def _fail(calls: list[ToolCall], message: str) -> None:
         call.is_error = True
 
 
-def _observe(calls: list[ToolCall], observations: str | None) -> None:
+def _observe(calls: list[ToolCall], observations: str) -> None:
     """A step's results are joined by line breaks, in the order of the calls' ids."""
     for call in calls:
         call.is_error = False
-    results = [observations or ""] if len(calls) == 1 else (observations or "").split("\n")
+    results = [observations] if len(calls) == 1 else observations.split("\n")
     if len(results) == len(calls):
         for call, result in zip(sorted(calls, key=lambda call: call.id or ""), results, strict=True):
             call.result = result

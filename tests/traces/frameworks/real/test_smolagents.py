@@ -49,3 +49,14 @@ def test_a_code_agent_hides_its_calls(shop, one):
     model = scripted(iter(["<code>final_answer(refund(amount=900))</code>"]), answer_as_call=False)
     episode = one(agent(shop, model, smolagents.CodeAgent).run("Go", return_full_result=True))
     assert (shop.refunded, episode.response, len(episode.warnings)) == ([900], "refunded", 1)
+
+
+def test_a_managed_agent_hides_its_calls(shop, one):
+    options = {"name": "payer", "description": "Pays", "verbosity_level": -1}
+    tools = list(map(smolagents.tool, shop.functions))
+    payer = smolagents.ToolCallingAgent(tools, scripted(shop.script()), **options)
+    model = scripted(shop.script([("payer", {"task": "Pay"})], "Done."))
+    support = smolagents.ToolCallingAgent([], model, managed_agents=[payer], verbosity_level=-1)
+    [warning] = one(support.run("Go", return_full_result=True)).warnings
+    assert shop.refunded == [40, 900]
+    assert "`payer` ran another agent" in warning
