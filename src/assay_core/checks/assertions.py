@@ -8,7 +8,7 @@ from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.model.replies import Replies
-from assay_core.parsing.structure import Count
+from assay_core.parsing.scalars import Count
 from assay_core.policy.exact import ExactList
 from assay_core.policy.names import ToolName, ToolNames, answers_to
 from assay_core.policy.spelling import misspellings_in_check

@@ -8,7 +8,7 @@ from assay_core.checks.protocol import check_class
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
-from assay_core.parsing.structure import Count
+from assay_core.parsing.scalars import Count
 from assay_core.policy.names import ToolName
 from assay_core.policy.spelling import misspellings_in_check
 

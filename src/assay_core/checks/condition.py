@@ -10,7 +10,7 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.cel import Kind, Language, as_cel
-from assay_core.parsing.structure import Text
+from assay_core.parsing.scalars import Text
 from assay_core.policy.condition import Condition, Evaluation, in_words
 from assay_core.policy.results import data_of
 from assay_core.policy.scene import agent_of, as_data, meta_of, tool_of

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from assay_core.model.finding import Finding
 from assay_core.parsing.documents import load_document, referenced_path
+from assay_core.parsing.errors import wrong_type
 from assay_core.parsing.nodes import Document, Map, Seq
-from assay_core.parsing.structure import wrong_type
 
 if TYPE_CHECKING:
     from assay_core.policy.operand import Aliases

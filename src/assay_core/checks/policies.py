@@ -11,8 +11,10 @@ from assay_core.model.episode import Episode, tools_of
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
 from assay_core.model.shown import Shown
+from assay_core.parsing.errors import wrong_type
 from assay_core.parsing.nodes import Map, Seq
-from assay_core.parsing.structure import Raw, Text, wrong_type
+from assay_core.parsing.scalars import Text
+from assay_core.parsing.structure import Raw
 from assay_core.policy.monitor import Monitor
 from assay_core.policy.names import ToolNames
 from assay_core.policy.policy import Policy

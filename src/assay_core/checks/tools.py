@@ -10,9 +10,10 @@ from assay_core.checks.protocol import check_class, saw_nothing
 from assay_core.model.episode import Episode, ToolSpec
 from assay_core.model.errors import Ineffective, Unmeasured
 from assay_core.model.finding import Problem, Score
+from assay_core.parsing.errors import Errors
 from assay_core.parsing.json import parse_if_json
 from assay_core.parsing.schema import Schema, list_errors, summarise
-from assay_core.parsing.structure import Errors, Raw
+from assay_core.parsing.structure import Raw
 from assay_core.policy.arguments import tool_schemas
 from assay_core.policy.names import Names, require_possible
 from assay_core.policy.spelling import misspellings_in_check

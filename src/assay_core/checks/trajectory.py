@@ -15,9 +15,10 @@ from assay_core.model.episode import Episode, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.model.replies import Replies
+from assay_core.parsing.errors import unknown, wrong_type
 from assay_core.parsing.json import leaves
 from assay_core.parsing.nodes import Map, Seq
-from assay_core.parsing.structure import structure, unknown, wrong_type
+from assay_core.parsing.structure import structure
 from assay_core.policy.names import Names, require_possible
 from assay_core.safety.credentials import stand_ins
 

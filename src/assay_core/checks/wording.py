@@ -9,7 +9,7 @@ from assay_core.checks.text import Scope, contains, fold_for, subject, texts_in
 from assay_core.model.episode import Episode
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Problem, Score
-from assay_core.parsing.structure import Count
+from assay_core.parsing.scalars import Count
 from assay_core.safety.credentials import stand_ins
 
 

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 from assay_core.model.episode import TRUNCATED
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.parsing.cel_text import Path, Words
+from assay_core.parsing.errors import unknown
 from assay_core.parsing.regex import require_no_control_character
 from assay_core.parsing.spelling import nearest
-from assay_core.parsing.structure import unknown
 
 Kind = Literal["text", "list", "map", "any"]
 # Answers a call of one of the language's own functions, given its name and arguments.

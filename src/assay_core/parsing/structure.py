@@ -6,91 +6,27 @@ A class with `from_config` reads itself.
 Any other type, such as a plugin's enum, is read by cattrs.
 """
 
-import re
 import types
 import typing
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, NewType, dataclass_transform, get_args, get_origin
+from typing import Any, Literal, dataclass_transform, get_args, get_origin
 
 import attrs
 
 from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding
-from assay_core.parsing.nodes import Filled, Map, Seq, plain
-from assay_core.parsing.spelling import nearest
+from assay_core.parsing.errors import Errors, unknown, wrong_type
+from assay_core.parsing.nodes import Map, Seq
+from assay_core.parsing.scalars import SCALARS, Hook, Text
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import CONFIG_ERRORS
-
-Hook = Callable[[Any], Any]
-
-# Any scalar, kept as it was written: the id `1.10` stays "1.10".
-Text = NewType("Text", str)
-Count = NewType("Count", int)
-Share = NewType("Share", float)
-
-_NEGATION = r"(?:^|_)(?:not?_|dis|mis|never)"
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(attrs.field,))
 def config_class[T](cls: type[T]) -> type[T]:
     """A frozen class that is never compared or printed: each generated method costs start-up time."""
     return attrs.frozen(cls, kw_only=True, eq=False, repr=False, slots=False, match_args=False)
-
-
-def describe(value: Any) -> str:
-    """The kind of a value, for a message. The value itself may be a secret."""
-    kinds = ((bool, "true or false"), (str, "text"), (int | float, "a number"), (dict, "a mapping"), (list, "a list"))
-    return next((name for kind, name in kinds if isinstance(value, kind)), "nothing" if value is None else "an object")
-
-
-def wrong_type(wanted: str, value: Any, fix: str | None = None) -> Invalid:
-    return Invalid(f"expected {wanted}, found {describe(value)}", fix=fix or f"write {wanted} here")
-
-
-def unknown(what: str, word: str, choices: Collection[str], where: str = "", taken: Collection[str] = ()) -> Invalid:
-    """The error for a word that is not one of the choices, with the repair if a choice is close to it."""
-    message, free = f"unknown {what} `{word}`{where}", [choice for choice in choices if choice not in taken]
-    folded = {choice.lower().replace("_", ""): choice for choice in free}
-    near = folded.get(word.lower().replace("_", "").replace("-", ""))
-    # One slip in a short word, or a fifth of a long one. A repair never ends in a value that lets more pass.
-    sure = near or nearest(word, free, 0.75 if len(word) <= 4 else 0.8)
-    if sure is not None and not (what == "value" and sure in ("allow", "warn", "warning", "ignore")):
-        return Invalid(message, fix=f"did you mean `{sure}`? Replace `{word}` with `{sure}`", suggestion=(word, sure))
-    # `disallow` is close to `allow` in spelling only.
-    alike = [choice for choice in choices if bool(re.search(_NEGATION, choice)) == bool(re.search(_NEGATION, word))]
-    if (near := nearest(word, alike)) is not None:
-        return Invalid(message, fix=f"did you mean `{near}`?")
-    return Invalid(message, fix="use one of: " + ", ".join(sorted(choices)) if choices else "remove it")
-
-
-class Errors:
-    """Collects the errors of one file, so that all of them are reported together."""
-
-    def __init__(self) -> None:
-        self.findings: list[Finding] = []
-
-    def attempt[T](self, node: Map | Seq, key: str | int | None, make: Callable[..., T], *args: Any) -> T | None:
-        """What `make` returns, or None after noting its error at this key."""
-        if len(self.findings) >= CONFIG_ERRORS:
-            self.raise_any()
-        try:
-            return make(*args)
-        except Invalid as error:
-            self.findings.append(node.finding(error, key))
-        except AssayError as error:
-            self.findings += error.findings
-        return None
-
-    def add(self, node: Map | Seq, key: str | int | None, error: Invalid) -> None:
-        self.findings.append(node.finding(error, key))
-
-    def raise_any(self) -> None:
-        if self.findings:
-            distinct = {(f.location, f.message): f for f in self.findings}.values()
-            raise AssayError(
-                sorted(distinct, key=lambda f: (f.location.file, f.location.line or 0) if f.location else ("", 0))
-            )
 
 
 def structure[T](value: Any, kind: type[T]) -> T:
@@ -119,7 +55,7 @@ def _strict_hook(kind: Any) -> Hook | None:
     origin = get_origin(kind) or kind
     if origin in _BY_ORIGIN:
         return _BY_ORIGIN[origin](kind)
-    return _SCALARS.get(kind) or (class_reader(kind) if attrs.has(kind) else None)
+    return SCALARS.get(kind) or (class_reader(kind) if attrs.has(kind) else None)
 
 
 @cache
@@ -129,7 +65,7 @@ def _converter() -> Any:
 
     converter = BaseConverter()
     for scalar in str, bool, int, float:
-        converter.register_structure_hook(scalar, lambda value, _, read=_SCALARS[scalar]: read(value))
+        converter.register_structure_hook(scalar, lambda value, _, read=SCALARS[scalar]: read(value))
     converter.register_structure_hook_func(
         lambda kind: _strict_hook(kind) is not None, lambda value, kind: structure(value, kind)
     )
@@ -151,49 +87,6 @@ def _as_written(node: Map | Seq, key: Any) -> Any:
     if not isinstance(value, bool | int | float):
         return value
     return node.texts[key] if node.texts and key in node.texts else str(value)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return str(value)
-    raise wrong_type("text", value, "put it in quotes" if isinstance(value, int | float) else None)
-
-
-def _scalar(value: Any) -> Any:
-    return value.scalar if isinstance(value, Filled) else value
-
-
-def _boolean(value: Any) -> bool:
-    value = _scalar(value)
-    if isinstance(value, bool):
-        return value
-    raise wrong_type("true or false", value, "write `true` or `false`, without quotes")
-
-
-def _integer(value: Any) -> int:
-    value = _scalar(value)
-    if type(value) is not int:
-        raise wrong_type("a whole number", value, "write a whole number, without quotes")
-    return value
-
-
-def _count(value: Any) -> int:
-    if (count := _integer(value)) < 0:
-        raise Invalid("the number cannot be negative", fix="write 0 or more")
-    return count
-
-
-def _number(value: Any) -> float:
-    value = _scalar(value)
-    if type(value) not in (int, float) or not -1e308 < value < 1e308:
-        raise wrong_type("a finite number", value, "write a number such as 0.8, without quotes")
-    return float(value)
-
-
-def _share(value: Any) -> float:
-    if not 0 <= (share := _number(value)) < 1:
-        raise Invalid("the share must be at least 0 and less than 1", fix="write 0.05 for 5%")
-    return share
 
 
 def _is_union(kind: Any) -> bool:
@@ -265,17 +158,6 @@ def _mapping(kind: Any) -> Hook:
     return hook
 
 
-_SCALARS: dict[Any, Hook] = {
-    str: _text,
-    Text: _text,
-    bool: _boolean,
-    int: _integer,
-    Count: _count,
-    float: _number,
-    Share: _share,
-    Any: plain,
-    object: plain,
-}
 _BY_ORIGIN: dict[Any, Callable[[Any], Hook]] = {
     Literal: _literal,
     **dict.fromkeys((types.UnionType, typing.Union), _union),

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
+from assay_core.parsing.errors import Errors, unknown, wrong_type
 from assay_core.parsing.nodes import Map, Seq, plain
 from assay_core.parsing.schema import KEYWORDS, Schema
-from assay_core.parsing.structure import Errors, unknown, wrong_type
 
 
 def tool_schemas(node: Map, errors: Errors) -> Iterator[tuple[str, Schema]]:

@@ -6,19 +6,12 @@ from typing import TYPE_CHECKING, Any
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.parsing.errors import Errors, unknown, wrong_type
 from assay_core.parsing.nodes import Map, Seq, is_anchor_holder, not_enforced
+from assay_core.parsing.scalars import Text
 from assay_core.parsing.schema import KEYWORDS
 from assay_core.parsing.spelling import nearest
-from assay_core.parsing.structure import (
-    Errors,
-    Text,
-    class_reader,
-    config_fields,
-    member,
-    registered_class,
-    unknown,
-    wrong_type,
-)
+from assay_core.parsing.structure import class_reader, config_fields, member, registered_class
 from assay_core.policy import arguments
 from assay_core.policy.names import require_possible
 from assay_core.policy.operand import Aliases, Operand

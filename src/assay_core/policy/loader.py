@@ -7,8 +7,9 @@ from typing import Any
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.parsing.documents import load_document
+from assay_core.parsing.errors import Errors
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory
-from assay_core.parsing.structure import Errors, Text
+from assay_core.parsing.scalars import Text
 from assay_core.policy.dialects import PolicyPart, RuleTypes, unique
 from assay_core.policy.operand import Aliases
 from assay_core.policy.policy import Policy

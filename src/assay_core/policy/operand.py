@@ -9,10 +9,12 @@ from attrs import frozen
 
 from assay_core.model.episode import TRUNCATED, Tool, ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
+from assay_core.parsing.errors import Errors, wrong_type
 from assay_core.parsing.json import as_text, dumps
 from assay_core.parsing.nodes import Map, Seq
 from assay_core.parsing.regex import Pattern
-from assay_core.parsing.structure import Errors, Text, class_reader, member, wrong_type
+from assay_core.parsing.scalars import Text
+from assay_core.parsing.structure import class_reader, member
 from assay_core.policy.names import all_names, answers_to, is_pattern, name_matches, require_possible
 
 Aliases = Mapping[str, Sequence[str]]

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from assay_core.parsing.structure import Count, Raw, Text, config_class
+from assay_core.parsing.scalars import Count, Text
+from assay_core.parsing.structure import Raw, config_class
 
 # Only upstream's live proxy reads these.
 UNENFORCED = ("tool_pins", "signatures", "discovery", "runtime_monitor", "kill_switch")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from assay_core.model.errors import Invalid
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
+from assay_core.parsing.errors import Errors
 from assay_core.parsing.nodes import Map, Seq, not_enforced
 from assay_core.parsing.schema import Schema
-from assay_core.parsing.structure import Errors
 from assay_core.policy import arguments
 from assay_core.policy.names import Names, require_possible
 from assay_core.policy.operand import Operand

@@ -8,8 +8,9 @@ from assay_core.checks.context import CheckContext, SuiteResources
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.extensions import Extensions
 from assay_core.model.lazy import LazyMapping
+from assay_core.parsing.errors import Errors, unknown, wrong_type
 from assay_core.parsing.nodes import Document, Map, Seq
-from assay_core.parsing.structure import Errors, class_reader, missing_keys, registered_class, unknown, wrong_type
+from assay_core.parsing.structure import class_reader, missing_keys, registered_class
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import REF_DEPTH
 from assay_core.suite.model import BoundCheck

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.location import Location
 from assay_core.parsing.documents import load_document, read_document
+from assay_core.parsing.errors import wrong_type
 from assay_core.parsing.json import JsonError, parse_json
 from assay_core.parsing.json_places import members
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory
-from assay_core.parsing.structure import wrong_type
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.limits import CASES
 

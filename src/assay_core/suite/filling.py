@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from assay_core.model.errors import Invalid
 from assay_core.parsing.cel_text import Token, Words
+from assay_core.parsing.errors import unknown
 from assay_core.parsing.json import as_text
 from assay_core.parsing.nodes import Filled, Map, Seq, new_node
-from assay_core.parsing.structure import unknown
 from assay_core.safety.limits import CONFIG_ALIASED_CHARS
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}]*?)\s*\}\}")

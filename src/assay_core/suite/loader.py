@@ -12,9 +12,10 @@ from assay_core.model.errors import Ineffective, Invalid
 from assay_core.model.extensions import Extensions
 from assay_core.model.location import Location
 from assay_core.parsing.documents import confine, load_document, referenced_path
+from assay_core.parsing.errors import Errors, unknown, wrong_type
 from assay_core.parsing.nodes import Document, Map, Seq, from_memory, is_anchor_holder, not_enforced
 from assay_core.parsing.spelling import nearest
-from assay_core.parsing.structure import Errors, class_reader, config_fields, unknown, wrong_type
+from assay_core.parsing.structure import class_reader, config_fields
 from assay_core.safety.diagnostics import AssayError
 from assay_core.safety.files import StrPath, display_path
 from assay_core.suite.binding import Binder

@@ -6,7 +6,8 @@ from attrs import field
 
 from assay_core.model.errors import Invalid
 from assay_core.model.location import Location
-from assay_core.parsing.structure import Text, config_class
+from assay_core.parsing.scalars import Text
+from assay_core.parsing.structure import config_class
 
 # The riskiest first.
 MutatorName = Literal[

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Literal
 from attrs import field
 
 from assay_core.model.errors import Invalid
+from assay_core.parsing.errors import wrong_type
 from assay_core.parsing.nodes import Map
-from assay_core.parsing.structure import Count, Raw, Text, class_reader, config_class, wrong_type
+from assay_core.parsing.scalars import Count, Text
+from assay_core.parsing.structure import Raw, class_reader, config_class
 
 OnError = Literal["block", "allow"]
 

@@ -257,7 +257,11 @@ def unread_calls(fields: dict[str, Any], place: Location | None = None, read: Se
     """A warning for each of these fields, which no reader takes calls from, that holds others than those `read`."""
     spots: list[str] = []
     for key, value in fields.items():
-        if type(value) in (list, dict) and not all(_repeats(found, read) for found in _calls_in({key: value})):
+        if (
+            value
+            and type(value) in (list, dict)
+            and not all(_repeats(found, read) for found in _calls_in({key: value}))
+        ):
             why = f"`{key}` holds what look like tool calls, which were not read"
             spots.append(blind_spot(why, place and place.child(key)))
     return spots

@@ -8,8 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
+from assay_core.parsing.scalars import Count, Share, Text
 from assay_core.parsing.schema import Schema
-from assay_core.parsing.structure import Count, Share, Text, config_fields
+from assay_core.parsing.structure import config_fields
 from assay_core.plugins.registry import get_registry
 from assay_core.policy.sections import UNENFORCED, UNENFORCED_UNDER_TOOLS, PolicyFile, ToolsSection
 from assay_core.safety.diagnostics import AssayError

@@ -9,9 +9,10 @@ from assay_core.model.episode import Tool, ToolCall
 from assay_core.model.errors import Ineffective
 from assay_core.model.finding import Problem
 from assay_core.model.location import Location
+from assay_core.parsing.scalars import Text
 from assay_core.parsing.schema import Schema, list_errors, summarise
 from assay_core.parsing.schema_names import unreported_names
-from assay_core.parsing.structure import Text, config_class
+from assay_core.parsing.structure import config_class
 from assay_core.policy.history import History
 from assay_core.policy.names import Names, require_possible
 from assay_core.policy.operand import Calls, Operand, ToolsWhere, unnamed_arguments

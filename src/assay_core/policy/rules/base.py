@@ -11,7 +11,8 @@ from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.model.location import Location
 from assay_core.parsing.regex import Pattern
-from assay_core.parsing.structure import Share, Text, config_class
+from assay_core.parsing.scalars import Share, Text
+from assay_core.parsing.structure import config_class
 from assay_core.policy.history import History
 from assay_core.policy.operand import EVERY_TOOL, Aliases, Calls, Operand, argument, comparable
 

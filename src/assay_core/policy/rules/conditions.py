@@ -11,7 +11,9 @@ from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.cel import Language
-from assay_core.parsing.structure import Text, config_class, unknown
+from assay_core.parsing.errors import unknown
+from assay_core.parsing.scalars import Text
+from assay_core.parsing.structure import config_class
 from assay_core.policy.condition import Condition, Evaluation, in_words
 from assay_core.policy.facts import ALL, Facts, functions_of
 from assay_core.policy.history import History

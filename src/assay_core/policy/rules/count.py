@@ -6,7 +6,8 @@ from assay_core.model.episode import TRUNCATED, ToolCall
 from assay_core.model.errors import Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.json import dumps
-from assay_core.parsing.structure import Count, Text, config_class
+from assay_core.parsing.scalars import Count, Text
+from assay_core.parsing.structure import config_class
 from assay_core.policy.history import History
 from assay_core.policy.operand import EVERY_TOOL, Calls, Operand
 from assay_core.policy.rules.base import (

@@ -10,7 +10,8 @@ from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
 from assay_core.parsing.json import dumps, leaves, parse_if_json, parse_json
 from assay_core.parsing.jsonpath import JsonPath
-from assay_core.parsing.structure import Text, config_class
+from assay_core.parsing.scalars import Text
+from assay_core.parsing.structure import config_class
 from assay_core.policy.history import History
 from assay_core.policy.operand import EVERY_TOOL, NO_TOOL, Calls, Operand, comparable, unnamed_arguments
 from assay_core.policy.results import ShownResults

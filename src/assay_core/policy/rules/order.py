@@ -14,7 +14,8 @@ from typing import Any
 from assay_core.model.episode import ToolCall
 from assay_core.model.errors import Ineffective, Invalid, Unmeasured
 from assay_core.model.finding import Problem
-from assay_core.parsing.structure import Count, Text, config_class
+from assay_core.parsing.scalars import Count, Text
+from assay_core.parsing.structure import config_class
 from assay_core.policy.history import History
 from assay_core.policy.operand import Calls, Operand
 from assay_core.policy.rules.base import (

@@ -1,6 +1,7 @@
 """Gemini's parts and hosted tools. Its API writes field names in camel case, and its Python SDK in snake case."""
 
 import re
+from functools import cache
 from typing import Any
 
 from assay_core.model.episode import ToolCall
@@ -19,6 +20,7 @@ _BESIDE_CONTENT = (
 )
 
 
+@cache
 def _snake(name: str) -> str:
     return re.sub("[A-Z]", r"_\g<0>", name).lower()
 
