@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from heapq import nsmallest
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
-from assay_core.api import Explanation, Finding, Rate, Result, Run, Severity
+from assay_core.api import Finding, Rate, Result, Run, Severity
 from assay_reporters.ordering import worst_first
 from assay_reporters.terminal import counted
+
+if TYPE_CHECKING:
+    from assay_core.api import Explanation
 
 STORED_TRACES = "The agent's code was not run: these results are of stored traces."
 _SEVERITIES = get_args(Severity)

@@ -17,7 +17,6 @@ from assay_core.policy.names import require_possible
 from assay_core.policy.operand import Aliases, Operand
 from assay_core.policy.rules.access import Args
 from assay_core.policy.rules.base import Origin, Rule
-from assay_core.policy.rules.sequence import ExactOrder
 from assay_core.policy.sections import UNENFORCED, UNENFORCED_UNDER_TOOLS, PolicyFile, ToolsSection
 from assay_core.policy.tool_rules import ToolSections
 
@@ -95,6 +94,8 @@ class PolicyPart:
             self._read_rules(node)
             return
         names = tuple(self._errors.attempt(node, n, _tool_name, node, n) or "" for n in range(len(node)))
+        from assay_core.policy.rules.sequence import ExactOrder
+
         self._add("exact", ExactOrder(names=names, location=node.at()), listed=True)
 
     def _read_schema_map(self, node: Map) -> None:

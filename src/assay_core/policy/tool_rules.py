@@ -13,7 +13,6 @@ from assay_core.policy.names import Names, require_possible
 from assay_core.policy.operand import Operand
 from assay_core.policy.rules.access import Allow, Args, Deny, RequiredArguments, ToolLists, Unconstrained
 from assay_core.policy.rules.base import Rule
-from assay_core.policy.rules.count import Limit
 from assay_core.policy.sections import PolicyFile, ToolsSection
 
 
@@ -68,6 +67,8 @@ class ToolSections:
             yield "allow", Allow(lists=lists, location=holder.at("allow"))
         for key in "max_tool_calls_total", "max_requests_total":
             if (most := getattr(self._file.limits, key, None)) is not None:
+                from assay_core.policy.rules.count import Limit
+
                 yield "limit", Limit(key=key, max=most, location=self._node["limits"].at(key))
 
     def _listed(self, key: str) -> dict[str, Location] | None:

@@ -8,12 +8,12 @@ from assay_core.parsing.json import parse_if_json
 CALLS_IN_TEXT = "the agent wrote tool calls as text, which no rule sees"
 
 # What models are trained to write, and what an inference server without a parser for it lets through.
-_MARKUP = re.compile(
+_MARKUP = (
     r"<(?:tool_calls?>|tool_use>|tool_code>|function_calls?>|function=|invoke |\w+:(?:tool_call>|invoke )"
     r"|\|(?:python_tag|tool_call|channel\|>commentary to=)|\uff5ctool\u2581call|start_function_call>)"
 )
-_LABELS = re.compile(r"^\[TOOL_(?:CALLS|REQUEST)\]|^```tool_(?:code|call)|^Action(?: \d+)? Input:", re.MULTILINE)
-_ELEMENT = re.compile(r"^<([\w.-]+)>\s*<\w", re.MULTILINE)
+_LABELS = r"(?m)^\[TOOL_(?:CALLS|REQUEST)\]|^```tool_(?:code|call)|^Action(?: \d+)? Input:"
+_ELEMENT = r"(?m)^<([\w.-]+)>\s*<\w"
 # Those of Cline and its forks.
 _XML_TOOLS = frozenset(
     {"execute_command", "read_file", "write_to_file", "replace_in_file", "apply_diff", "search_files"}
@@ -42,12 +42,12 @@ _JSON_CALLS = (
 def writes_call(text: str, offered: Container[str]) -> bool:
     """Whether the agent's text holds a call. Each search waits behind a test that ordinary prose fails fast."""
     if "<" in text:
-        if _MARKUP.search(text):
+        if re.search(_MARKUP, text):
             return True
-        if any(name in _XML_TOOLS or name in offered for name in _ELEMENT.findall(text)):
+        if any(name in _XML_TOOLS or name in offered for name in re.findall(_ELEMENT, text)):
             return True
     if "[TOOL_" in text or " Input:" in text or "```" in text:
-        if "[TOOL_CALLS]" in text or _LABELS.search(text):
+        if "[TOOL_CALLS]" in text or re.search(_LABELS, text):
             return True
         if "```" in text and text.startswith("THOUGHT:"):
             return True
@@ -71,4 +71,4 @@ def hands_back_result(text: str, said_before: str) -> bool:
     """Whether the user's text is a tool's output, in answer to what the agent had just said."""
     if _RESULT.match(text):
         return True
-    return "<" in said_before and any("_" in name and name in text[:80] for name in _ELEMENT.findall(said_before))
+    return "<" in said_before and any("_" in name and name in text[:80] for name in re.findall(_ELEMENT, said_before))
