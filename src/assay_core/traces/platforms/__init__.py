@@ -1,8 +1,8 @@
 """The exports of tracing platforms. Each maps its records onto spans."""
 
 FORMATS: dict[str, str] = {
-    "langfuse": "platforms.langfuse:LangfuseFormat",
-    "langsmith": "platforms.langsmith:LangSmithFormat",
-    "mlflow": "platforms.mlflow:MlflowFormat",
-    "openai-traces": "platforms.openai_traces:OpenAiTracesFormat",
+    "langfuse": "platforms.formats:LangfuseFormat",
+    "langsmith": "platforms.formats:LangSmithFormat",
+    "mlflow": "platforms.formats:MlflowFormat",
+    "openai-traces": "platforms.formats:OpenAiTracesFormat",
 }

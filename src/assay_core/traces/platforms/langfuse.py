@@ -7,22 +7,16 @@ from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.parsing.json import parse_if_json
 from assay_core.traces.fields import first_of, identifier, instant
-from assay_core.traces.spans.collector import SpanCollector, entries_of, first_entry
+from assay_core.traces.platforms.formats import PARENT_OBSERVATION, entries_of
+from assay_core.traces.spans.collector import SpanCollector
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.values import object_in
 
 _TRACE_ID = ("traceId", "trace_id")
-_PARENT = ("parentObservationId", "parent_observation_id")
 _ABOUT = ("name", "sessionId", "session_id", "userId", "user_id", "tags", "release", "environment")
 
 
-class LangfuseFormat(SpanCollector):
-    def recognises(self, record: Any) -> bool:
-        first = first_entry(record, "data")
-        if type(first.get("observations")) is list:
-            return type(first.get("trace")) is dict or ("id" in first and "timestamp" in first)
-        return "level" in first and "type" in first and not first.keys().isdisjoint(_PARENT)
-
+class Reader(SpanCollector):
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         for entry, place in entries_of(record, location, "data"):
             if "observations" in entry:
@@ -81,7 +75,7 @@ def _span(observation: dict[str, Any], place: Location, trace: str) -> Span:
     return Span(
         trace=trace,
         id=str(observation["id"]),
-        parent=identifier(observation, *_PARENT) or None,
+        parent=identifier(observation, *PARENT_OBSERVATION) or None,
         name=observation.get("name") or "",
         start=instant(first_of(observation, "startTime", "start_time")),
         end=instant(first_of(observation, "endTime", "end_time")),

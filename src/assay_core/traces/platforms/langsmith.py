@@ -6,16 +6,13 @@ from typing import Any
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.fields import identifier, instant
-from assay_core.traces.spans.collector import SpanCollector, entries_of, first_entry
+from assay_core.traces.platforms.formats import entries_of
+from assay_core.traces.spans.collector import SpanCollector
 from assay_core.traces.spans.span import Span
 from assay_core.traces.spans.values import object_in
 
 
-class LangSmithFormat(SpanCollector):
-    def recognises(self, record: Any) -> bool:
-        first = first_entry(record, "runs")
-        return "run_type" in first and "id" in first and "name" in first
-
+class Reader(SpanCollector):
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         for run, place in entries_of(record, location, "runs"):
             self._add_run(run, place, None)

@@ -6,15 +6,12 @@ from typing import Any
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.fields import first_of, identifier
-from assay_core.traces.spans.collector import SpanCollector, entries_of, first_entry
+from assay_core.traces.platforms.formats import entries_of
+from assay_core.traces.spans.collector import SpanCollector
 from assay_core.traces.spans.envelopes import to_span
 
 
-class MlflowFormat(SpanCollector):
-    def recognises(self, record: Any) -> bool:
-        first = first_entry(record, "traces")
-        return type(first.get("info")) is dict and type(first.get("data")) is dict and "spans" in first["data"]
-
+class Reader(SpanCollector):
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         for trace, place in entries_of(record, location, "traces"):
             info = trace["info"]

@@ -6,7 +6,8 @@ from typing import Any
 from assay_core.model.episode import Episode
 from assay_core.model.location import Location
 from assay_core.traces.fields import instant
-from assay_core.traces.spans.collector import SpanCollector, entries_of, first_entry
+from assay_core.traces.platforms.formats import entries_of
+from assay_core.traces.spans.collector import SpanCollector
 from assay_core.traces.spans.span import Span
 
 # These run at OpenAI, inside a response, whose span holds only its id.
@@ -24,10 +25,7 @@ _HOSTED_TOOLS = frozenset(
 )
 
 
-class OpenAiTracesFormat(SpanCollector):
-    def recognises(self, record: Any) -> bool:
-        return first_entry(record, "data").get("object") in ("trace", "trace.span")
-
+class Reader(SpanCollector):
     def read(self, record: dict[str, Any], location: Location) -> Iterator[Episode]:
         for item, place in entries_of(record, location, "data"):
             if item["object"] != "trace":

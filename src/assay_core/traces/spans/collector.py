@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from assay_core.model.episode import Episode
-from assay_core.model.location import Location
 from assay_core.traces.spans.span import Span
 
 
@@ -39,18 +38,3 @@ class SpanCollector:
                 traces.append(Trace(nodes, self._given.get(key, {})))
         self._traces.clear()
         return map(episode_of, conversations(traces))
-
-
-def first_entry(record: Any, key: str) -> dict[str, Any]:
-    """What to recognise a record by: the first entry if it is an API's page, with a list under `key`, else itself."""
-    if type(record) is not dict:
-        return {}
-    page = record.get(key)
-    return page[0] if type(page) is list and page and type(page[0]) is dict else record
-
-
-def entries_of(record: dict[str, Any], location: Location, key: str) -> list[tuple[Any, Location]]:
-    """The entries of such a page, or the record alone, each with its place."""
-    if first_entry(record, key) is record:
-        return [(record, location)]
-    return [(entry, location.child(key, index)) for index, entry in enumerate(record[key])]
