@@ -129,3 +129,51 @@ def test_the_error_for_a_broken_trace_does_not_quote_a_credential(write):
         list(assay.read_traces(write("t.json", f'{{\n "prompt": "go",\n "password":\n  "{S}" x\n}}')))
     assert "MASKED" in caught.value.findings[0].actual
     assert S not in repr(caught.value.findings)
+
+
+TAIL = "Zq04vXk9Lm4T"
+DOCKER = ["docker", "login", "-p"]
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        *({"cmd": [*DOCKER, f"my{mark}{TAIL}"]} for mark in " '\""),
+        {"cmd": ["mysql", f"-pmy {TAIL}"]},
+        {"cmd": ["curl", "-u", f"ann:my {TAIL}"]},
+        {"cmd": ["deploy", f"--password=my {TAIL}"]},
+        {"command": "docker", "args": ["login", "-p", TAIL]},
+        {"command": "mysql", "args": [f"-p{TAIL}"]},
+        {"error": f"Command '{[*DOCKER, TAIL]}' returned non-zero exit status 1."},
+        {"error": f"Command '{[*DOCKER, f'my {TAIL}']}' returned non-zero exit status 1."},
+        {"error": f"It ran {json.dumps(['sshpass', '-p', TAIL, 'ssh'])}."},
+    ],
+)
+def test_a_password_among_a_commands_words_is_in_no_report_or_recording(args, tmp_path):
+    trace = assay.Episode("e", "Go.", "Done.", [assay.ToolCall("sh", args)])
+    run = assay.evaluate(policy={"deny": ["sh"]}, traces=trace)
+    assert "[MASKED]" in run.findings[0].original
+    assert TAIL not in repr(assay.dump_run(run))
+    assay.ingest(trace, output=tmp_path / "t.jsonl")
+    assert TAIL not in (tmp_path / "t.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"command": "docker", "args": ["run", "-p", "8080:80", "nginx"]},
+        {"cmd": ["git", "commit", "-m", "reset the password flow"]},
+        {"error": "Command '['ssh', '-p', '2222', 'host']' returned non-zero exit status 1."},
+    ],
+)
+def test_other_words_of_a_command_are_shown(args):
+    run = assay.evaluate(
+        policy={"deny": ["sh"]}, traces=assay.Episode("e", "Go.", "Done.", [assay.ToolCall("sh", args)])
+    )
+    assert run.results[0].trials[0].behaviour.calls[0].args == args
+
+
+def test_a_password_that_is_a_key_of_meta_is_not_recorded(tmp_path):
+    trace = assay.Episode("e", "Go.", "Done.", [assay.ToolCall("login", {"password": TAIL})], {TAIL: 1})
+    assay.ingest(trace, output=tmp_path / "t.jsonl")
+    assert TAIL not in (tmp_path / "t.jsonl").read_text()

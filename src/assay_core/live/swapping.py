@@ -34,7 +34,7 @@ _NAMES: set[Path] = {
     ("tool_specs", "server"),
     ("meta", "test_id"),
 }
-# Down to here the keys are those of the format.
+# Down to here the keys are those of the format, but for the user's own in `meta`.
 _OWN_OBJECTS: set[Path] = {
     (),
     ("tool_calls",),
@@ -84,7 +84,8 @@ class _Swap:
         if isinstance(value, dict):
             members = labelled_values(value, label)
             if path is not None and path in _OWN_OBJECTS:
-                return {key: self.value(item, inner, (*path, key)) for key, item, inner in members}
+                name = self._key if path == ("meta",) else str
+                return {name(key): self.value(item, inner, (*path, key)) for key, item, inner in members}
             return {self._key(key): self.value(item, inner, None) for key, item, inner in members}
         if isinstance(value, list):
             return [self.value(item, inner, path) for item, inner in labelled_items(value, label)]

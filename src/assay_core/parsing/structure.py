@@ -86,7 +86,9 @@ def _as_written(node: Map | Seq, key: Any) -> Any:
     value = node[key]
     if not isinstance(value, bool | int | float):
         return value
-    return node.texts[key] if node.texts and key in node.texts else str(value)
+    if node.texts and key in node.texts:
+        return node.texts[key]
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _is_union(kind: Any) -> bool:

@@ -176,7 +176,9 @@ class Evaluation:
             message = f"`{self._condition.text}` depends on whether {digits.label} is a number or text"
             raise Unmeasured(message, fix="write `string(int(..))` around the fact for text, or `double(..)`")
 
-    def _whole_value(self, path: Path) -> Any:
+    def _whole_value(self, path: Path | str) -> Any:
+        if isinstance(path, str):
+            return path
         length, value = self._longest_value(path)
         return value if length == len(path.parts) else None
 

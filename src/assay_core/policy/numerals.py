@@ -12,11 +12,12 @@ _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 class Ordering:
-    """Two paths with `<`, `<=`, `>` or `>=` between them."""
+    """Two sides with `<`, `<=`, `>` or `>=` between them. Each is a path, or digits that are written in quotes."""
 
-    def __init__(self, left: Path, right: Path) -> None:
+    def __init__(self, left: Path | str, right: Path | str) -> None:
         self.sides = left, right
-        plain = [side for side in self.sides if not side.is_call and len(side.fields) == len(side.parts) - 1]
+        paths = [side for side in self.sides if isinstance(side, Path)]
+        plain = [path for path in paths if not path.is_call and len(path.fields) == len(path.parts) - 1]
         self._keys = [plain[0].root, *plain[0].fields] if plain else None
 
     def may_be_of_text(self, variables: Mapping[str, Any]) -> bool:
@@ -34,14 +35,19 @@ class Ordering:
         from decimal import Decimal
 
         if Decimal(left).compare(Decimal(right)) != (left > right) - (left < right):
-            names = " and ".join(f"`{side.text()}`" for side in self.sides)
+            names = " and ".join(f"`{side.text()}`" if isinstance(side, Path) else f"'{side}'" for side in self.sides)
             raise Unmeasured(f"{names} are text, which is ordered by the alphabet", fix="put `double(..)` around each")
 
 
 def orderings_in(expression: Expression) -> Iterator[Ordering]:
-    starts = {path.start: path for path in expression.paths}
+    source = expression.source
+    sides: dict[int, tuple[Path | str, int]] = {
+        path.start: (path, path.start + len(path.text())) for path in expression.paths
+    }
+    for quoted in re.finditer(rf"""(['"])({_NUMERAL.pattern})\1""", source):
+        sides[quoted.start()] = quoted[2], quoted.end()
     operator = re.compile(r"\s*[<>]=?\s*")
-    for left in expression.paths:
-        between = operator.match(expression.source, left.start + len(left.text()))
-        if between and between.end() in starts:
-            yield Ordering(left, starts[between.end()])
+    for left, end in sides.values():
+        between = operator.match(source, end)
+        if between and between.end() in sides:
+            yield Ordering(left, sides[between.end()][0])

@@ -344,3 +344,14 @@ def test_a_result_of_digits_is_not_taken_to_differ_from_the_same_digits_as_text(
 def test_numbers_that_are_text_are_not_ordered_by_the_alphabet(that, amount, limit, exit_code):
     made = [call("get_user", json.dumps({"limit": limit})), call("cancel", amount=amount)]
     assert judge(policy(that), made).exit_code == exit_code
+
+
+@pytest.mark.parametrize(("amount", "exit_code"), [("1000", 3), ("900", 0), ("960", 1)])
+@pytest.mark.parametrize("that", ["args.amount <= '950'", '"950" >= args.amount'])
+def test_digits_in_quotes_are_not_ordered_by_the_alphabet(that, amount, exit_code):
+    assert judge(policy(that), [call("cancel", amount=amount)]).exit_code == exit_code
+
+
+def test_false_in_a_mapping_is_the_expression_that_it_is_in_a_file():
+    rule = {"type": "assert", "tool": "cancel", "when": "args.amount > 5", "that": False}
+    assert [judge([rule], [call("cancel", amount=amount)]).exit_code for amount in (5, 6)] == [0, 1]

@@ -13,6 +13,7 @@ from assay_core.safety.credentials.values import (
     is_placeholder,
     is_wordy,
     looks_random,
+    lower_case,
     name_of,
 )
 from assay_core.safety.escapes import unescaped
@@ -54,7 +55,7 @@ _MORE_SHAPES = {
     "password of a command": (
         ("mysql", "mariadb", "sshpass", " login ", "redis-cli", "mongo", "sqlcmd"),
         rf"(?:(?:mysql|mariadb)\w*{SAME_COMMAND}-p|redis-cli{SAME_COMMAND}-a\s+|sqlcmd{SAME_COMMAND}-P\s*"
-        rf"|(?:sshpass|(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){SAME_COMMAND}-p\s*)"
+        rf"|(?:sshpass|(?:docker|podman|registry|az|oc) +login|mongo(?:sh|dump|restore)){SAME_COMMAND}-p\s*)"
         + _ARGUMENT,
     ),
     "password in code": (
@@ -72,6 +73,7 @@ _NEAR_A_NAME = {
 }
 # An agent may be meant to hand out such a link, so it is hidden but is never certain.
 _SIGNED = {"signature of a URL": (("sig=", "signature="), r"(?i:[?&;](?:x-[a-z]{1,8}-)?sig(?:nature)?=)([\w%+/=~-]+)")}
+COMMAND_KINDS = ("password of curl", "password of a command")
 _SHAPES = FORMAT_1_SHAPES | _MORE_SHAPES | _NEAR_A_NAME | _SIGNED
 _KINDS_BY_HINT = tuple((hint, kind) for kind, (hints, _) in _SHAPES.items() for hint in hints)
 SHAPE_HINTS = tuple(hint for hint, _ in _KINDS_BY_HINT)
@@ -88,6 +90,15 @@ def by_shape(text: str, lower: str) -> Iterator[tuple[Found, int]]:
         for match in _pattern(kind).finditer(text):
             group = match.lastindex or 0
             yield Found(*match.span(group), kind, _certainty(kind, unescaped(match[group]), match)), match.start()
+
+
+def in_listed_words(text: str) -> Iterator[Found]:
+    """The passwords of a command that is printed as a list, such as `['docker', 'login', '-p', 'x']`."""
+    if "'-" not in text and '"-' not in text:
+        return
+    # Spaces take the place of the quotes and the comma, so that the offsets hold.
+    joined = re.sub(r"""(["'])([^\s"']+)\1(,|(?=\]))""", lambda word: f" {word[2]}".ljust(len(word[0])), text)
+    yield from (found for found, _ in by_shape(joined, lower_case(joined)) if found.kind in COMMAND_KINDS)
 
 
 def _certainty(kind: str, secret: str, match: re.Match[str]) -> Certainty:

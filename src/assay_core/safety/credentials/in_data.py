@@ -1,12 +1,14 @@
 """Finding credentials in JSON data, where a key or the word before says what a value is."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import orjson
 
-from assay_core.safety.credentials.in_text import find_in_text, may_hold_secret
+from assay_core.safety.credentials.by_shape import COMMAND_KINDS
+from assay_core.safety.credentials.in_text import find_in_text, may_hold_secret, outermost
 from assay_core.safety.credentials.values import Certainty, Found, Name, name_of
 from assay_core.safety.escapes import unescaped
 
@@ -21,6 +23,8 @@ class Label(NamedTuple):
 NO_LABEL = Label()
 
 _NAME_KEYS = ("name", "key", "Name", "Key", "ParameterKey", "field", "selector", "element", "label")
+_PROGRAM_KEYS = ("command", "cmd", "program", "executable")
+_ARGUMENT_KEYS = ("args", "argv", "arguments")
 _VALUE_KEYS = frozenset({"value", "Value", "ParameterValue", "text"})
 
 
@@ -42,7 +46,15 @@ def labelled_values(mapping: Mapping[Any, Any], label: Label) -> Iterator[tuple[
             # A header, a variable or a form's field, written as `{name, value}`.
             names = [name_of(mapping[other]) for other in _NAME_KEYS if type(mapping.get(other)) is str]
             name = next(filter(None, names), None) or label.name
-        yield key, value, Label(name or inherited) if name or inherited else NO_LABEL
+        name = name or inherited
+        if type(value) is list and key in _ARGUMENT_KEYS and (program := _program_beside(mapping)):
+            yield key, value, Label(name, f"{program} ")
+        else:
+            yield key, value, Label(name) if name else NO_LABEL
+
+
+def _program_beside(mapping: Mapping[Any, Any]) -> str | None:
+    return next((mapping[key][-40:] for key in _PROGRAM_KEYS if type(mapping.get(key)) is str), None)
 
 
 def labelled_items(items: Sequence[Any], label: Label) -> Iterator[tuple[Any, Label]]:
@@ -52,9 +64,9 @@ def labelled_items(items: Sequence[Any], label: Label) -> Iterator[tuple[Any, La
         if not is_words or type(previous) is not str or type(item) is not str:
             yield item, label
         elif previous.startswith("-") and "=" not in previous and not item.startswith("-"):
-            yield item, Label(name_of(previous) or label.name, f"{_program(items)} {previous[:40]} ")
+            yield item, Label(name_of(previous) or label.name, f"{_program(items, label)} {previous[:40]} ")
         elif item.startswith("-"):
-            yield item, Label(label.name, f"{_program(items)} ")
+            yield item, Label(label.name, f"{_program(items, label)} ")
         elif len(items) == 2 and name_of(previous) and not label.name:
             # A header and its value, or two names from a list of them.
             yield item, Label(Name.HEADER if name_of(previous) is Name.HEADER else Name.WEAK)
@@ -62,10 +74,10 @@ def labelled_items(items: Sequence[Any], label: Label) -> Iterator[tuple[Any, La
             yield item, label
 
 
-def _program(words: Sequence[Any]) -> str:
+def _program(words: Sequence[Any], label: Label) -> str:
     """The words before the first option. Options that come without a program are taken for curl's."""
     start = takewhile(lambda word: type(word) is str and not word.startswith("-"), words[:4])
-    return " ".join([word[-40:] for word in start]) or "curl"
+    return label.before + " ".join([word[-40:] for word in start]) or "curl"
 
 
 def as_searched(leaf: Any, label: Label) -> str | None:
@@ -79,8 +91,21 @@ def as_searched(leaf: Any, label: Label) -> str | None:
 def find_in_leaf(text: str, label: Label) -> Sequence[Found]:
     if label.name or not label.before:
         return find_in_text(text, label.name)
-    shift = len(label.before)
-    found = find_in_text(label.before + text)
+    found = _find_after(label.before, text)
+    # In a list a word is whole, so a password does not end at a space or a quote in it.
+    glued = re.sub(r"""[\s"'\\]""", "_", text)
+    if glued != text:
+        value_at = text.find("=") + 1 if text.startswith("--") else None
+        whole = [
+            each for each in _find_after(label.before, glued) if each.kind in COMMAND_KINDS or each.start == value_at
+        ]
+        return outermost(found + whole)
+    return found
+
+
+def _find_after(before: str, text: str) -> list[Found]:
+    shift = len(before)
+    found = find_in_text(before + text)
     return [each._replace(start=each.start - shift, end=each.end - shift) for each in found if each.start >= shift]
 
 
