@@ -152,7 +152,7 @@ DOCKER = ["docker", "login", "-p"]
 def test_a_password_among_a_commands_words_is_in_no_report_or_recording(args, tmp_path):
     trace = assay.Episode("e", "Go.", "Done.", [assay.ToolCall("sh", args)])
     run = assay.evaluate(policy={"deny": ["sh"]}, traces=trace)
-    assert "[MASKED]" in run.findings[0].original
+    assert "[MASKED]" in repr(run.results[0].trials[0].behaviour)
     assert TAIL not in repr(assay.dump_run(run))
     assay.ingest(trace, output=tmp_path / "t.jsonl")
     assert TAIL not in (tmp_path / "t.jsonl").read_text()
