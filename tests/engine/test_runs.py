@@ -375,3 +375,12 @@ def test_a_large_run_is_written_whole(write):
         policy={"deny": ["x"]}, traces=[episode("a")] * 1200, reporters={"json": "run.json", "junit": "j.xml"}
     )
     assert (assay.load_run("run.json"), Path("j.xml").read_text().count("<testcase ")) == (run, 1200)
+
+
+@pytest.mark.parametrize("count", [3, 64, 150])
+def test_the_episodes_before_a_broken_line_are_all_reported_in_order(count, write):
+    lines = [json.dumps({"id": f"e{n}", "tool_calls": [{"tool": "exec", "args": {}}]}) for n in range(count)]
+    path = write("t.jsonl", "\n".join([*lines, '{"id": ']))
+    with pytest.raises(assay.AssayError):
+        assay.evaluate(policy={"deny": ["exec"]}, traces=path, reporters={"json": "run.json"})
+    assert [result.id for result in assay.load_run("run.json").results] == [f"e{n}" for n in range(count)]

@@ -130,8 +130,7 @@ def _judge_all(evaluation: Evaluation) -> None:
         for judged in Workers(evaluation, inputs.options.executor).judged():
             evaluation.collect(judged)
     else:
-        for episode in evaluation.episodes():
-            evaluation.add(episode)
+        evaluation.add_all()
     evaluation.finish()
 
 

@@ -76,9 +76,7 @@ class EpisodeJudge:
             judged.has_meta = episode.meta.keys() != {"assay"}
         # When the target failed there is no episode to speak of, and its test says so.
         if self._policy is not None and not (owners and target_failed):
-            started = perf_counter()
             self._take_verdict(self._policy, monitor or self._policy.monitor(episode).run(), judged, seen)
-            judged.duration = perf_counter() - started
             judged.location = None if owners else with_line(episode.location)
         if self._suite is not None:
             self._try_tests(episode, judged, seen, owners, sharing)
@@ -92,6 +90,7 @@ class EpisodeJudge:
         assert self._exercises is not None
         episode = monitor.history.episode
         tools = tools_of(episode.calls)
+        judged.duration = monitor.duration
         judged.rules = self._exercises.of(tools, monitor)
         policy.observe(episode, tools, seen.shown)
         seen.exercised |= monitor.history.exercised

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
+from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 from attrs import evolve
@@ -27,7 +28,7 @@ class Breach(NamedTuple):
 class Monitor:
     """The state of one episode under one policy. Its `breaches` are the verdict."""
 
-    __slots__ = ("_dispatch", "_in_doubt", "breaches", "has_ended", "history", "states")
+    __slots__ = ("_dispatch", "_in_doubt", "breaches", "duration", "has_ended", "history", "states")
 
     def __init__(self, dispatch: Dispatch, episode: Episode) -> None:
         self._dispatch = dispatch
@@ -35,14 +36,17 @@ class Monitor:
         self.states = [start() for start in dispatch.starters]
         self.breaches: list[Breach] = []
         self.has_ended = False
+        self.duration = 0.0
         # The rules for which an awaited call may or may not have been made.
         self._in_doubt: set[int] = set()
 
     def run(self) -> Self:
         """Step the whole episode."""
+        started = perf_counter()
         with judging(self.history.episode):
             self.advance(0, self.history.calls)
             self.finish()
+        self.duration = perf_counter() - started
         return self
 
     def advance(self, start: int, calls: Sequence[ToolCall], *, may_refuse: bool = False) -> bool:
