@@ -33,7 +33,7 @@ def _evaluate(options: Options) -> Run:
     reporters have recorded it. Nothing is printed, written or sent unless an option asks for it.
     """
     registry, errors = load_plugins(options.plugins, options.autoload)
-    with rare_collections(options, has_own_plugins=registry.has_own_plugins):
+    with rare_collections(unless=registry.has_own_plugins or options.runs_user_code):
         run, events, raised = _run(options, registry, errors)
         # By now the suite and most episodes are freed, which leaves their memory to the reports.
         run = events.finished(run)

@@ -34,7 +34,7 @@ def explain(
         trace_format=trace_format,
     )
     registry = get_registry(plugins, autoload=autoload)
-    with rare_collections(options, has_own_plugins=registry.has_own_plugins):
+    with rare_collections(unless=registry.has_own_plugins or options.runs_user_code):
         return _explain(Inputs(options, registry.extensions).load().require_no_errors())
 
 

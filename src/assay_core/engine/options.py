@@ -95,6 +95,11 @@ class Options:
         return bool(self.target or self.judge or self.embedder or self.record or self.incremental)
 
     @property
+    def runs_user_code(self) -> bool:
+        """Plugins aside: a target or a provider, an executor, or an iterator that yields the traces."""
+        return self.uses_providers or self.executor is not None or isinstance(self.traces, Iterator)
+
+    @property
     def may_call_models(self) -> bool:
         return not self.replay_strict and (self.cassettes is None or self.update)
 

@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict
 import attrs
 import orjson
 
+from assay_core.engine.garbage import rare_collections
 from assay_core.model.finding import Finding
 from assay_core.model.location import Location
 from assay_core.model.run import STATUSES, Input, Plan, Result, Run, Summary
@@ -203,6 +204,7 @@ def as_run(run: Run | StrPath) -> Run:
     return run if isinstance(run, Run) else load_run(run)
 
 
+@rare_collections()
 def load_run(source: StrPath | dict[str, Any]) -> Run:
     """The `Run` in a `run.json`, or in what `dump_run` returned. Raises `AssayError`."""
     place = Location("<run>" if isinstance(source, dict) else display_path(source))
