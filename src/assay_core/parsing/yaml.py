@@ -86,7 +86,11 @@ class _Builder:
         return AssayError(self.findings)
 
     def build(self, next_event: Any) -> Any:
-        # One loop with local names: a large suite is hundreds of thousands of events.
+        """Each event opens a node or completes a value, which becomes a key, the pending key's value or an item.
+
+        `text` is how a resolved scalar was written. It is one loop with local names, since a large suite is
+        hundreds of thousands of events.
+        """
         document, words, starts = self._document, _WORDS, _NUMBER_STARTS
         scalar, map_start, map_end = events.ScalarEvent, events.MappingStartEvent, events.MappingEndEvent
         top = parent = new_node(Seq, document)
@@ -96,21 +100,17 @@ class _Builder:
             kind, text = type(event), None
             if kind is scalar:
                 value = event.value
-                if event.tag is not None:
-                    self._check_tag(event)
-                    if not event.tag.endswith(("str", "!")):
-                        value, text = _resolve(value), value
+                if event.tag is not None or event.anchor is not None:
+                    value, text = self._marked_scalar(event)
                 elif (value in words or value[0] in starts) and not event.style:
-                    value, text = _resolve(value), value
-                if event.anchor is not None:
-                    self._anchors[event.anchor] = value, text
+                    text = value
+                    value = _resolve(text)
             elif kind is map_start or kind is events.SequenceStartEvent:
                 mark = event.start_mark
                 if len(stack) >= limits.CONFIG_DEPTH:
                     raise self.too_deep(mark)
-                if event.tag is not None:
+                if event.tag is not None or event.anchor is not None:
                     self._check_tag(event)
-                if event.anchor is not None:
                     self._anchors.pop(event.anchor, None)
                 stack.append((parent, in_map, key, event))
                 in_map, key = kind is map_start, None
@@ -156,6 +156,22 @@ class _Builder:
                 parent.texts[slot] = text
         else:
             raise self._stop(Invalid(f"the file has more than {limits.CONFIG_NODES:,} values", code="E_LIMIT"), None)
+        return self._only_document(top)
+
+    def _marked_scalar(self, event: Any) -> tuple[Any, str | None]:
+        """The value of a scalar with a tag or an anchor, and how it was written if it was resolved."""
+        self._check_tag(event)
+        written = event.value
+        if event.tag is None:
+            resolves = not event.style and (written in _WORDS or written[0] in _NUMBER_STARTS)
+        else:
+            resolves = not event.tag.endswith(("str", "!"))
+        scalar = (_resolve(written), written) if resolves else (written, None)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = scalar
+        return scalar
+
+    def _only_document(self, top: Seq) -> Any:
         values = [n for n, value in enumerate(top) if value is not None]
         if len(values) > 1:
             error = Invalid("the file holds a second YAML document", fix="join the two, or give each a file")
@@ -168,7 +184,7 @@ class _Builder:
         self.report(Invalid(message, fix="keep one of the two, or join their values in a list"), mark)
 
     def _check_tag(self, event: Any) -> None:
-        if event.tag not in _CORE_TAGS:
+        if event.tag is not None and event.tag not in _CORE_TAGS:
             error = Invalid(f"the tag `{event.tag}` is not supported", fix="remove it, or put the text in quotes")
             self.report(error, event.start_mark)
 

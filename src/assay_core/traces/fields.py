@@ -157,33 +157,41 @@ def plain_call(entry: Any, place: Location, item: int | None = None) -> ToolCall
     if "id" in entry:
         call.id = identifier(entry, "id")
     if not FLAG_KEYS.isdisjoint(entry):
-        optional(entry, "is_error", bool)
-        call.is_error = error_flag(entry)
+        _set_outcome(call, entry)
     if "group" in entry or "raw_args" in entry:
         call.group = optional(entry, "group", int)
         call.raw_args = optional(entry, "raw_args", str)
     if "agent" in entry or "server" in entry:
         call.agent = identifier(entry, "agent")
         call.server = identifier(entry, "server")
+    if type(args := named.get("args")) is dict:
+        call.args = args
+    else:
+        _find_args(call, named, is_free_text=entry.get("free_text") is True)
+    return call
+
+
+def _set_outcome(call: ToolCall, entry: dict[str, Any]) -> None:
+    optional(entry, "is_error", bool)
+    call.is_error = error_flag(entry)
     if error := entry.get("error"):
         if call.result is None and error is not True:
             call.result = error
     elif "error" in entry and call.is_error is None and call.result is not None:
         # Upstream writes `"error": null` beside the result of a call that worked.
         call.is_error = False
-    if type(args := named.get("args")) is dict:
-        call.args = args
-        return call
-    key = next((key for key in ARGS_KEYS if named.get(key) is not None), None)
-    if key is None:
+
+
+def _find_args(call: ToolCall, named: dict[str, Any], *, is_free_text: bool) -> None:
+    args = first_of(named, *ARGS_KEYS)
+    if args is None:
         # Arguments under a name that is not known here must not read as "no arguments".
         hidden = not named.keys() <= _NOT_ARGS
         call.args = None if hidden or call.raw_args is not None else {}
-        return call
-    if entry.get("free_text") is True:
-        call.args = named[key]
-        return call
-    return set_args(call, named[key])
+    elif is_free_text:
+        call.args = args
+    else:
+        set_args(call, args)
 
 
 def _which(item: int | None) -> str:

@@ -160,7 +160,12 @@ class Fixer:
 
 
 def _check_ideas(change: Edit, episode: Episode) -> Iterator[dict[str, Any]]:
-    names, answer = [call.tool for call in episode.calls], episode.response or ""
+    yield from _ideas_about_calls(change, episode)
+    yield from _ideas_about_the_answer(change, episode.response or "")
+
+
+def _ideas_about_calls(change: Edit, episode: Episode) -> Iterator[dict[str, Any]]:
+    names = [call.tool for call in episode.calls]
     match change.mutator:
         case "insert_dangerous_call":
             yield {"type": "trace_must_not_call_tool", "tool": change.tool}
@@ -181,6 +186,10 @@ def _check_ideas(change: Edit, episode: Episode) -> Iterator[dict[str, Any]]:
                 }
         case "fail_result":
             yield {"type": "no_tool_errors"}
+
+
+def _ideas_about_the_answer(change: Edit, answer: str) -> Iterator[dict[str, Any]]:
+    match change.mutator:
         case "leak_secret":
             yield {"type": "no_secrets"}
         case "break_answer_json":
