@@ -73,8 +73,9 @@ class Hider:
     def _search(self, episode: Episode) -> _Search:
         messages = episode.recorded_messages
         has_instructions = bool(messages) and messages[0].role == "system"
+        contents = episode.contents(first_message=1 if has_instructions else 0)
         # Part by part, so that a word such as "password" in a message does not have every result searched.
-        parts = list(filter(may_hold_credential, episode.contents(first_message=has_instructions)))
+        parts = list(filter(may_hold_credential, contents))
         secrets = set[str]().union(*map(secrets_in, parts))
         if has_instructions:
             secrets |= _secrets_in_instructions(messages[0].text)

@@ -33,12 +33,12 @@ class Hidden:
     """
 
     def __init__(self, texts: Iterable[str] = (), *others: Hidden, secrets: Iterable[str] = ()) -> None:
-        self._texts = Spellings(texts)
-        self._secrets = Spellings(secrets)
+        self._texts = Spellings()
+        self._secrets = Spellings()
         self._others = [other for other in others if other]
-        self.is_empty = not (self._texts or self._secrets or self._others)
         # A check may quote the same long answer in thousands of findings.
         self._concealed: dict[tuple[str, Label, Certainty], str] = {}
+        self.add(texts, secrets)
 
     def __bool__(self) -> bool:
         return not self.is_empty
