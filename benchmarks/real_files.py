@@ -93,10 +93,14 @@ def time_kind(name, folder, rules):
     def gate():
         return assay.evaluate(policy=policy, traces=traces)
 
-    summary = gate().summary
+    run = gate()
+    summary = run.summary
     pairs = [(seconds(lambda: parse(paths)), seconds(gate)) for _ in range(ROUNDS)]
     command = [ASSAY, "run", "--no-config", "--policy", "policy.yaml", "--trace-file", "traces"]
-    whole = min(measure(command, folder).cpu for _ in range(3))
+    usages = [measure(command, folder) for _ in range(3)]
+    if any(usage.code != run.exit_code or "Traceback" in usage.output for usage in usages):
+        raise SystemExit(f"the command does not exit {run.exit_code}, as the library does:\n{usages[0].output[-2000:]}")
+    whole = min(usage.cpu for usage in usages)
     row(
         name,
         f"{sum(path.stat().st_size for path in paths) / 1e6:.1f}",

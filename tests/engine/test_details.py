@@ -8,6 +8,7 @@ import pytest
 import assay
 from assay_core.engine import judge
 from assay_core.engine.runfile import dump_run, load_run
+from assay_core.model.trials import Details
 from assay_core.safety import limits
 
 POLICY = {"deny": ["exec"]}
@@ -55,6 +56,8 @@ def test_no_copy_of_a_run_holds_what_was_not_yet_masked(trace):
         shown = show(assay.evaluate(policy=POLICY, traces=trace))
         assert PASSWORD not in repr(shown)
     run = assay.evaluate(policy=POLICY, traces=trace)
+    # A run's `repr` shows no trial, so a deep copy has to be looked into.
+    assert type(copy.deepcopy(run).results[0].trials[0].details) is Details
     assert load_run(dump_run(run)).results == run.results == pickle.loads(pickle.dumps(run)).results
 
 
